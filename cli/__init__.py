@@ -1,0 +1,5 @@
+"""The `lecam` command."""
+
+from .program import main
+
+__all__ = ["main"]

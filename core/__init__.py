@@ -1,0 +1,1 @@
+"""Channels, losses, f-divergences and errors, in plain NumPy. Internal: import from lecam."""

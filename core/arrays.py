@@ -1,0 +1,70 @@
+"""Array types, and the small operations on tables that every layer uses."""
+
+from collections.abc import Hashable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Labels: TypeAlias = tuple[Hashable, ...] | None
+
+EPS = float(np.finfo(float).eps)
+
+
+def normalise_rows(weights: Array, empty: Array | None = None) -> Array:
+    """Scale each row to sum to 1. A row of zeros becomes `empty`, or uniform."""
+    totals = weights.sum(axis=-1, keepdims=True)
+    rows: Array = weights / np.where(totals > 0, totals, 1.0)
+    rows[totals[..., 0] <= 0] = 1 / weights.shape[-1] if empty is None else empty
+    return rows
+
+
+def expect(weights: Array, values: Array) -> Array:
+    """Sum `weights * values` over the last axis, where 0 times infinity is 0."""
+    total: Array = (weights * np.where(weights > 0, values, 0.0)).sum(axis=-1)
+    return total
+
+
+def one_hot(groups: Array, n_groups: int) -> Array:
+    """The channel that sends row x to `groups[x]`."""
+    encoder = np.zeros((len(groups), n_groups))
+    encoder[np.arange(len(groups)), groups] = 1.0
+    return encoder
+
+
+def sum_by_group(table: Array, groups: Array, n_groups: int) -> Array:
+    """Add up the rows of each group: `one_hot(groups).T @ table` without the one-hot matrix."""
+    return np.stack([np.bincount(groups, column, n_groups) for column in table.T], axis=1)
+
+
+def number_by_first_row(groups: Array) -> Array:
+    """Renumber groups 0, 1, ... in the order in which they first appear."""
+    _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
+    numbers: Array = np.argsort(np.argsort(first))[inverse]
+    return numbers
+
+
+def merge_equal_posteriors(table: Array) -> tuple[Array, Array]:
+    """Add up the rows that are proportional to each other, and drop the empty ones.
+
+    Returns the merged table and each row's place in it, -1 for an empty row. Posteriors count as
+    equal when each entry agrees to about 12 significant digits, and merged rows keep the order of
+    their first members.
+    """
+    mass = table.sum(axis=1)
+    used = np.flatnonzero(mass > 0)
+    rows = table if len(used) == len(table) else table[used]
+    # Round the mantissas, after a factor that keeps simple fractions away from rounding ties.
+    keys = (rows / mass[used, None] * np.pi).view(np.uint64)
+    keys += np.uint64(1 << 11)
+    keys >>= np.uint64(12)
+    mixers = np.random.default_rng(0).integers(1 << 62, size=table.shape[1], dtype=np.uint64)
+    hashes = np.sort((keys ^ (keys >> np.uint64(26))) @ (2 * mixers + 1))
+    places = np.full(len(table), -1)
+    if (hashes[1:] != hashes[:-1]).all():
+        places[used] = np.arange(len(used))
+        return rows, places
+    whole_rows = np.ascontiguousarray(keys).view(f"V{8 * keys.shape[1]}").ravel()
+    places[used] = number_by_first_row(whole_rows)
+    return sum_by_group(rows, places[used], int(places.max()) + 1), places

@@ -1,0 +1,266 @@
+"""f-divergences, in the convention I_f = E_P f(P_X P_Y / P) of van Rooyen and Williamson.
+
+The solvers work with g(t) = t f(1/t), for which I_f = E_N g(P / N) with N the product of the
+marginals. Every named g is shifted by a multiple of t - 1 so that g(1) = g'(1) = 0. That changes
+no information, and keeps weak dependence from drowning in rounding.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array
+from .settings import as_number
+
+
+def quiet() -> np.errstate:
+    """Poles and logarithms of 0 have the right infinite limits here."""
+    return np.errstate(divide="ignore", over="ignore", invalid="ignore")
+
+
+class Divergence(ABC):
+    """A convex f with f(1) = 0. Calling it evaluates f."""
+
+    name: str
+    smooth = True
+    """Whether g is strictly convex with a continuous slope, as Newton's method needs."""
+
+    def __call__(self, t: Any) -> Array:
+        with quiet():
+            return self.f(np.asarray(t, dtype=float))
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def f(self, t: Array) -> Array:
+        """t g(1/t). Unless overridden, the divergence is symmetric and this is g."""
+        return self.g(t)
+
+    @abstractmethod
+    def g(self, t: Array) -> Array:
+        """t f(1/t), with its limit at 0."""
+
+    @abstractmethod
+    def slope(self, t: Array) -> Array:
+        """A subgradient of g."""
+
+    @abstractmethod
+    def ratio(self, v: Array) -> tuple[Array, Array]:
+        """The t >= 0 at which g has slope v, and dt/dv."""
+
+    @abstractmethod
+    def conjugate(self, v: Array) -> Array:
+        """The supremum of v t - g(t) over t >= 0. If inexact, it must err upward."""
+
+    def quick_conjugate(self, v: Array, t: Array) -> Array:
+        """The conjugate, given `t = ratio(v)`. It steers solvers, and certifies nothing."""
+        return self.conjugate(v)
+
+    @property
+    def needs_full_support(self) -> bool:
+        """Whether one empty cell in a used column makes the information infinite."""
+        with quiet():
+            return bool(np.isinf(self.g(np.zeros(1))[0]))
+
+    def between(self, posteriors: Array, prior: Array) -> Array:
+        """The divergence of each posterior `[..., y]` from a prior with no zeros."""
+        with quiet():
+            # Taking whichever ratio is below 1 cannot overflow, however rare a label is.
+            below = posteriors <= prior
+            larger = np.maximum(posteriors, prior)
+            small = np.minimum(posteriors, prior) / larger
+            total: Array = (larger * np.where(below, self.g(small), self.f(small))).sum(axis=-1)
+        return total
+
+    def information(self, joint: Array) -> float:
+        """The f-information of a joint distribution."""
+        rows, columns = joint.sum(axis=1), joint.sum(axis=0)
+        if not (rows.all() and columns.all()):
+            joint = joint[np.ix_(rows > 0, columns > 0)]
+            rows, columns = rows[rows > 0], columns[columns > 0]
+        return max(float(rows @ self.between(joint / rows[:, None], columns / rows.sum())), 0.0)
+
+
+def _power(x: Array, exponent: float) -> Array:
+    """`x ** exponent`, avoiding the slow general routine for the named divergences."""
+    if exponent == -2:
+        return 1 / (x * x)
+    if exponent == -0.5:
+        return 1 / np.sqrt(x)
+    return x**exponent
+
+
+def _power_g(t: Array, b: float) -> Array:
+    """(t^b - b(t - 1) - 1) / (b(b - 1)), accurate near t = 1 and near b = 0 or 1."""
+    log = np.log(t)
+    if b < 0.5:
+        return ((np.expm1(b * log) / b if b else log) - (t - 1)) / (b - 1)
+    bent = np.expm1((b - 1) * log) / (b - 1) if b != 1 else log
+    return (np.where(t > 0, t * bent, 0.0) - (t - 1)) / b
+
+
+@dataclass(frozen=True, repr=False)
+class Alpha(Divergence):
+    """The power family, with t f(1/t) = (t^b - b(t - 1) - 1) / (b(b - 1)).
+
+    `Alpha(1)` is mutual information and `Alpha(0)` reverse KL. `Alpha(0.5)` is twice
+    `"hellinger"`, `Alpha(2)` half `"chi2"`, and `Alpha(-1)` half `"reverse-chi2"`.
+
+    >>> from lecam import information
+    >>> round(information([[1, 0], [0, 1]], Alpha(2)), 12)
+    0.5
+    """
+
+    b: float
+    scale: float = field(default=1.0, init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "b", as_number(self.b, "b"))
+        object.__setattr__(self, "name", f"Alpha({self.b:g})")
+
+    def f(self, t: Array) -> Array:
+        return self.scale * _power_g(t, 1 - self.b)
+
+    def g(self, t: Array) -> Array:
+        return self.scale * _power_g(t, self.b)
+
+    def slope(self, t: Array) -> Array:
+        c = self.b - 1
+        return self.scale * (np.expm1(c * np.log(t)) / c if c else np.log(t))
+
+    def _log_ratio(self, v: Array) -> Array:
+        c = self.b - 1
+        return np.log1p(np.maximum(v * (c / self.scale), -1.0)) / c if c else v / self.scale
+
+    def ratio(self, v: Array) -> tuple[Array, Array]:
+        c = self.b - 1
+        base = v * c if c else 0.0
+        base += self.scale
+        if abs(c) < 0.25:
+            t = np.exp(self._log_ratio(v))
+        elif c < 0:
+            t = _power(base * (1 / self.scale), 1 / c)
+        else:
+            t = _power(np.maximum(base, 0.0) * (1 / self.scale), 1 / c)
+        return t, t / (np.maximum(base, 1e-300) if c > 0 else base)
+
+    def conjugate(self, v: Array) -> Array:
+        log = self._log_ratio(v)
+        return self.scale * (np.expm1(self.b * log) / self.b if self.b else log)
+
+    def quick_conjugate(self, v: Array, t: Array) -> Array:
+        if self.b == 0.5:
+            return (np.sqrt(t) - 1) * (2 * self.scale)
+        return self.conjugate(v)
+
+    def information(self, joint: Array) -> float:
+        if self.b == 1:
+            # One logarithm a cell. Its rounding is about 1e-16 nats, which matters only near 0.
+            rows, columns = joint.sum(axis=1), joint.sum(axis=0)
+            logs = np.maximum(joint, 1e-300)
+            total = float(np.vdot(joint, np.log(logs, out=logs)))
+            for marginal in (rows, columns):
+                total -= float(marginal @ np.log(np.maximum(marginal, 1e-300)))
+            if total > 0.01:
+                return total
+        return super().information(joint)
+
+
+def _named_power(name: str, b: float, scale: float = 1.0) -> Alpha:
+    f = Alpha(b)
+    object.__setattr__(f, "name", name)
+    object.__setattr__(f, "scale", scale)
+    return f
+
+
+class JensenShannon(Divergence):
+    name = "jensen-shannon"
+
+    def g(self, t: Array) -> Array:
+        return np.where(t > 0, t * self.slope(t), 0.0) - np.log1p((t - 1) / 2) / 2
+
+    def slope(self, t: Array) -> Array:
+        return np.where(t > 0.5, np.log1p((t - 1) / (t + 1)), np.log(2 * t / (t + 1))) / 2
+
+    def ratio(self, v: Array) -> tuple[Array, Array]:
+        e = np.exp(2 * v)
+        t = e / (2 - e)
+        return t, 2 * t * (1 + t)
+
+    def conjugate(self, v: Array) -> Array:
+        return -np.log1p(-np.minimum(np.expm1(2 * v), 1.0)) / 2
+
+
+class Triangular(Divergence):
+    name = "triangular"
+
+    def g(self, t: Array) -> Array:
+        return (t - 1) * ((t - 1) / (t + 1))
+
+    def slope(self, t: Array) -> Array:
+        return (t - 1) / (t + 1) * ((t + 3) / (t + 1))
+
+    def ratio(self, v: Array) -> tuple[Array, Array]:
+        r = 2 / np.sqrt(1 - np.maximum(v, -3.0))
+        return r - 1, (v > -3) * r * r * r / 8
+
+    def conjugate(self, v: Array) -> Array:
+        v = np.maximum(v, -3.0)
+        return np.where(v <= 1, v * (4 / (1 + np.sqrt(np.abs(1 - v))) - 1), np.inf)
+
+
+class PiecewiseLinear(Divergence):
+    """g(t) = sum of weights * max(0, t - corners), shifted to be 0 and least at t = 1."""
+
+    smooth = False
+
+    def __init__(self, corners: Array, weights: Array, name: str) -> None:
+        order = np.argsort(corners)
+        self.name, self.corners, self.weights = name, corners[order], weights[order]
+        # Sum outward from t = 1, so that large weights far from it cost no accuracy near it.
+        middle = int(np.searchsorted(self.corners, 1.0))
+        self.knots = np.concatenate([[0.0], self.corners[:middle], [1.0], self.corners[middle:]])
+        left = -np.cumsum(self.weights[:middle][::-1])[::-1]
+        right = np.cumsum(self.weights[middle:])
+        self.slopes = np.concatenate([left, [0.0, 0.0], right])
+        steps = self.slopes[:-1] * np.diff(self.knots)
+        falling = -np.cumsum(steps[: middle + 1][::-1])[::-1]
+        self.heights = np.concatenate([falling, [0.0], np.cumsum(steps[middle + 1 :])])
+
+    def f(self, t: Array) -> Array:
+        piece = np.searchsorted(self.knots, 1 / t, side="right") - 1
+        return t * self.heights[piece] + self.slopes[piece] * (1 - t * self.knots[piece])
+
+    def g(self, t: Array) -> Array:
+        beyond = self.slopes[-1] * np.maximum(t - self.knots[-1], 0.0)
+        return np.asarray(np.interp(t, self.knots, self.heights) + beyond)
+
+    def slope(self, t: Array) -> Array:
+        return self.slopes[np.searchsorted(self.knots, t, side="right") - 1]
+
+    def ratio(self, v: Array) -> tuple[Array, Array]:
+        return self.knots[np.searchsorted(self.slopes[:-1], v)], np.zeros_like(v)
+
+    def conjugate(self, v: Array) -> Array:
+        knot = np.searchsorted(self.slopes[:-1], v)
+        values = np.where(knot > 0, v * self.knots[knot], 0.0) - self.heights[knot]
+        return np.where(v <= self.slopes[-1], values, np.inf)
+
+
+MUTUAL = _named_power("mutual", 1)
+
+NAMED: dict[str, Divergence] = {
+    f.name: f
+    for f in (
+        MUTUAL,
+        _named_power("hellinger", 0.5, 0.5),
+        _named_power("chi2", 2, 2),
+        _named_power("reverse-chi2", -1, 2),
+        _named_power("reverse-kl", 0),
+        PiecewiseLinear(np.ones(1), np.full(1, 2.0), "variational"),
+        JensenShannon(),
+        Triangular(),
+    )
+}

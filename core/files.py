@@ -1,0 +1,45 @@
+"""Writing files so that a failure or Ctrl-C leaves no partial one, and text stays text."""
+
+import csv
+import os
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from .errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which replaces `path` if the block succeeds."""
+    target = Path(path).resolve()
+    scratch = target.parent / f".{uuid.uuid4().hex}{target.suffix}"
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError(f"Cannot write {path}: it is not a regular file. Give a file name.")
+        scratch.touch()
+        try:
+            yield scratch
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def as_text_cell(cell: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    risky = isinstance(cell, str) and cell.lstrip("'").startswith(("=", "+", "-", "@", "\t", "\r"))
+    return "'" + cell if risky else cell
+
+
+def write_csv(path: PathLike, header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> None:
+    """Write a UTF-8 CSV file atomically."""
+    with atomic_path(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(as_text_cell, header))
+        writer.writerows(map(as_text_cell, row) for row in rows)

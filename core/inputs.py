@@ -1,0 +1,235 @@
+"""Checks at the public boundary: users' tables, channels, priors and maps become clean arrays."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .arrays import Array, Labels, one_hot
+from .errors import InputError
+from .limits import check_size
+
+ROUNDING = 0.011
+"""How far from 1 a distribution may sum, and be rescaled: 0.33 three times passes."""
+
+
+class Labelled(NamedTuple):
+    """A float array, which may share memory with the user's, and the names on its axes."""
+
+    values: Array
+    rows: Labels = None
+    columns: Labels = None
+
+
+def is_sparse(data: Any) -> bool:
+    """Whether this is a SciPy sparse matrix, without importing SciPy to find out."""
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(data))
+
+
+def labels_of(data: Any) -> tuple[Labels, Labels]:
+    """The names of the rows and columns of a data frame, series, mapping or `Labelled`."""
+    if isinstance(data, Labelled):
+        return data.rows, data.columns
+    if isinstance(data, Mapping):
+        return tuple(data), None
+    index, columns = getattr(data, "index", None), getattr(data, "columns", None)
+    return (
+        None if index is None or callable(index) else tuple(index),
+        None if columns is None else tuple(columns),
+    )
+
+
+def as_array(data: Any, name: str, ndim: int) -> Labelled:
+    """Read a non-empty vector or matrix of real numbers. Its entries are not checked."""
+    rows, columns = labels_of(data)
+    if isinstance(data, Labelled):
+        data = data.values
+    elif isinstance(data, Mapping):
+        data = list(data.values())
+    if len(getattr(data, "shape", ())) == ndim:
+        check_size(name, *data.shape)
+    if is_sparse(data):
+        data = data.toarray()
+    if np.ma.is_masked(data):
+        raise InputError(f"{name} has masked entries. Fill them in, or drop their rows.")
+    try:
+        raw = np.asarray(data)
+    except ValueError:
+        raise InputError(
+            f"{name} is ragged: its rows differ in length. Give every row one entry per column."
+        ) from None
+    if raw.ndim != ndim:
+        kind = "a vector" if ndim == 1 else "a matrix (2-D)"
+        found = f"shape {raw.shape}" if raw.ndim else repr(data)
+        raise InputError(f"{name} must be {kind}; got {found}.")
+    if raw.size == 0:
+        raise InputError(f"{name} is empty (shape {raw.shape}). Give at least one entry.")
+    if raw.dtype.kind in "cmM":
+        raise InputError(f"{name} must hold real numbers; got {raw.dtype}.")
+    try:
+        return Labelled(np.asarray(raw, dtype=float, order="C"), rows, columns)
+    except (TypeError, ValueError, OverflowError):
+        bad = ~np.vectorize(_is_number, otypes=[bool])(raw)
+        raise bad_entry(
+            Labelled(raw, rows, columns), bad, name, "not a number", "Keep names in the index."
+        ) from None
+
+
+def _is_number(entry: Any) -> bool:
+    try:
+        float(entry)
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return True
+
+
+def bad_entry(table: Labelled, bad: Array, name: str, fault: str, remedy: str) -> InputError:
+    """The error that points at the first entry marked in `bad`."""
+    index = tuple(int(i) for i in np.argwhere(bad)[0])
+    axes = zip(index, (table.rows, table.columns), strict=False)
+    place = ", ".join(str(i) if labels is None else repr(labels[i]) for i, labels in axes)
+    return InputError(f"{name}[{place}] is {fault} ({table.values[index]}). {remedy}")
+
+
+def as_finite(data: Any, name: str, ndim: int) -> Labelled:
+    """Read finite numbers."""
+    table = as_array(data, name, ndim)
+    if not np.isfinite(table.values).all():
+        missing = np.isnan(table.values)
+        if missing.any():
+            raise bad_entry(table, missing, name, "NaN", "Fill in missing entries; none is 0.")
+        raise bad_entry(table, np.isinf(table.values), name, "infinite", "It must be finite.")
+    return table
+
+
+def as_weights(data: Any, name: str, ndim: int) -> Labelled:
+    """Read finite, non-negative numbers."""
+    table = as_finite(data, name, ndim)
+    if table.values.min() < 0:
+        raise bad_entry(table, table.values < 0, name, "negative", "Entries must be 0 or more.")
+    return table
+
+
+def as_joint(joint: Any, name: str = "joint") -> Labelled:
+    """Read counts or probabilities `[x, y]`, and scale them to sum to 1."""
+    table = as_weights(joint, name, 2)
+    largest = table.values.max()
+    if largest == 0:
+        raise InputError(f"{name} is all zeros. It needs at least one positive count.")
+    values = table.values / largest
+    values /= values.sum()
+    return table._replace(values=values)
+
+
+def as_channel(channel: Any, name: str = "channel") -> Labelled:
+    """Read a matrix `[input, output]` whose rows sum to 1, up to rounding."""
+    table = as_weights(channel, name, 2)
+    with np.errstate(over="ignore"):
+        sums = table.values.sum(axis=1)
+        column_error = np.abs(table.values.sum(axis=0) - 1).max()
+    errors = np.abs(sums - 1)
+    if (errors.max() > ROUNDING >= column_error) or (errors.max() > 1e-3 and column_error < 1e-9):
+        raise InputError(
+            f"{name} looks transposed: its columns sum to 1 and its rows do not. "
+            "Pass its transpose, indexed [input, output]."
+        )
+    if errors.max() > ROUNDING:
+        row = int(errors.argmax())
+        label = row if table.rows is None else table.rows[row]
+        raise InputError(
+            f"{name} must have rows that sum to 1, but row {label!r} sums to {sums[row]:.6g}. "
+            "Divide each row by its sum."
+        )
+    return table._replace(values=table.values / sums[:, None])
+
+
+def as_prior(prior: Any, name: str = "prior") -> Labelled:
+    """Read probabilities that sum to 1 up to rounding, or whole counts."""
+    table = as_weights(prior, name, 1)
+    if table.values.max() == 0:
+        raise InputError(f"{name} is all zeros. Give probabilities that sum to 1.")
+    counts = (table.values == np.round(table.values)).all()
+    if not counts and abs(table.values.sum() - 1) > ROUNDING:
+        raise InputError(
+            f"{name} must sum to 1, or hold whole counts, but sums to {table.values.sum():.6g}. "
+            "Divide it by its sum."
+        )
+    values = table.values / table.values.max()
+    return table._replace(values=values / values.sum())
+
+
+def align(table: Labelled, name: str, size: int, labels: Labels, other: str) -> Labelled:
+    """Match the rows of `table` to an axis of another input: by label if both have labels.
+
+    `other` describes that axis, as in "rows of joint". The result carries whichever labels exist.
+    """
+    own = table.rows
+    if own is not None and labels is not None and own != labels:
+        places = {label: i for i, label in enumerate(own)}
+        wanted = set(labels)
+        if places.keys() == wanted and len(own) == len(places) == size:
+            return Labelled(
+                table.values[[places[label] for label in labels]], labels, table.columns
+            )
+        # pandas numbers the axes that have no names, and such numbers go by position.
+        if tuple(range(len(own))) != own and tuple(range(size)) != labels:
+            missing = [label for label in labels if label not in places]
+            extra = [label for label in own if label not in wanted]
+            cause = "a label is repeated"
+            if missing or extra:
+                cause = f"it lacks {missing[0]!r}" if missing else f"only it has {extra[0]!r}"
+            raise InputError(
+                f"The labels of {name} do not match the {other}: {cause}. Use the same labels, "
+                "once each, or pass plain arrays to match by position."
+            )
+    if len(table.values) != size:
+        hint = " It may be transposed." if table.values.shape[1:] == (size,) else ""
+        unit = "rows" if table.values.ndim == 2 else "entries"
+        raise InputError(
+            f"{name} has {len(table.values)} {unit} (shape {table.values.shape}), but must have "
+            f"one for each of the {size} {other}.{hint}"
+        )
+    return table._replace(rows=own if labels is None else labels)
+
+
+def as_encoder(
+    encoder: Any, size: int, labels: Labels, other: str = "rows of joint", name: str = "encoder"
+) -> Labelled:
+    """Read a channel `[x, z]`, or one group for each x, as a channel aligned with `labels`.
+
+    Small non-negative whole numbers are their own columns. Any other group names are sorted, and
+    become the column labels.
+    """
+    rows, _ = labels_of(encoder)
+    entries = encoder.values if isinstance(encoder, Labelled) else encoder
+    entries = list(entries.values()) if isinstance(entries, Mapping) else entries
+    if not hasattr(entries, "shape"):
+        entries = np.array(entries, dtype=object)
+    if len(entries.shape) != 1 or not entries.shape[0] or np.ndim(np.asarray(entries)[0]):
+        return align(as_channel(encoder, name), name, size, labels, other)
+    named = align(Labelled(np.asarray(entries), rows), name, size, labels, other)
+    groups, names = _number_groups(named, name)
+    n_groups = int(groups.max()) + 1
+    check_size(name, size, n_groups)
+    return Labelled(one_hot(groups, n_groups), named.rows, names)
+
+
+def _number_groups(named: Labelled, name: str) -> tuple[Array, Labels]:
+    entries = named.values
+    if entries.dtype == object:
+        absent = np.array([e is None or str(e) in ("<NA>", "NaT") or e != e for e in entries])
+        if absent.any():
+            raise bad_entry(named, absent, name, "missing or NaN", "Give every row a group.")
+        entries = np.array(entries.tolist())
+    if entries.dtype.kind in "biuf":
+        numbers = as_finite(named._replace(values=entries), name, 1).values
+        if (numbers % 1).any():
+            remedy = "Give one group for each row, or a matrix [x, z]."
+            raise bad_entry(named, numbers % 1 != 0, name, "not a whole number", remedy)
+        if numbers.min() < 0:
+            raise bad_entry(named, numbers < 0, name, "negative", "Number groups from 0.")
+        if numbers.max() < max(len(entries), 1024):
+            return numbers.astype(int), None
+    names, groups = np.unique(entries, return_inverse=True)
+    return groups, tuple(names.tolist())

@@ -1,0 +1,24 @@
+"""Limits on size. Each is checked from shapes alone, before the array in question exists."""
+
+import math
+
+from .errors import InputError
+
+MAX_CELLS = 100_000_000
+"""Entries in any one dense array: 800 MB."""
+
+MAX_SOLVER_CELLS = 1_000_000_000
+"""Numbers that a native solver keeps at once: 8 GB."""
+
+MAX_NONZEROS = 50_000_000
+"""Coefficients of a program handed to HiGHS or SCS."""
+
+
+def check_size(what: str, *shape: int, limit: int = MAX_CELLS, remedy: str = "") -> None:
+    """Refuse an array of this shape if it has more than `limit` entries."""
+    if math.prod(int(side) for side in shape) > limit:
+        size = " x ".join(f"{side:,}" for side in shape)
+        raise InputError(
+            f"{what} would hold {size} entries, over the limit of {limit:,}. "
+            + (remedy or "Merge or drop rare rows and columns, or ask for fewer features.")
+        )

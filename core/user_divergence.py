@@ -1,0 +1,168 @@
+"""A divergence from a user's f alone: its slope and conjugate are derived numerically."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .arrays import EPS, Array
+from .divergences import NAMED, Divergence, quiet
+from .errors import InputError
+
+_PER_UNIT = 512
+_LOG_RANGE = 64
+_ZOOMS = 36
+
+
+def as_divergence(f: Any) -> Divergence:
+    """Read the argument `f`: a name, a divergence or a convex function."""
+    if isinstance(f, Divergence):
+        return f
+    if isinstance(f, str) and f in NAMED:
+        return NAMED[f]
+    if callable(f):
+        return UserDivergence(f)
+    raise InputError(
+        f"f must be one of {', '.join(map(repr, NAMED))}, an Alpha(b) or a convex function with "
+        f"f(1) = 0; got {f!r}."
+    )
+
+
+class UserDivergence(Divergence):
+    """Samples g at 65,537 points, checks its convexity there, and keeps those that show a bend."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self.function = function
+        self.name = str(getattr(function, "__name__", "f")).strip("<>")
+        half, one, two = self._sample(np.array([0.5, 1.0, 2.0]))
+        self.scale = float(max(abs(half), abs(two)))
+        if not (np.isfinite(self.scale) and np.isfinite(one)):
+            raise InputError(f"f must be finite at 1/2, 1 and 2; got {half}, {one} and {two}.")
+        if abs(one) > 4 * EPS * self.scale:
+            raise InputError(f"f must have f(1) = 0, but f(1) = {one:.6g}. Subtract that from it.")
+        with quiet():
+            self._tabulate()
+            self.at_zero = self._limit(lambda r: self._sample(r) / r)
+            self.at_infinity = self._limit(lambda r: self._sample(1 / r))
+
+    def _sample(self, t: Array) -> Array:
+        """The user's f, which may take only one number at a time."""
+        with quiet():
+            try:
+                values = np.asarray(self.function(t.copy()), dtype=float)
+                if values.shape == t.shape:
+                    return values
+            except (TypeError, ValueError):
+                pass
+            return np.array([self._sample_one(float(x)) for x in t.flat]).reshape(t.shape)
+
+    def _sample_one(self, t: float) -> float:
+        try:
+            return float(self.function(t))
+        except OverflowError:
+            return np.inf
+        except (TypeError, ValueError, ZeroDivisionError) as error:
+            raise InputError(f"f must give a number for every t > 0; f({t:g}): {error}") from error
+
+    def _noise(self, t: Array, g: Array) -> Array:
+        return 8 * EPS * (np.abs(g) + self.scale * (t + 1))
+
+    def _tabulate(self) -> None:
+        reach = _PER_UNIT * _LOG_RANGE
+        t = np.exp(np.arange(-reach, reach + 1) / _PER_UNIT)
+        g = t * self._sample(1 / t)
+        usable = np.flatnonzero(np.abs(g) < 1e200)
+        broken = np.flatnonzero(~(np.abs(g) < 1e200) & (np.abs(np.log(t)) < 3))
+        if len(broken) or len(usable) <= usable[-1] - usable[0]:
+            bad = broken[0] if len(broken) else usable[np.diff(usable).argmax()] + 1
+            raise InputError(f"f must be finite for t > 0, but is not at t = {1 / t[bad]:.6g}.")
+        noise = self._noise(t, g)
+        keep = np.zeros(len(t), dtype=bool)
+        keep[[usable[0], usable[-1]]] = True
+        # Straight stretches keep a few knots too, so that neighbouring chords are alike in length.
+        keep[usable[(usable % 256 == 0) & (t[usable] > 1e-3)]] = True
+        for step in 2 ** np.arange(14):
+            i = usable[step:-step]
+            i = i[i % step == 0]
+            share = (t[i] - t[i - step]) / (t[i + step] - t[i - step])
+            bend = (1 - share) * g[i - step] + share * g[i + step] - g[i]
+            blur = (1 - share) * noise[i - step] + share * noise[i + step] + noise[i]
+            if (bend < -64 * blur).any():
+                where = 1 / t[i[np.argmin(bend / blur)]]
+                raise InputError(f"f must be convex, but bends downward near t = {where:.6g}.")
+            keep[i[bend > 1e3 * blur]] = True
+            if step == 1:
+                central = np.maximum(bend, blur)[np.abs(i - reach) < 2 * _PER_UNIT]
+                even = (np.abs(np.diff(np.log(central))) < 1).all()
+                self.smooth = bool(even and keep[reach - _PER_UNIT : reach + _PER_UNIT].all())
+        self.knots, self.heights = t[keep], g[keep]
+        self.slopes = np.maximum.accumulate(np.diff(self.heights) / np.diff(self.knots))
+        # The solver's stand-in for g' joins the chords' slopes at the chords' midpoints.
+        rising = np.diff(self.slopes, prepend=-np.inf) > 0
+        self.v, self.t = self.slopes[rising], ((self.knots[1:] + self.knots[:-1]) / 2)[rising]
+        run = (self.v[1] - self.v[0]) / (self.t[1] - self.t[0]) if len(self.v) > 1 else 1.0
+        start = min(self.v[0] - run * self.t[0], np.nextafter(self.v[0], -np.inf))
+        self.v, self.t = np.append(start, self.v), np.append(0.0, self.t)
+        self.rates = np.concatenate([[0.0], np.diff(self.t) / np.diff(self.v), [0.0]])
+
+    def _limit(self, function: Callable[[Array], Array]) -> float:
+        """The limit at infinity, taken to be infinite unless it has settled."""
+        values = function(10.0 ** np.arange(25, 301, 25))
+        values = values[np.isfinite(values)]
+        settled = len(values) > 1 and abs(values[-1] - values[-2]) <= 1e-13 * self.scale
+        return float(values[-1]) if settled else np.inf
+
+    def f(self, t: Array) -> Array:
+        return np.where(t > 1e-300, self._sample(np.maximum(t, 1e-300)), self.at_infinity)
+
+    def g(self, t: Array) -> Array:
+        inside = np.maximum(t, 1e-300)
+        values = inside * self._sample(1 / inside)
+        return np.where((t > 1e-300) & np.isfinite(values) | (t > 1), values, self.at_zero)
+
+    def information(self, joint: Array) -> float:
+        # A user's formula may cancel near t = 1, and an understated rate overstates a bound.
+        return super().information(joint) + 16 * EPS * self.scale
+
+    def slope(self, t: Array) -> Array:
+        return np.asarray(np.interp(t, self.t, self.v))
+
+    def ratio(self, v: Array) -> tuple[Array, Array]:
+        return np.interp(v, self.v, self.t), self.rates[np.searchsorted(self.v, v)]
+
+    def quick_conjugate(self, v: Array, t: Array) -> Array:
+        return np.where(t > 0, v * t, 0.0) - self.g(np.maximum(t, self.knots[0]))
+
+    def conjugate(self, v: Array) -> Array:
+        return self.maximise(v)[1]
+
+    def maximise(self, v: Array) -> tuple[Array, Array]:
+        """The t that maximises v t - g(t), and a number that is not below that maximum.
+
+        Three points with the highest in the middle hold the maximum of a concave function between
+        them, and the function lies below each chord's extension.
+        """
+        knot = np.clip(np.searchsorted(self.slopes, v), 1, len(self.knots) - 2)
+        inner = np.clip(v, self.slopes[0], self.slopes[-1])
+        t = np.stack([self.knots[knot + i] for i in (-1, 0, 1)])
+        y = inner * t - np.stack([self.heights[knot + i] for i in (-1, 0, 1)])
+        best = np.full(v.shape, np.inf)
+        for _ in range(_ZOOMS):
+            left, right = t[1] - t[0], t[2] - t[1]
+            noise = self._noise(t[1], np.abs(y[1]) + np.abs(inner * t[1]))
+            rise = np.maximum(
+                (y[1] - y[0] + noise) * (right / left), (y[1] - y[2] + noise) * (left / right)
+            )
+            best = np.fmin(best, y[1] + np.maximum(rise, 0.0) + noise)
+            if (rise <= 1e-12 * (self.scale + np.abs(y[1])) + 8 * noise).all():
+                break
+            middles = (t[1:] + t[:-1]) / 2
+            heights = inner * middles - self.g(middles)
+            t = np.stack([t[0], middles[0], t[1], middles[1], t[2]])
+            y = np.stack([y[0], heights[0], y[1], heights[1], y[2]])
+            chosen = y[1:4].argmax(axis=0) + np.arange(3).reshape((3,) + (1,) * v.ndim)
+            t, y = np.take_along_axis(t, chosen, 0), np.take_along_axis(y, chosen, 0)
+        # Beyond the samples, g is replaced by its end chords' extensions, which lie below it.
+        at_zero = self.slopes[0] * self.knots[0] - self.heights[0]
+        best = np.where(v < self.slopes[0], at_zero + self._noise(self.knots[0], at_zero), best)
+        return np.where(v < self.slopes[0], 0.0, t[1]), np.where(v > self.slopes[-1], np.inf, best)

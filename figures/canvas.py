@@ -1,0 +1,47 @@
+"""What all plots share: axes, saving, and the form of a paper's figure."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..core.errors import InputError
+from ..core.files import PathLike, atomic_path
+
+
+class PaperFigure(NamedTuple):
+    """A drawn figure, and the numbers in it as the rows of a table."""
+
+    figure: Figure
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+
+def new_figure(width: float = 7.0, height: float = 4.5) -> Figure:
+    """A figure that needs no screen and leaves pyplot's state alone."""
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    """The given axes, or those of a new pyplot figure, so that `plt.show()` shows it."""
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    return plt.figure(figsize=(7.0, 4.5), layout="constrained").add_subplot()
+
+
+def plain(text: Any) -> str:
+    """A user's text, escaped so that matplotlib does not read it as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def save_figure(figure: Figure, path: PathLike) -> None:
+    """Write a figure atomically, in the format that the suffix names."""
+    suffix = Path(path).suffix.lower().lstrip(".")
+    if suffix not in figure.canvas.get_supported_filetypes():
+        raise InputError(f"Cannot write a plot to {path}. End its name with .png, .svg or .pdf.")
+    with atomic_path(path) as scratch:
+        figure.savefig(scratch, dpi=130, format=suffix)

@@ -1,0 +1,1 @@
+"""From files and samples to tables, validated groupings and scikit-learn transformers."""

@@ -1,0 +1,1 @@
+"""One module for each question, and the builders of the programs behind them."""

@@ -15,6 +15,8 @@ from .limits import check_size
 from .settings import as_choice
 from .user_divergence import as_divergence
 
+TINIEST = float(np.finfo(float).smallest_subnormal)
+
 
 class Loss(ABC):
     """A loss on finitely many labels. Arrays of distributions have the label on their last axis."""
@@ -101,12 +103,25 @@ class LogLoss(Loss):
         with quiet():
             return np.asarray(0.0 - np.log(posteriors))
 
+    def risk(self, weights: Array) -> Array:
+        # Searches spend most of their time here; products with ones are the quickest row sums.
+        ones = np.ones(weights.shape[-1])
+        logs = weights / np.maximum(weights @ ones, TINIEST)[..., None]
+        np.log(np.maximum(logs, TINIEST, out=logs), out=logs)
+        logs *= weights
+        return np.asarray(0.0 - logs @ ones)
+
 
 class BrierLoss(Loss):
     """The squared distance from the forecast to the label's corner of the simplex."""
 
     def costs(self, posteriors: Array) -> Array:
         return np.asarray(1 - 2 * posteriors + (posteriors**2).sum(axis=-1, keepdims=True))
+
+    def risk(self, weights: Array) -> Array:
+        ones = np.ones(weights.shape[-1])
+        posteriors = weights / np.maximum(weights @ ones, TINIEST)[..., None]
+        return np.asarray((weights * (1 - posteriors)) @ ones)
 
     def span(self, n_labels: int) -> float:
         return 2.0 if n_labels > 1 else 0.0
@@ -298,3 +313,14 @@ def _unbound(loss: Any) -> Loss:
 def as_loss(loss: Any, prior: Array, labels: Labels) -> Loss:
     """Read the argument `loss` for a problem with this prior on these labels."""
     return _unbound(loss).bind(prior, labels)
+
+
+def finite_risks(loss: Loss, table: Array) -> Array:
+    """Each row's risk. Gaps and regrets are measured from these, so they must be finite."""
+    risks = loss.risk(table)
+    if np.isinf(risks).any():
+        raise InputError(
+            "loss forbids every action for some of the labels that occur together, so the Bayes "
+            "risk is infinite and no gap is defined. Add an action that is finite for all labels."
+        )
+    return risks

@@ -1,0 +1,123 @@
+"""Hard groups of rows with the least gap for one loss: the choice of method."""
+
+import numpy as np
+
+from ..core.arrays import Array, merge_equal_posteriors, number_by_first_row, sum_by_group
+from ..core.limits import check_size
+from ..core.losses import CostMatrix, Loss, finite_risks
+from ..core.settings import Deadline
+from .grouping_actions import action_regrets, best_action_runs, best_actions
+from .grouping_runs import best_runs, best_sorted_runs
+from .grouping_search import search_groups
+
+EXHAUSTIVE_ROWS = 12
+"""Up to this many distinct posteriors, every partition is considered."""
+
+
+def best_groups(
+    table: Array,
+    n_groups: int,
+    loss: Loss,
+    *,
+    ordered: bool = False,
+    rng: np.random.Generator,
+    deadline: Deadline,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> tuple[Array, list[float], bool]:
+    """Put the rows of a joint distribution, none of them empty, in at most `n_groups` groups.
+
+    Returns each row's group, numbered by first row; the gap after each improvement; and whether
+    the method ran to its end before the deadline.
+    """
+    base = float(finite_risks(loss, table).sum())
+    # The risk is concave, so some best partition keeps proportional rows together.
+    rows, places = merge_equal_posteriors(table)
+    if ordered:
+        places = np.cumsum(np.diff(places, prepend=places[0]) != 0)
+        rows = sum_by_group(table, places, int(places[-1]) + 1)
+    risks: list[float] = []
+    finished = True
+    if n_groups >= len(rows) or n_groups == 1:
+        groups = np.minimum(np.arange(len(rows)), n_groups - 1)
+    else:
+        check_size("The table of rows by groups", len(rows), n_groups)
+        odds = _log_odds(rows)
+        if ordered or odds is not None:
+            groups, finished = _runs(rows, n_groups, loss, odds, ordered, deadline, progress)
+        elif len(rows) <= EXHAUSTIVE_ROWS:
+            groups = _best_partition(rows, n_groups, loss)
+        elif isinstance(loss, CostMatrix):
+            regrets = action_regrets(rows, loss)
+            groups, finished = best_actions(regrets, n_groups, rng, deadline, n_jobs, progress)
+        else:
+            groups, risks, finished = search_groups(
+                rows, n_groups, loss, rng, deadline, n_jobs, progress
+            )
+    groups = number_by_first_row(groups[places])
+    final = float(loss.risk(sum_by_group(table, groups, int(groups.max()) + 1)).sum())
+    history = [risk for risk in risks[:-1] if risk > final] + [final]
+    return groups, [max(risk - base, 0.0) for risk in history], finished
+
+
+def _log_odds(rows: Array) -> Array | None:
+    """Each row's log odds, if only two labels occur."""
+    seen = np.flatnonzero(rows.any(axis=0))
+    if len(seen) != 2:
+        return None
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(rows[:, seen[1]]) - np.log(rows[:, seen[0]]))
+
+
+def _runs(
+    rows: Array,
+    n_groups: int,
+    loss: Loss,
+    odds: Array | None,
+    ordered: bool,
+    deadline: Deadline,
+    progress: bool,
+) -> tuple[Array, bool]:
+    """The best runs of adjacent rows. With two labels, the best groups are runs of sorted odds."""
+    order = np.arange(len(rows)) if ordered or odds is None else np.argsort(odds, kind="stable")
+    rows = rows[order]
+    if isinstance(loss, CostMatrix):
+        cuts, finished = best_action_runs(action_regrets(rows, loss), n_groups, deadline)
+    elif odds is not None and _is_monotone(odds[order]):
+        cuts, finished = best_sorted_runs(rows, n_groups, loss, deadline, progress)
+    else:
+        cuts, finished = best_runs(rows, n_groups, loss, deadline, progress)
+    groups = np.empty(len(rows), dtype=int)
+    groups[order] = np.searchsorted(cuts, np.arange(len(rows)), side="right")
+    return groups, finished
+
+
+def _is_monotone(values: Array) -> bool:
+    return bool((values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all())
+
+
+def _best_partition(rows: Array, n_groups: int, loss: Loss) -> Array:
+    """Dynamic programming over subsets of rows, which are the bits of an integer."""
+    n = len(rows)
+    check_size("The table of subsets by labels", 1 << n, rows.shape[1])
+    members = (np.arange(1 << n)[:, None] >> np.arange(n)) & 1
+    risks = np.append(0.0, loss.risk(members[1:] @ rows))
+    # Every pair of disjoint subsets in which `part` holds the highest row of the two.
+    parts, rests = [], []
+    part = rest = np.zeros(1, dtype=int)
+    for bit in 1 << np.arange(n):
+        parts.append(part | bit)
+        rests.append(rest)
+        part, rest = np.r_[part, part | bit, part], np.r_[rest, rest, rest | bit]
+    part, rest = np.concatenate(parts), np.concatenate(rests)
+    whole, best = part | rest, [risks]
+    for _ in range(n_groups - 2):
+        best.append(best[-1].copy())
+        np.minimum.at(best[-1], whole, risks[part] + best[-2][rest])
+    groups, left = np.zeros(n, dtype=int), (1 << n) - 1
+    for group in range(n_groups - 1, 0, -1):
+        if left:
+            pairs = np.flatnonzero(whole == left)
+            pair = pairs[np.argmin(risks[part[pairs]] + best[group - 1][rest[pairs]])]
+            groups[members[part[pair]] == 1], left = group, rest[pair]
+    return groups

@@ -1,0 +1,63 @@
+"""Numbers as people write them: with decimal commas, thousands marks and per cent signs."""
+
+import re
+from collections.abc import Collection
+
+from ..core.errors import InputError
+
+GROUPED = {
+    ".": r"[+-]?[1-9]\d{0,2}([, '\xa0\u202f\u2019]\d{3})+(\.\d*)?",
+    ",": r"[+-]?[1-9]\d{0,2}([. '\xa0\u202f\u2019]\d{3})+(,\d*)?",
+}
+"""For each decimal mark, a number with marks between its thousands."""
+
+
+def parse_number(text: str, decimal: str = ".") -> float | None:
+    """The number that a cell spells with this decimal mark, or None. NaN is not a number."""
+    text = text.replace("\u2212", "-").replace("\u221e", "inf")
+    if text.endswith("%"):
+        number = parse_number(text[:-1].rstrip(), decimal)
+        return None if number is None else number / 100
+    if re.fullmatch(GROUPED[decimal], text):
+        text = re.sub(rf"[^\d+\-{decimal}]", "", text)
+    if "_" in text or (decimal == "," and "." in text):
+        return None
+    try:
+        number = float(text.replace(decimal, "."))
+    except ValueError:
+        return None
+    return number if number == number else None
+
+
+def any_number(text: str) -> float | None:
+    """The number that a cell spells with either decimal mark, or None."""
+    number = parse_number(text)
+    return parse_number(text, ",") if number is None else number
+
+
+def choose_decimal(cells: Collection[str], sep: str, where: object) -> str:
+    """The decimal mark under which most of these cells are numbers.
+
+    Where both marks fit and disagree, as for 1.234, a comma-separated file has decimal points,
+    and so has any file in which every number has a point. Otherwise the user must say.
+    """
+    marked = [cell for cell in cells if "," in cell or "." in cell]
+    if sep == "," and not any("," in cell for cell in marked):
+        return "."
+    readings = [(parse_number(cell, "."), parse_number(cell, ",")) for cell in marked]
+    lead = sum((point is not None) - (comma is not None) for point, comma in readings)
+    if lead or sep == "," or (sep != ";" and all("." in cell for cell in cells)):
+        return "," if lead < 0 else "."
+    for cell, (point, comma) in zip(marked, readings, strict=True):
+        if point is not None and comma is not None and point != comma:
+            raise InputError(
+                f"{where}: {cell} could be {point:g} or {comma:g}. Name the decimal mark with "
+                "--decimal . or --decimal ,"
+            )
+    return "."
+
+
+def natural_order(name: str) -> tuple[int, float, str]:
+    """A sort key: numbers by value, then other text, then the empty name."""
+    number = any_number(name)
+    return (0, number, name) if number is not None else (1 if name else 2, 0.0, name)

@@ -1,0 +1,274 @@
+"""Opening a file as rows of cells. DuckDB parses text and Parquet, and openpyxl workbooks."""
+
+import datetime
+import glob
+import re
+import shutil
+import tempfile
+import unicodedata
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+from ..core.errors import InputError, warn
+from ..core.files import PathLike
+from ..core.settings import as_choice, as_count
+
+SPACES = " \t\r\n\xa0"
+WORKBOOKS = (".xlsx", ".xlsm")
+PARQUET = (".parquet", ".pq")
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """What settles an ambiguous file. None leaves a question to the reader; see `read_table`."""
+
+    header: bool | None = None
+    row_names: bool | None = None
+    totals: str | None = None
+    skip: int = 0
+    skip_footer: int = 0
+    blank_is_zero: bool = False
+    decimal: str | None = None
+    sep: str | None = None
+    quote: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        as_count(self.skip, "skip", 0)
+        as_count(self.skip_footer, "skip_footer", 0)
+        if self.totals is not None:
+            as_choice(self.totals, "totals", ("drop", "keep"))
+        if self.decimal is not None:
+            as_choice(self.decimal, "decimal", (".", ","))
+
+
+@dataclass
+class Source:
+    """An open file: the view `cells`, with columns c0, c1, ... and the row number `line`.
+
+    Only Parquet has `names`, and columns that are not text.
+    """
+
+    path: PathLike
+    db: duckdb.DuckDBPyConnection
+    types: list[str]
+    names: list[str] | None = None
+    sep: str = ","
+    faults: dict[str, str] = field(default_factory=dict)
+    """SQL conditions that mark a row as wrongly split, each with what to tell the user."""
+
+    def text(self, column: int) -> str:
+        """SQL for a column as category names; the counterpart of `clean`."""
+        cell = f"c{column}::VARCHAR"
+        if self.types[column] in ("DOUBLE", "FLOAT"):
+            cell = rf"regexp_replace({cell}, '\.0$|^-?nan$', '')"
+        elif self.types[column].startswith("TIMESTAMP"):
+            cell = f"regexp_replace({cell}, ' 00:00:00$', '')"
+        return f"coalesce(nfc_normalize(trim({cell}, {literal(SPACES)})), '')"
+
+    def rows(self, limit: int | None = None) -> list[tuple[int, list[str]]]:
+        """The numbers and cleaned cells of the rows that are not blank."""
+        cells = ", ".join(map(self.text, range(len(self.types))))
+        query = f"SELECT line, {cells} FROM cells" + (f" LIMIT {limit}" if limit else "")
+        return [(row[0], list(row[1:])) for row in self.db.sql(query).fetchall() if any(row[1:])]
+
+    def check_rows(self) -> None:
+        """Refuse a file in which the parser would lose a row or part of one."""
+        if self.faults:
+            firsts = ", ".join(f"min(line) FILTER ({fault})" for fault in self.faults)
+            lines = self.db.sql(f"SELECT {firsts} FROM cells").fetchall()[0]
+            for line, message in zip(lines, self.faults.values(), strict=True):
+                if line is not None:
+                    raise InputError(f"{self.path}: row {line} {message}")
+
+
+def literal(text: object) -> str:
+    """Text as an SQL string."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def clean(value: Any) -> str:
+    """A cell as text, spelt the same whichever format it came from."""
+    if value is None or value != value:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return unicodedata.normalize("NFC", str(value).strip(SPACES))
+
+
+def existing_file(path: PathLike) -> Path:
+    """The path of a regular file that can be opened."""
+    file = Path(path)
+    try:
+        if file.exists() and not file.is_file():
+            raise InputError(f"Cannot read {path}: it is not a regular file. Give a file's name.")
+        file.open("rb").close()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if not file.stat().st_size:
+        raise InputError(f"{path} is empty. Save or export it again.")
+    return file.absolute()
+
+
+def load_array(path: PathLike) -> Any:
+    """The array in a `.npy` file."""
+    with existing_file(path).open("rb") as file:
+        try:
+            return np.lib.format.read_array(file, allow_pickle=False)
+        except (ValueError, EOFError, MemoryError) as error:
+            raise InputError(f"Cannot read {path} as a NumPy array: {error}") from None
+
+
+@contextmanager
+def open_source(path: PathLike, options: FileOptions, *, small: bool) -> Iterator[Source]:
+    """Open a file by its suffix. The dialect of a `small` one is judged from all of its rows."""
+    file = existing_file(path)
+    suffix = file.suffix.lower()
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise InputError(f"Cannot read {path}: save it as .xlsx or .csv.")
+    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    with (
+        tempfile.TemporaryDirectory(prefix="lecam-") as scratch,
+        closing(duckdb.connect(config={**offline, "temp_directory": scratch})) as db,
+    ):
+        try:
+            db.execute("SET enable_progress_bar = false")
+            if suffix in PARQUET:
+                yield _open_parquet(path, db, file)
+            elif suffix in WORKBOOKS:
+                yield _open_rows(path, db, _sheet_rows(path, options.sheet))
+            elif suffix == ".npy":
+                yield _open_rows(path, db, np.atleast_2d(load_array(path).T).T.tolist())
+            else:
+                if options.encoding:
+                    file = _recode(path, options.encoding, Path(scratch, f"recoded{suffix}"))
+                yield _open_text(path, db, file, options, small)
+        except duckdb.InterruptException:
+            raise KeyboardInterrupt from None
+        except duckdb.Error as error:
+            raise _unreadable(path, error) from None
+        except RuntimeError as error:
+            if "interrupted" in str(error):  # how DuckDB passes on Ctrl-C
+                raise KeyboardInterrupt from None
+            raise
+
+
+def _unreadable(path: PathLike, error: Exception) -> InputError:
+    if re.search("unicode|utf-8", str(error), re.IGNORECASE):
+        return InputError(
+            f"{path} is not UTF-8 text. Name its encoding, as in --encoding cp1252 or "
+            "--encoding utf-16, or save it as UTF-8."
+        )
+    cause = str(error).splitlines()[0].split("Error: ", 1)[-1].rstrip(".")
+    is_text = Path(path).suffix.lower() not in PARQUET
+    remedy = " Check its quotation marks, or give --sep and --quote." if is_text else ""
+    return InputError(f"Cannot read {path}: {cause}.{remedy}")
+
+
+def _recode(path: PathLike, encoding: str, copy: Path) -> Path:
+    try:
+        with open(path, encoding=encoding) as old, copy.open("w", encoding="utf-8") as new:
+            shutil.copyfileobj(old, new)
+    except (UnicodeError, LookupError) as error:
+        raise InputError(f"Cannot read {path} with --encoding {encoding}: {error}.") from None
+    return copy
+
+
+def _open_text(
+    path: PathLike, db: duckdb.DuckDBPyConnection, file: Path, options: FileOptions, small: bool
+) -> Source:
+    # Left to itself DuckDB skips what it takes for titles or comments. Padding short rows, which
+    # needs the serial reader, hands every row over.
+    common = (
+        f"{literal(glob.escape(str(file)))}, header = false, comment = '', "
+        "null_padding = true, parallel = false, strict_mode = false"
+    )
+    sep = options.sep or ("\t" if file.suffix.lower() == ".tsv" else None)
+    given = {"delim": sep, "quote": options.quote}
+    known = "".join(f", {key} = {literal(text)}" for key, text in given.items() if text is not None)
+    sep, found, width = db.sql(
+        f"SELECT Delimiter, Quote, len(Columns) FROM sniff_csv({common}{known}, "
+        f"all_varchar = true, sample_size = {-1 if small else 20480})"
+    ).fetchall()[0]
+    # An apostrophe is text unless the user says otherwise, and a sample may hold no quotes.
+    default = "" if small and found not in ('"', "'") else '"'
+    quote = default if options.quote is None else options.quote
+    # Two spare columns catch what would fall off the end of a long row.
+    columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(width + 2))
+    db.execute(
+        f"CREATE {'TABLE' if small else 'VIEW'} cells AS SELECT row_number() OVER () AS line, * "
+        f"FROM read_csv({common}, skip = 0, auto_detect = false, hive_partitioning = false, "
+        f"delim = {literal(sep)}, quote = {literal(quote)}, escape = {literal(quote)}, "
+        f"columns = {{{columns}}})"
+    )
+    faults = {
+        f"trim(concat(c{width}, c{width + 1})) <> ''": (
+            f"has more than {width} cells. Put quotation marks around text that holds {sep!r}."
+        )
+    }
+    if options.quote is None and width > 1:
+        whole_row = literal(rf"[\r\n]([^\r\n]*{re.escape(sep)}){{{min(width - 1, 500)}}}")
+        joined = ", ".join(f"c{i}" for i in range(width))
+        faults[f"regexp_matches(concat({joined}), {whole_row})"] = (
+            "opens a quotation that runs over whole rows. If quotation marks are plain text in "
+            "this file, give --quote none; if the cell really is that long, --quote double."
+        )
+    return Source(path, db, ["VARCHAR"] * width, sep=sep, faults=faults)
+
+
+def _open_parquet(path: PathLike, db: duckdb.DuckDBPyConnection, file: Path) -> Source:
+    scan = f"read_parquet({literal(glob.escape(str(file)))}, hive_partitioning = false)"
+    relation = db.sql(f"SELECT * FROM {scan}")
+    aliases = ", ".join(f"c{i}" for i in range(len(relation.columns)))
+    db.execute(
+        f"CREATE VIEW cells AS SELECT row_number() OVER () AS line, * FROM {scan} t({aliases})"
+    )
+    db.execute(f"CREATE VIEW unnumbered AS SELECT * FROM {scan} t({aliases})")
+    return Source(path, db, list(map(str, relation.types)), list(map(clean, relation.columns)))
+
+
+def _open_rows(
+    path: PathLike, db: duckdb.DuckDBPyConnection, rows: Sequence[Sequence[Any]]
+) -> Source:
+    frame = pd.DataFrame([list(map(clean, row)) for row in rows], dtype=object).fillna("")
+    if frame.empty:
+        raise InputError(f"{path} is empty. Save or export it again.")
+    frame = frame.add_prefix("c").assign(line=np.arange(1, len(frame) + 1))
+    db.register("cells", frame)
+    return Source(path, db, ["VARCHAR"] * (frame.shape[1] - 1))
+
+
+def _sheet_rows(path: PathLike, wanted: str | None) -> list[Any]:
+    import openpyxl
+
+    try:
+        with warnings.catch_warnings(), open(path, "rb") as file:
+            warnings.simplefilter("ignore")  # about styles and other things that are not read
+            sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+            for sheet in sheets:
+                sheet.reset_dimensions()  # some writers record too small a range
+            filled = {s.title: s for s in sheets if any(v is not None for r in s.values for v in r)}
+            shown = (name for name, sheet in filled.items() if sheet.sheet_state == "visible")
+            name = next(shown, None) if wanted is None else wanted
+            rows = list(filled[name].values) if name in filled else []
+    except Exception as error:  # openpyxl lets the errors of zipfile and the XML parser through
+        raise InputError(f"Cannot read {path} as an Excel workbook: {error}.") from None
+    names = ", ".join(map(repr, filled))
+    if wanted is not None and not rows:
+        raise InputError(f"{path} has no sheet {wanted!r} with cells in it. It has {names}.")
+    if wanted is None and len(filled) > 1:
+        warn(f"{path}: read the sheet {name!r} of {names}. --sheet picks another.", UserWarning)
+    return rows

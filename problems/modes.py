@@ -61,7 +61,8 @@ class Modes(Result):
     @property
     def shares(self) -> Array:
         """`[k]`, each mode's part of `inertia`."""
-        return self.correlations**2 / (self.inertia or 1.0)
+        shares: Array = self.correlations**2 / (self.inertia or 1.0)
+        return shares
 
 
 def modes(
@@ -118,13 +119,17 @@ def modes(
     return decompose(matrix, count or matrix.max_modes, method, tol, deadline, rng, progress)
 
 
+def check_features_size(shape: tuple[int, ...], count: int) -> None:
+    """Refuse `count` features of the rows and columns of a table, if they are too many to hold."""
+    remedy = "Ask for fewer, or merge rare rows and columns."
+    check_size("The features of joint", max(shape), max(count, 1), remedy=remedy)
+
+
 def read_dependence(joint: Any, count: int | None) -> Dependence:
-    """Read a table, unless its shape shows that `count` features of it are too many to hold."""
+    """Read a table, once its shape shows that there is room for `count` modes (None for all)."""
     shape = getattr(joint, "shape", ())
     if len(shape) == 2:
-        width = max(min(count or min(shape), min(shape) - 1), 1)
-        remedy = "Ask for fewer modes, or merge rare rows and columns."
-        check_size("The features of joint", max(shape), width, remedy=remedy)
+        check_features_size(shape, min(count or min(shape), min(shape) - 1))
     return Dependence.of(joint)
 
 

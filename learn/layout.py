@@ -9,8 +9,8 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.errors import InputError, warn
 from ..core.inputs import ROUNDING, Labelled
-from .numerals import any_number, choose_decimal, parse_number
 from .sources import FileOptions
+from .spelling import any_number, choose_decimal, parse_number
 
 TOTAL = r"(grand |column |row )?(totals?|sum|all|overall)[:.]?"
 
@@ -89,7 +89,8 @@ def _values(cells: Sequence[str]) -> Array:
 
 def _first_row(rows: Rows) -> int:
     """Titles are the leading rows of text that stop short of the table's width."""
-    width = max(sum(map(bool, row)) for row in rows[-1000:])
+    widths = sorted(sum(map(bool, row)) for row in rows[-1000:])
+    width = max(widths[len(widths) * 3 // 4 - (len(widths) > 3)], min(widths[-1], 2))
     for i, row in enumerate(rows):
         filled = [cell for cell in row if cell]
         numbers = sum(any_number(cell) is not None for cell in filled)
@@ -97,7 +98,8 @@ def _first_row(rows: Rows) -> int:
         # A header may lack its corner; it then stands directly above numbers.
         above_numbers = any(below[1:]) and sum(map(_is_numeric, zip(below))) >= width - 1
         nearly = len(filled) == width - 1 and (width > 2 or not row[0])
-        if len(filled) >= width or numbers > 1 or (nearly and (above_numbers or not row[0])):
+        is_data = numbers > 1 or (numbers == len(filled) and width < 3)
+        if len(filled) >= width or is_data or (nearly and (above_numbers or not row[0])):
             return i
     return 0
 
@@ -111,11 +113,14 @@ def _lacks_corner(rows: Rows) -> bool:
 
 def _has_header(rows: Rows, options: FileOptions, where: object, counts: bool) -> bool:
     corner, rest = rows[0][0], [cell for cell in rows[0][1:] if cell] or rows[0][:1]
-    if not counts and not any(map(_is_numeric, zip(rest))):
-        return True  # the flags are shared by all of a command's matrices
+    worded = not any(map(_is_numeric, zip(rest)))
+    if worded and not counts:
+        return any_number(corner) is None  # the flags are shared by all of a command's matrices
     if options.header is not None:
         return options.header
-    if not corner or not any(map(_is_numeric, zip(rest))):
+    if worded or not corner:
+        return True
+    if any_number(corner) is None and _is_numeric([row[0] for row in rows[1:]] or [""]):
         return True
     if not _is_numeric(rest):
         # Names such as 1, 2, 3+ stand under a corner that is a name too.
@@ -201,6 +206,10 @@ def _numbers(table: Labelled, options: FileOptions, sep: str, where: object, cou
     row, column = (int(i) for i in np.argwhere(bad)[0])
     cell = table.values[row, column]
     remedy = "Correct it." if cell else "Fill it in, or give --blank-is-zero."
+    if not cell and table.columns and not table.columns[column] and not bad[:, column].all():
+        row = int(bad[:, column].argmin())
+        fault = "lies beyond the header. Name its column, or delete it."
+        raise cell_error(table, row, column, where, fault)
     if any_number(cell) is not None:
         remedy = f"The decimal mark here is {decimal!r}: use one mark throughout, or set --decimal."
     elif ";" in cell:

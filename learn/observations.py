@@ -11,8 +11,8 @@ from ..core.errors import InputError, warn
 from ..core.files import PathLike
 from ..core.limits import check_size
 from .layout import TOTAL, note_titles
-from .numerals import GROUPED, choose_decimal, natural_order
-from .sources import FileOptions, Source, clean, literal, open_source
+from .sources import FileOptions, Source, literal, open_source
+from .spelling import GROUPED, choose_decimal, clean, natural_order
 
 MISSING_LABEL = "(missing)"
 CROSS = " | "
@@ -38,7 +38,6 @@ def find_records(source: Source, wanted: Sequence[str], options: FileOptions) ->
     if source.names is not None:
         places = [_place(name, source.names, source) for name in wanted]
         return Records(source.names, places, "unnumbered", [])
-    source.check_rows()
     rows = source.rows(_HEAD + options.skip)[options.skip :]
     if not rows:
         raise InputError(f"{source.path} is empty: it has no rows to read.")
@@ -60,6 +59,16 @@ def find_records(source: Source, wanted: Sequence[str], options: FileOptions) ->
         start, names = top + 1, cells[top]
     places = [_place(name, names, source) for name in wanted]
     note_titles(cells[: max(start - 1, 0)], source.path)
+    # An unquoted separator pushes the rest of its row along, past the last named column.
+    last = max(i for i, name in enumerate(names) if name)
+    beyond = [i for i in range(last + 1, len(names)) if i not in places]
+    if beyond and start < len(rows):
+        spill = f"concat({', '.join(map(source.text, beyond))}) <> '' AND line >= {rows[start][0]}"
+        source.faults[spill] = (
+            "has a cell beyond the header. Name its column, or put quotation marks around text "
+            f"that holds {source.sep!r}."
+        )
+    source.check_rows()
     if start == len(rows):
         raise InputError(f"{source.path} has a header and no rows under it.")
     joined = ", ".join(f"c{i}" for i in range(len(names)))

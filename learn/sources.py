@@ -1,11 +1,9 @@
 """Opening a file as rows of cells. DuckDB parses text and Parquet, and openpyxl workbooks."""
 
-import datetime
 import glob
 import re
 import shutil
 import tempfile
-import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -20,8 +18,8 @@ import pandas as pd
 from ..core.errors import InputError, warn
 from ..core.files import PathLike
 from ..core.settings import as_choice, as_count
+from .spelling import SPACES, clean
 
-SPACES = " \t\r\n\xa0"
 WORKBOOKS = (".xlsx", ".xlsm")
 PARQUET = (".parquet", ".pq")
 
@@ -94,19 +92,6 @@ class Source:
 def literal(text: object) -> str:
     """Text as an SQL string."""
     return "'" + str(text).replace("'", "''") + "'"
-
-
-def clean(value: Any) -> str:
-    """A cell as text, spelt the same whichever format it came from."""
-    if value is None or value != value:
-        return ""
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float):
-        return repr(float(value)).removesuffix(".0")
-    if isinstance(value, datetime.datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return unicodedata.normalize("NFC", str(value).strip(SPACES))
 
 
 def existing_file(path: PathLike) -> Path:
@@ -194,23 +179,17 @@ def _open_text(
     # needs the serial reader, hands every row over.
     common = (
         f"{literal(glob.escape(str(file)))}, header = false, comment = '', "
-        "null_padding = true, parallel = false, strict_mode = false"
+        "null_padding = true, parallel = false"
     )
     sep = options.sep or ("\t" if file.suffix.lower() == ".tsv" else None)
-    given = {"delim": sep, "quote": options.quote}
-    known = "".join(f", {key} = {literal(text)}" for key, text in given.items() if text is not None)
-    sep, found, width = db.sql(
-        f"SELECT Delimiter, Quote, len(Columns) FROM sniff_csv({common}{known}, "
-        f"all_varchar = true, sample_size = {-1 if small else 20480})"
-    ).fetchall()[0]
-    # An apostrophe is text unless the user says otherwise, and a sample may hold no quotes.
-    default = "" if small and found not in ('"', "'") else '"'
-    quote = default if options.quote is None else options.quote
+    known = f"{common}, sample_size = {-1 if small else 20480}"
+    sep, quote, width = _sniff(db, known + (f", delim = {literal(sep)}" if sep else ""), options)
     # Two spare columns catch what would fall off the end of a long row.
     columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(width + 2))
     db.execute(
         f"CREATE {'TABLE' if small else 'VIEW'} cells AS SELECT row_number() OVER () AS line, * "
-        f"FROM read_csv({common}, skip = 0, auto_detect = false, hive_partitioning = false, "
+        f"FROM read_csv({common}, skip = 0, auto_detect = false, strict_mode = false, "
+        "hive_partitioning = false, "
         f"delim = {literal(sep)}, quote = {literal(quote)}, escape = {literal(quote)}, "
         f"columns = {{{columns}}})"
     )
@@ -220,13 +199,34 @@ def _open_text(
         )
     }
     if options.quote is None and width > 1:
-        whole_row = literal(rf"[\r\n]([^\r\n]*{re.escape(sep)}){{{min(width - 1, 500)}}}")
-        joined = ", ".join(f"c{i}" for i in range(width))
-        faults[f"regexp_matches(concat({joined}), {whole_row})"] = (
+        row = f"concat({', '.join(f'c{i}' for i in range(width))})"
+        seps = f"len(string_split({row}, {literal(sep)})) >= {width}"
+        faults[f"CASE WHEN contains({row}, chr(10)) THEN {seps} END"] = (
             "opens a quotation that runs over whole rows. If quotation marks are plain text in "
             "this file, give --quote none; if the cell really is that long, --quote double."
         )
     return Source(path, db, ["VARCHAR"] * width, sep=sep, faults=faults)
+
+
+def _sniff(db: duckdb.DuckDBPyConnection, known: str, options: FileOptions) -> tuple[str, str, int]:
+    """DuckDB's separator and width, under the first rule for quotation marks that the file obeys.
+
+    Its strict mode judges far better, but refuses a file with two kinds of line end.
+    """
+    quotes = ('"', "") if options.quote is None else (options.quote,)
+    rules = [*((quote, True) for quote in quotes), (quotes[0], False)]
+    while True:
+        quote, strict = rules.pop(0)
+        try:
+            sep, width = db.sql(
+                f"SELECT Delimiter, len(Columns) FROM sniff_csv({known}, all_varchar = true, "
+                f"quote = {literal(quote)}, escape = {literal(quote)}, strict_mode = {strict})"
+            ).fetchall()[0]
+        except duckdb.InvalidInputException:
+            if not rules:
+                raise
+        else:
+            return sep, quote, width
 
 
 def _open_parquet(path: PathLike, db: duckdb.DuckDBPyConnection, file: Path) -> Source:
@@ -243,7 +243,9 @@ def _open_parquet(path: PathLike, db: duckdb.DuckDBPyConnection, file: Path) -> 
 def _open_rows(
     path: PathLike, db: duckdb.DuckDBPyConnection, rows: Sequence[Sequence[Any]]
 ) -> Source:
-    frame = pd.DataFrame([list(map(clean, row)) for row in rows], dtype=object).fillna("")
+    width = max(map(len, rows), default=0)
+    cells = [[*map(clean, row), *[""] * (width - len(row))] for row in rows]
+    frame = pd.DataFrame(cells, dtype=object)
     if frame.empty:
         raise InputError(f"{path} is empty. Save or export it again.")
     frame = frame.add_prefix("c").assign(line=np.arange(1, len(frame) + 1))

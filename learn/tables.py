@@ -13,9 +13,9 @@ from ..core.errors import InputError
 from ..core.files import PathLike
 from ..core.inputs import Labelled, as_array
 from .layout import cell_error, find_table, trim
-from .numerals import any_number
 from .observations import count_observations
 from .sources import FileOptions, Source, literal, load_array, open_source
+from .spelling import any_number
 
 
 def read_table(

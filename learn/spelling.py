@@ -1,15 +1,33 @@
-"""Numbers as people write them: with decimal commas, thousands marks and per cent signs."""
+"""How cells are spelt: names as text, and numbers with decimal commas or thousands marks."""
 
+import datetime
 import re
+import unicodedata
 from collections.abc import Collection
+from typing import Any
 
 from ..core.errors import InputError
+
+SPACES = " \t\r\n\xa0"
 
 GROUPED = {
     ".": r"[+-]?[1-9]\d{0,2}([, '\xa0\u202f\u2019]\d{3})+(\.\d*)?",
     ",": r"[+-]?[1-9]\d{0,2}([. '\xa0\u202f\u2019]\d{3})+(,\d*)?",
 }
 """For each decimal mark, a number with marks between its thousands."""
+
+
+def clean(value: Any) -> str:
+    """A cell as text, spelt the same whichever format it came from."""
+    if value is None or value != value:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return unicodedata.normalize("NFC", str(value).strip(SPACES))
 
 
 def parse_number(text: str, decimal: str = ".") -> float | None:

@@ -204,7 +204,12 @@ class ProperLoss(Loss):
     def risk(self, weights: Array) -> Array:
         rows = normalise_rows(weights).reshape(-1, weights.shape[-1])
         with quiet():
-            values = np.array([float(self.bayes_risk(row)) for row in rows])
+            values = np.array([self.bayes_risk(row) for row in rows])
+        if values.shape != (len(rows),) or values.dtype.kind not in "fiu":
+            raise InputError(
+                f"bayes_risk must return one number for a distribution; got {values[0]!r}. Sum over "
+                "the labels."
+            )
         if not np.isfinite(values).all():
             bad = int(np.argmin(np.isfinite(values)))
             raise InputError(

@@ -20,6 +20,9 @@ TEAM = 8
 ROUNDS = 4
 """How often each of them dissolves a group and founds another."""
 
+FINALISTS = 3
+"""How many of them go on from the coarse table to the full one."""
+
 _COARSE_ROWS = 128
 _BATCH_CELLS = 200_000
 
@@ -60,8 +63,9 @@ def search_groups(
     progress: bool,
 ) -> Outcome:
     """The best groups found, the Bayes risk after each improvement, and whether time sufficed."""
-    # Small tables have the roughest landscapes, and the cheapest restarts.
-    count = 2 if len(rows) > 4 * _COARSE_ROWS else 4
+    # Restarts are cheap on small tables, and most needed where a coarse row stands for many.
+    per_cell = len(rows) / _COARSE_ROWS
+    count = 4 if per_cell <= 4 else 2 if per_cell <= 16 else 3
     return run_restarts(_restart, (rows, n_groups, loss), count, rng, deadline, n_jobs, progress)
 
 
@@ -83,16 +87,29 @@ def _restart(
     for _ in range(ROUNDS if coarse.k > 1 else 0):
         if deadline.passed:
             break
-        order = np.argsort(risks, kind="stable")
-        parents = order[np.arange(size) // 3]
+        parents = np.argsort(risks, kind="stable")[np.arange(size) // 3 % len(team)]
         trials, trial_risks = coarse.descend(coarse.kick(team[parents]))
         team, risks = np.r_[team, trials], np.r_[risks, trial_risks]
         risks, distinct = np.unique(risks, return_index=True)
-        team, risks = team[np.resize(distinct, size)], np.resize(risks, size)
+        team = team[distinct]
         if risks[0] < history[-1] - coarse.slack:
             history.append(float(risks[0]))
-    team, risks = fine.descend(team[risks.argmin(), cells][None], thorough=True)
+    if fine is not coarse:
+        # The coarse table can rank two basins wrongly, so the best few unlike ones are compared.
+        team, risks = fine.descend(_unlike(team, risks, coarse.mass)[:, cells], 1e-4)
+    team, risks = fine.descend(team[None, risks.argmin()], 1e-5, thorough=True)
     return team[0], [*history, min(float(risks[0]), history[-1])], not deadline.passed
+
+
+def _unlike(team: Array, risks: Array, mass: Array) -> Array:
+    """The best few members, leaving out those that nearly repeat a better one."""
+    k = int(team.max()) + 1
+    kept: list[Array] = []
+    for groups in team[np.argsort(risks, kind="stable")]:
+        overlaps = (np.bincount(groups * k + other, mass, k * k).reshape(k, k) for other in kept)
+        if len(kept) < FINALISTS and all(table.max(axis=1).sum() < 0.85 for table in overlaps):
+            kept.append(groups)
+    return np.array(kept)
 
 
 class _Search:
@@ -165,12 +182,14 @@ class _Search:
         costs[np.arange(len(team)), dissolved] = self.draw(table[..., 0] - self.own, 1)[:, 0]
         return self.nearest(costs)[0]
 
-    def descend(self, team: Array, thorough: bool = False) -> tuple[Array, Array]:
-        """Improve a team until steps gain little or, if thorough, until moves gain nothing."""
+    def descend(
+        self, team: Array, tol: float = 2e-3, thorough: bool = False
+    ) -> tuple[Array, Array]:
+        """Improve a team until steps gain under `tol` of the gap or, if thorough, moves gain none."""
         team = team.copy()
         sums, risks = self.measure(team)
         gap = max(float(risks.sum(axis=1).min() - self.own.sum()), 0.0)
-        little = self.slack + (1e-5 if thorough else 2e-3) * gap
+        little = self.slack + tol * gap
         while not self.deadline.passed:
             trials = self.nearest(self.costs(sums, 1e-9))[0]
             if self.accept(np.arange(len(team)), trials, team, sums, risks).max() > little:

@@ -18,7 +18,7 @@ STRENGTH = 0.3
 
 class Panel(NamedTuple):
     name: str
-    index: str
+    axis: str
     meaning: str
     values: Comparison
 
@@ -54,12 +54,12 @@ def xu_figure_6() -> PaperFigure:
 def _draw(panels: list[Panel], theorem: str) -> PaperFigure:
     figure = new_figure(10.0, 3.4)
     rows = []
-    for column, (name, index, meaning, (trained, theory)) in enumerate(panels, 1):
+    for column, (name, axis, meaning, (trained, theory)) in enumerate(panels, 1):
         ax = figure.add_subplot(1, len(panels), column)
         places = np.arange(1, len(theory) + 1)
         ax.plot(places, theory, "o-", color="tab:blue", fillstyle="none", ms=9, label=theorem)
         ax.plot(places, trained, "x", color="tab:red", label="trained")
-        ax.set(xlabel=index, ylabel=meaning, xticks=places)
+        ax.set(xlabel=axis, ylabel=meaning, xticks=places)
         ax.margins(0.1)
         rows += [
             (name, int(i), float(a), float(b))

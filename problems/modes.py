@@ -205,8 +205,10 @@ def _refine_rare(vectors: Array, images: Array, correlations: Array, norms: Arra
     the root of a mass of 1e-40. `B v / sigma` has that error times the row's length over sigma.
     """
     rare = norms[:, None] < 1e-8 * correlations**2
-    refined: Array = np.divide(images, correlations, out=vectors.copy(), where=rare)
-    return refined
+    refined = np.divide(images, correlations, out=vectors.copy(), where=rare)
+    # A rare value can carry a mode of its own, to which the others must stay orthogonal.
+    harmless = np.abs(refined - vectors) * np.abs(vectors).max(axis=1, initial=0)[:, None] < 1e-12
+    return np.where(harmless, refined, vectors)
 
 
 def _signs(vectors: Array) -> Array:

@@ -17,7 +17,7 @@ from ..core.limits import check_size
 from ..core.settings import track
 from .whitening import LARGEST
 
-BLOCK_ROWS = 4096
+BLOCK_ROWS = 8192
 """Enough rows for the product with the transpose to outweigh the merging of its result."""
 
 NO_SPREAD = -1100

@@ -95,7 +95,11 @@ class Functions(NamedTuple):
         units[units == 0] = 1.0
         vectors /= units
         variances, directions = principal_axes(vectors.T @ vectors)
-        return cls(values, origin + shift, units, vectors, directions / np.sqrt(variances))
+        whitener: Array = directions / np.sqrt(variances)
+        # Nearly dependent functions come out only roughly white; a second pass completes it.
+        rough = vectors @ whitener
+        whitener = np.linalg.solve(np.linalg.cholesky(rough.T @ rough), whitener.T).T
+        return cls(values, origin + shift, units, vectors, whitener)
 
     @property
     def basis(self) -> Array:

@@ -172,6 +172,11 @@ def test_a_table_scores_as_its_samples_do():
     assert_allclose(layer.bias, score.bias)
 
 
+def test_nearly_dependent_features_do_not_pass_the_ceiling():
+    layer = lecam.forward_projection([[1, 0], [2, 0], [0, 2]], [[1e6, 1], [1, 0], [0, 0]])
+    assert layer.h_score == pytest.approx(0.5, abs=1e-8)
+
+
 def test_inputs_are_aligned_by_label_and_checked():
     joint = pd.DataFrame([[5, 1], [1, 5], [3, 3]], list("abc"), list("uv"))
     layer = lecam.forward_projection(joint, {"c": 0, "a": 1, "b": -1})
@@ -183,13 +188,14 @@ def test_inputs_are_aligned_by_label_and_checked():
         (lambda: lecam.hidden_layer(joint, [1, 2, 3], [1, 2], activation="step"), "'tanh'"),
         (lambda: lecam.h_score_bounds(joint, [1, 2, 3], np.eye(2)), "weights has 2 columns"),
         (lambda: lecam.h_score_bounds(joint, [1, 2, 1e200], [0, 1e200]), "overflows"),
+        (lambda: lecam.backward_projection([[1e12, 0], [0, 1e-300]], [0, 1]), "overflows"),
         (lambda: lecam.softmax_layer(joint, 10**9), "limit"),
     ]:
         with pytest.raises(lecam.InputError, match=message):
             call()
 
 
-ENTRIES = st.sampled_from([0, 0, 1, 1, 2, 7, 1e-300, 1e-5, 1e12])
+ENTRIES = st.sampled_from([0, 0, 1, 1, 2, 7, 1e-280, 1e-5, 1e12])
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
@@ -213,8 +219,8 @@ def test_any_table_gives_layers_without_nan(joint, width, data):
     hidden = lecam.hidden_layer(joint, features, weights)
     for result in (bounds, forward, best, backward, hidden):
         assert not any(np.isnan(v).any() for v in vars(result).values() if v is not None)
-    assert forward.h_score == pytest.approx(bounds.one_sided, abs=1e-4)
-    assert backward.h_score <= best.h_score + 1e-4
+    assert forward.h_score == pytest.approx(bounds.one_sided, abs=1e-8)
+    assert backward.h_score <= best.h_score + 1e-8
     assert ((hidden.means >= 0) & (hidden.means <= 1)).all()
     for array, copy in zip((joint, features, weights), before, strict=True):
         assert_array_equal(array, copy)

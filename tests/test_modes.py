@@ -106,6 +106,11 @@ def test_empty_rows_get_zero_and_rare_rows_their_conditional_expectation(method)
     assert_allclose(found.y_features[:, 0], [1, 0, -1])
 
 
+def test_a_rare_column_with_a_mode_of_its_own_stays_orthogonal():
+    table = [[1e-300, 1, 1e-20, 1], [0, 1, 0, 0], [0, 0, 0, 1], [0, 1, 0, 0]]
+    assert_orthonormal(lecam.modes(table, method="truncated"))
+
+
 def test_one_row_has_no_modes():
     found = lecam.modes([[1, 2, 3]])
     assert (found.maximal_correlation, found.y_features.shape) == (0, (3, 0))

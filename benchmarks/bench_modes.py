@@ -2,6 +2,7 @@
 
 import tempfile
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +25,15 @@ def against_prince(name: str, counts: np.ndarray) -> None:
     table = pd.DataFrame(counts[counts.any(axis=1)])
     count = min(5, min(table.shape) - 1)
     ours, found = timed(lambda: lecam.modes(table, count))
-    theirs, peer = timed(lambda: prince.CA(n_components=count, random_state=0).fit(table))
-    agree(np.allclose(found.correlations, np.sqrt(peer.eigenvalues_), atol=1e-5), name)
+    # prince's default engine is randomised, and inexact when correlations lie close together.
+    # So the time to beat is that of its faster engine, and the answer that of its exact one.
+    fits = {
+        engine: timed(partial(prince.CA(count, engine=engine, random_state=0).fit, table))
+        for engine in ("sklearn", "scipy")
+    }
+    theirs = min(seconds for seconds, _ in fits.values())
+    exact = np.sqrt(fits["scipy"][1].eigenvalues_)
+    agree(np.allclose(found.correlations, exact, rtol=0, atol=1e-9), name)
     print(
         f"{name} ({table.shape[0]:,} x {table.shape[1]}), {count} modes: "
         f"lecam {ours * 1e3:.1f} ms, prince {theirs * 1e3:.1f} ms, ratio {ours / theirs:.2f}"

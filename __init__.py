@@ -3,14 +3,110 @@
 from lecam.core.divergences import Alpha
 from lecam.core.errors import ConvergenceWarning, InputError, SolverError
 from lecam.core.losses import InformationLoss, KernelLoss, ProperLoss, TiltedLoss
+from lecam.problems.assessment import Assessment, assess_features
+from lecam.problems.bottleneck import Bottleneck, BottleneckCurve, bottleneck, bottleneck_curve
+from lecam.problems.bound import DistortionBound, distortion_bound
+from lecam.problems.capacity import Capacity, capacity
+from lecam.problems.comparison import (
+    BlackwellOrder,
+    Comparison,
+    SufficientStatistic,
+    blackwell_order,
+    compare_experiments,
+    sufficient_statistic,
+)
+from lecam.problems.curve import RateDistortionCurve, rate_distortion_curve
+from lecam.problems.deficiency import Deficiency, deficiency, feature_deficiency
+from lecam.problems.feature_scores import HScoreBounds, error_exponent_metric, h_score_bounds
+from lecam.problems.h_score import (
+    HScore,
+    HScoreAccumulator,
+    SmallSampleWarning,
+    aic_h_score,
+    h_score,
+    two_sided_h_score,
+)
+from lecam.problems.layers import (
+    HiddenLayer,
+    SoftmaxLayer,
+    backward_projection,
+    forward_projection,
+    hidden_layer,
+    softmax_layer,
+)
+from lecam.problems.modes import Modes, modes
+from lecam.problems.rate_distortion import RateDistortion, rate_distortion
+from lecam.problems.reconstruction import (
+    Chain,
+    Reconstruction,
+    hellman_raviv_bound,
+    learn_chain,
+    learn_reconstruction,
+    reconstruction,
+    reconstruction_regret,
+)
+from lecam.problems.risk import BayesAct, bayes_act, bayes_risk, feature_gap, information, regret
 
 __all__ = [
     "Alpha",
+    "Assessment",
+    "BayesAct",
+    "BlackwellOrder",
+    "Bottleneck",
+    "BottleneckCurve",
+    "Capacity",
+    "Chain",
+    "Comparison",
     "ConvergenceWarning",
+    "Deficiency",
+    "DistortionBound",
+    "HScore",
+    "HScoreAccumulator",
+    "HScoreBounds",
+    "HiddenLayer",
     "InformationLoss",
     "InputError",
     "KernelLoss",
+    "Modes",
     "ProperLoss",
+    "RateDistortion",
+    "RateDistortionCurve",
+    "Reconstruction",
+    "SmallSampleWarning",
+    "SoftmaxLayer",
     "SolverError",
+    "SufficientStatistic",
     "TiltedLoss",
+    "aic_h_score",
+    "assess_features",
+    "backward_projection",
+    "bayes_act",
+    "bayes_risk",
+    "blackwell_order",
+    "bottleneck",
+    "bottleneck_curve",
+    "capacity",
+    "compare_experiments",
+    "deficiency",
+    "distortion_bound",
+    "error_exponent_metric",
+    "feature_deficiency",
+    "feature_gap",
+    "forward_projection",
+    "h_score",
+    "h_score_bounds",
+    "hellman_raviv_bound",
+    "hidden_layer",
+    "information",
+    "learn_chain",
+    "learn_reconstruction",
+    "modes",
+    "rate_distortion",
+    "rate_distortion_curve",
+    "reconstruction",
+    "reconstruction_regret",
+    "regret",
+    "softmax_layer",
+    "sufficient_statistic",
+    "two_sided_h_score",
 ]

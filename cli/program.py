@@ -12,7 +12,11 @@ from typing import Any
 from ..core.errors import InputError, SolverError
 
 # Each module has `register(commands)`, and imports anything slow only when it runs.
-COMMANDS: tuple[str, ...] = ()
+COMMANDS: tuple[str, ...] = (
+    "compare",
+    "modes",
+    "hscore",
+)
 
 
 class _Version(argparse.Action):

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import EPS, Array
 from .settings import as_number
 
 
@@ -26,6 +26,8 @@ class Divergence(ABC):
     name: str
     smooth = True
     """Whether g is strictly convex with a continuous slope, as Newton's method needs."""
+    rounding = 0.0
+    """The error of a computed information that does not shrink with it. A bound allows for it."""
 
     def __call__(self, t: Any) -> Array:
         with quiet():
@@ -225,6 +227,7 @@ class PiecewiseLinear(Divergence):
         left = -np.cumsum(self.weights[:middle][::-1])[::-1]
         right = np.cumsum(self.weights[middle:])
         self.slopes = np.concatenate([left, [0.0, 0.0], right])
+        self.rounding = 8 * EPS * float(self.weights.sum())
         steps = self.slopes[:-1] * np.diff(self.knots)
         falling = -np.cumsum(steps[: middle + 1][::-1])[::-1]
         self.heights = np.concatenate([falling, [0.0], np.cumsum(steps[middle + 1 :])])

@@ -13,6 +13,9 @@ MAX_SOLVER_CELLS = 1_000_000_000
 MAX_NONZEROS = 50_000_000
 """Coefficients of a program handed to HiGHS or SCS."""
 
+MAX_FORECAST_LABELS = 5
+"""Labels in a rate-distortion problem whose actions fill the simplex."""
+
 
 def check_size(what: str, *shape: int, limit: int = MAX_CELLS, remedy: str = "") -> None:
     """Refuse an array of this shape if it has more than `limit` entries."""

@@ -40,6 +40,7 @@ class UserDivergence(Divergence):
             raise InputError(f"f must be finite at 1/2, 1 and 2; got {half}, {one} and {two}.")
         if abs(one) > 4 * EPS * self.scale:
             raise InputError(f"f must have f(1) = 0, but f(1) = {one:.6g}. Subtract that from it.")
+        self.rounding = 16 * EPS * self.scale
         with quiet():
             self._tabulate()
             self.at_zero = self._limit(lambda r: self._sample(r) / r)
@@ -119,10 +120,6 @@ class UserDivergence(Divergence):
         inside = np.maximum(t, 1e-300)
         values = inside * self._sample(1 / inside)
         return np.where((t > 1e-300) & np.isfinite(values) | (t > 1), values, self.at_zero)
-
-    def information(self, joint: Array) -> float:
-        # A user's formula may cancel near t = 1, and an understated rate overstates a bound.
-        return super().information(joint) + 16 * EPS * self.scale
 
     def slope(self, t: Array) -> Array:
         return np.asarray(np.interp(t, self.t, self.v))

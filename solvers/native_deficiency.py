@@ -1,0 +1,36 @@
+"""The native back end for weighted deficiencies."""
+
+import numpy as np
+
+from ..core.arrays import merge_equal_posteriors
+from .deficiency_programs import DecoderProgram
+from .program import Points, Program, Run
+
+
+def accepts(program: Program) -> bool:
+    return type(program) is DecoderProgram
+
+
+def points(program: DecoderProgram, run: Run) -> Points:
+    from .deficiency_newton import DeficiencyNewton
+
+    # Proportional rows carry the same evidence, so merging them changes neither experiment.
+    labels = program.target.any(axis=0)
+    target, rows = merge_equal_posteriors(program.target.compress(labels, axis=1))
+    source, features = merge_equal_posteriors(program.source.compress(labels, axis=1))
+    newton = DeficiencyNewton(target)
+    mass = program.target.sum(axis=1)
+
+    def expand() -> Points:
+        scores = np.zeros(program.target.shape)
+        scores[:, labels] = newton.scores()[rows]
+        yield newton.flows()[features][:, rows] * mass, scores
+
+    gap = np.inf
+    for gap in newton.iterate(source):
+        if gap < max(2 * run.tol, 1e-10) or run.deadline.passed:
+            yield from expand()
+        if gap < max(1e-4 * run.tol, 1e-16):
+            return
+    if np.isfinite(gap):
+        yield from expand()

@@ -1,0 +1,114 @@
+"""The price of an action, h_a: the function on which every rate-distortion certificate rests.
+
+For scores u[y, a] and a prior p,
+
+    h_a = max over posteriors w of  w.u_a - D_g(w, p)
+        = min over lambda of  sum_y p_y g*(u_ya + lambda) - lambda.
+
+Any lambda gives an upper estimate, so an inexact root weakens a bound but never falsifies it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.arrays import EPS, Array
+from ..core.divergences import MUTUAL, Divergence
+
+
+class Prices(NamedTuple):
+    """For each action: h, its maximiser w (the gradient), and k, where the Hessian of h is
+    diag(k) - k k' / sum(k). `shifts` holds lambda, and `size` the scale of the rounding in h.
+    """
+
+    values: Array
+    posteriors: Array
+    curvatures: Array
+    shifts: Array
+    size: Array
+
+
+def price(
+    f: Divergence, scores: Array, prior: Array, start: Array | None = None, *, safe: bool = False
+) -> Prices:
+    """Price every column of `scores`, where -inf forbids a cell. `start` guesses lambda.
+
+    With `safe`, h never errs downward by more than rounding, in proportion to `size`.
+    """
+    if f == MUTUAL:
+        return _softmax(scores, prior, safe)
+    top = scores.max(axis=0)
+    below = scores - top
+    level, t, dt = _root(f, below, prior, None if start is None else start + top, safe)
+    below += level
+    conjugates = f.conjugate(below) if safe else f.quick_conjugate(below, t)
+    values = prior @ conjugates - level + top
+    size = np.abs(level) + np.abs(top) + (prior @ np.abs(conjugates) if safe else 0.0)
+    t *= prior[:, None]
+    dt *= prior[:, None]
+    # One linearised step more makes each posterior sum to 1, even where a pole blurs the root.
+    t += dt * ((1 - t.sum(axis=0)) / np.maximum(dt.sum(axis=0), 1e-300))
+    return Prices(values, np.maximum(t, 0.0, out=t), dt, level - top, size)
+
+
+def _softmax(scores: Array, prior: Array, safe: bool) -> Prices:
+    w = scores + np.log(prior)[:, None]
+    top = w.max(axis=0)
+    w -= top
+    # The floor errs upward, and keeps products of these numbers from being slow subnormals.
+    np.exp(np.maximum(w, -230.0, out=w), out=w)
+    totals = w.sum(axis=0)
+    w *= 1 / totals
+    values = top + np.log(totals)
+    size = 1 + np.abs(top) - np.log(prior) @ w if safe else np.zeros_like(top)
+    if safe and max(scores[0].max(), -scores[0].min()) < 0.1 and np.abs(scores).max() < 0.1:
+        values, size = np.log1p(prior @ np.expm1(scores)), prior @ np.abs(scores)
+    return Prices(values, w, w, -values, size)
+
+
+def _root(
+    f: Divergence, below: Array, prior: Array, start: Array | None, safe: bool
+) -> tuple[Array, Array, Array]:
+    """The level at which the ratios t = ratio(below + level) have mean 1, with t and dt.
+
+    Newton's method runs on slope(mean of t), which is linear in the level for mutual information
+    and nearly so otherwise, inside a bracket. As t_y <= 1 / p_y, the bracket avoids any pole.
+    """
+    caps = f.slope(1 / np.maximum(prior, 1e-150))
+    high = ((caps - 4 * EPS * np.abs(caps))[:, None] - below).min(axis=0)
+    neutral = float(f.slope(np.ones(1))[0])
+    low = np.minimum(neutral, high)
+    level = high.copy() if start is None else np.clip(start, low, high)
+    if not f.smooth:
+        for _ in range(64):
+            middle = (low + high) / 2
+            over = prior @ f.ratio(below + middle)[0] > 1
+            low, high = np.where(over, low, middle), np.where(over, middle, high)
+        return low, *f.ratio(below + low)
+    t, dt = f.ratio(below + level)
+    live, mean, rise = np.arange(len(level)), prior @ t, prior @ dt
+    for attempt in range(120):
+        at, error = level[live], mean - 1
+        low, high = np.where(error < 0, at, low), np.where(error < 0, high, at)
+        slope = f.slope(mean)
+        step = (neutral - slope) * f.ratio(slope)[1] / rise
+        settled = np.abs(error) <= 1e-13
+        if not safe:
+            settled |= np.abs(error) * (np.abs(step) + 1e-3 * np.abs(error)) <= 1e-14
+        settled |= np.fmin(np.abs(step), high - low) <= 2 * EPS * np.abs(at)
+        if settled.all():
+            break
+        # The first upper end is often the root itself, so early steps may land on it.
+        ahead = np.minimum(at + step, high) if attempt < 2 else at + step
+        inside = (ahead > low) & (ahead <= high) & (attempt < 12 or attempt % 2 == 0)
+        ahead = np.where(settled, at, np.where(inside, ahead, (low + high) / 2))
+        if len(live) == len(level) and 2 * settled.sum() < len(level):
+            level = ahead
+            new_t, new_dt = t, dt = f.ratio(below + level)
+        else:
+            live, low, high = live[~settled], low[~settled], high[~settled]
+            level[live] = ahead[~settled]
+            new_t, new_dt = f.ratio(below[:, live] + level[live])
+            t[:, live], dt[:, live] = new_t, new_dt
+        mean, rise = prior @ new_t, prior @ new_dt
+    return level, t, dt

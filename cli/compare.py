@@ -101,8 +101,8 @@ def _evidence(order: BlackwellOrder, source: str, target: str) -> str:
         matrix, names = order.garbling, found.z_labels
     elif order.separating_loss is not None:
         title = (
-            f"With this loss (labels by actions) and a uniform prior, {source}'s Bayes risk exceeds "
-            f"{target}'s by at least {round_down(found.lower, 6)}."
+            f"With this loss (labels by actions) and a uniform prior, {source}'s Bayes risk "
+            f"exceeds {target}'s by at least {round_down(found.lower, 6)}."
         )
         matrix, names = order.separating_loss, found.y_labels
     else:

@@ -207,8 +207,8 @@ class ProperLoss(Loss):
             values = np.array([self.bayes_risk(row) for row in rows])
         if values.shape != (len(rows),) or values.dtype.kind not in "fiu":
             raise InputError(
-                f"bayes_risk must return one number for a distribution; got {values[0]!r}. Sum over "
-                "the labels."
+                f"bayes_risk must return one number for a distribution; got {values[0]!r}. "
+                "Sum over the labels."
             )
         if not np.isfinite(values).all():
             bad = int(np.argmin(np.isfinite(values)))

@@ -8,7 +8,7 @@ from .canvas import axes_or_new
 
 
 def plot_bottleneck_curve(result: BottleneckCurve, ax: Axes | None = None) -> Axes:
-    """Show the gap against the rate from `bottleneck_curve`, marking where features first appear."""
+    """Show the gap against the rate from `bottleneck_curve`, marking where features appear."""
     ax = axes_or_new(ax)
     rates, gaps = result.rates, result.gaps
     (line,) = ax.plot(rates, gaps, ".-", label="bottleneck maps")

@@ -221,7 +221,8 @@ def _warn_if_unsettled(maps: list[Bottleneck]) -> None:
     if betas:
         warn(
             f"The bottleneck did not converge at beta = {', '.join(betas)}. The rate and gap are "
-            "those of the map returned, but a better map is near. Raise max_iter, time_limit or tol."
+            "those of the map returned, but a better map may exist. "
+            "Raise max_iter, time_limit or tol."
         )
 
 

@@ -106,7 +106,7 @@ def learn_reconstruction(
     """The feature map with the least reconstruction error, learnt from P(x) alone.
 
     Under the discrete metric it keeps the likeliest values apart, which is optimal. With a metric
-    it is weighted k-medoids: exact if there are few sets of representatives, else a search by swaps.
+    it is weighted k-medoids: exact if there are few sets of representatives, else a local search.
 
     Args:
         input_prior: P(x), as probabilities or counts.

@@ -153,7 +153,7 @@ class Iteration:
         return best
 
     def merge(self, state: Array, beta: float, score: float, within: float) -> Array:
-        """Join features with posteriors this close, and drop ones this light, if it costs nothing."""
+        """Join features this close, and drop ones this light, if that costs nothing."""
         ceiling = score + self.noise(beta)
         state = state[state.any(axis=1)]
         while len(state) > 1 and not self.deadline.passed:

@@ -185,7 +185,7 @@ class _Search:
     def descend(
         self, team: Array, tol: float = 2e-3, thorough: bool = False
     ) -> tuple[Array, Array]:
-        """Improve a team until steps gain under `tol` of the gap or, if thorough, moves gain none."""
+        """Improve a team until steps gain under `tol` of the gap or, if thorough, nothing."""
         team = team.copy()
         sums, risks = self.measure(team)
         gap = max(float(risks.sum(axis=1).min() - self.own.sum()), 0.0)

@@ -60,7 +60,8 @@ class Dependence(NamedTuple):
             table, x_labels, y_labels = as_sparse_joint(joint), None, None
         else:
             table, x_labels, y_labels = as_joint(joint)
-        x, y = Side.of(table.sum(axis=1), x_labels), Side.of(table.sum(axis=0), y_labels)
+        x = Side.of(table @ np.ones(table.shape[1]), x_labels)
+        y = Side.of(table.T @ np.ones(table.shape[0]), y_labels)
         if table.shape != (len(x.used), len(y.used)):
             table = table[x.used][:, y.used]
         if is_sparse(table):
@@ -88,5 +89,8 @@ class Dependence(NamedTuple):
 
     def squared_norms(self) -> tuple[Array, Array]:
         """The squared lengths of the rows, and of the columns, of `scaled`."""
+        if not is_sparse(self.scaled):
+            rows, columns = (np.einsum(f"xy,xy->{axis}", *[self.scaled] * 2) for axis in "xy")
+            return rows, columns
         squares = self.scaled * self.scaled
         return squares.sum(axis=1), squares.sum(axis=0)

@@ -94,9 +94,13 @@ def _gram_product(matrix: Dependence, vector: Array, deadline: Deadline) -> Arra
 
 
 def _gram_vectors(matrix: Dependence, count: int, deadline: Deadline) -> Array:
-    """With few columns, `B.T B` is small enough to write out, one column at a time."""
+    """With few columns, `B.T B` is small enough to write out, even where B is not."""
     root = matrix.y.root
-    gram = np.array([_gram_product(matrix, unit, deadline) for unit in np.eye(len(root))])
+    if is_sparse(matrix.scaled) or matrix.scaled.size > 1_000_000:
+        gram = np.array([_gram_product(matrix, unit, deadline) for unit in np.eye(len(root))])
+    else:
+        centred = matrix.scaled - np.outer(matrix.x.root, root)
+        gram = centred.T @ centred
     gram -= max(np.trace(gram), 1e-30) * np.outer(root, root)  # the constants go last
     vectors: Array = np.linalg.eigh(gram)[1][:, -count:]
     return vectors

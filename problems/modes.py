@@ -19,6 +19,9 @@ METHODS = ("auto", "dense", "truncated", "ace")
 ROUNDING_NOISE = 1e-13
 """Correlations and residuals below this cannot be told from 0."""
 
+RARE = 1e-8
+"""The squared length, over a squared correlation, below which a row of the matrix is rare."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Modes(Result):
@@ -169,7 +172,7 @@ def decompose(
     correlations = np.where(found.values > ROUNDING_NOISE, np.minimum(found.values, 1.0), 0.0)
     x, y = (found.y, found.x) if wide else (found.x, found.y)
     x_norms, y_norms = matrix.squared_norms()
-    if converged:
+    if converged and min(x_norms.min(), y_norms.min()) < RARE:
         for _ in range(2):
             x = _refine_rare(x, matrix.to_x(y), correlations, x_norms)
             y = _refine_rare(y, matrix.to_y(x), correlations, y_norms)
@@ -195,7 +198,8 @@ def _fastest(tall: Dependence, count: int) -> str:
     rows, columns = tall.scaled.shape
     small = rows * columns <= 1_000_000 and columns <= 200
     most_modes = 4 * count >= columns and not is_sparse(tall.scaled)
-    return "dense" if small or most_modes else "truncated"
+    few_modes = rows * columns > 50_000 and 2 * count < columns
+    return "dense" if (small and not few_modes) or (most_modes and not small) else "truncated"
 
 
 def _refine_rare(vectors: Array, images: Array, correlations: Array, norms: Array) -> Array:
@@ -204,7 +208,7 @@ def _refine_rare(vectors: Array, images: Array, correlations: Array, norms: Arra
     A decomposition gets each entry right to about 1e-16, which is no use once it is divided by
     the root of a mass of 1e-40. `B v / sigma` has that error times the row's length over sigma.
     """
-    rare = norms[:, None] < 1e-8 * correlations**2
+    rare = norms[:, None] < RARE * correlations**2
     refined = np.divide(images, correlations, out=vectors.copy(), where=rare)
     # A rare value can carry a mode of its own, to which the others must stay orthogonal.
     harmless = np.abs(refined - vectors) * np.abs(vectors).max(axis=1, initial=0)[:, None] < 1e-12

@@ -17,7 +17,9 @@ from lecam.problems.comparison import (
 )
 from lecam.problems.curve import RateDistortionCurve, rate_distortion_curve
 from lecam.problems.deficiency import Deficiency, deficiency, feature_deficiency
+from lecam.problems.feature_maps import DeficiencyFloor, FeatureMap, FeaturePath
 from lecam.problems.feature_scores import HScoreBounds, error_exponent_metric, h_score_bounds
+from lecam.problems.features import feature_path, learn_features
 from lecam.problems.h_score import (
     HScore,
     HScoreAccumulator,
@@ -59,7 +61,10 @@ __all__ = [
     "Comparison",
     "ConvergenceWarning",
     "Deficiency",
+    "DeficiencyFloor",
     "DistortionBound",
+    "FeatureMap",
+    "FeaturePath",
     "HScore",
     "HScoreAccumulator",
     "HScoreBounds",
@@ -92,6 +97,7 @@ __all__ = [
     "error_exponent_metric",
     "feature_deficiency",
     "feature_gap",
+    "feature_path",
     "forward_projection",
     "h_score",
     "h_score_bounds",
@@ -99,6 +105,7 @@ __all__ = [
     "hidden_layer",
     "information",
     "learn_chain",
+    "learn_features",
     "learn_reconstruction",
     "modes",
     "rate_distortion",

@@ -76,6 +76,8 @@ class Deadline:
     def __init__(self, time_limit: float | None = None) -> None:
         seconds = math.inf if time_limit is None else time_limit
         self.end = time.time() + as_number(seconds, "time_limit", 0, allow_infinite=True)
+        self.shares: list[Deadline] = []
+        self.noticed = False
 
     @property
     def remaining(self) -> float:
@@ -84,11 +86,18 @@ class Deadline:
 
     @property
     def passed(self) -> bool:
-        return time.time() >= self.end
+        self.noticed = time.time() >= self.end
+        return self.noticed
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether any work has found this deadline, or a share of it, to have passed."""
+        return self.noticed or any(share.cut_short for share in self.shares)
 
     def share(self, fraction: float) -> "Deadline":
         """An earlier deadline, after this fraction of the time that is left."""
-        return Deadline(fraction * self.remaining)
+        self.shares.append(Deadline(fraction * self.remaining))
+        return self.shares[-1]
 
 
 def track(items: Iterable[T], label: str, progress: bool, total: int | None = None) -> Iterable[T]:

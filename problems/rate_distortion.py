@@ -12,9 +12,9 @@ from ..core.results import Certified, warn_if_wide
 from ..core.settings import DEFAULT_TOL, Deadline, as_choice, as_number, as_tol
 from ..core.user_divergence import as_divergence
 from ..solvers import Program
-from ..solvers.program import Start
+from ..solvers.program import Settings, Start
 from ..solvers.proper_answers import ProperSource
-from ..solvers.rate_answers import Answer, Settings, answer_matrix, answer_tightest, state
+from ..solvers.rate_answers import Answer, answer_matrix, answer_tightest, state
 from ..solvers.rate_program import Given
 from ..solvers.registry import SOLVERS
 from ..solvers.source import Source

@@ -9,7 +9,7 @@ from numba import njit
 
 from ..core.arrays import Array
 
-LANES = 64
+LANES = 256
 
 compiled = njit(
     cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"}

@@ -14,6 +14,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.limits import MAX_SOLVER_CELLS, check_size
+from ..core.settings import Deadline
 from .deficiency_kernel import CORRECT, FACTOR, LANES, PREDICT, WEIGH, advance, sweep
 
 _MAX_ITERATIONS = 150
@@ -58,6 +59,7 @@ class DeficiencyNewton:
 
         excess = self.posteriors - (mass @ centres)[:, None]
         self.states = states = np.zeros((chunks, depth, LANES))
+        self.errors = states[:, k : k + 2 * m]
         states[:, :k] = mass[:, None]
         states[:, k : k + m] = np.maximum(excess, 0) + 1 / k
         states[:, k + m : k + 2 * m] = np.maximum(-excess, 0) + 1 / k
@@ -105,6 +107,20 @@ class DeficiencyNewton:
         )
         gap, by_primal, by_dual, by_both = totals[2, :4].tolist()
         return primal, dual, gap + primal * by_primal + dual * (by_dual + primal * by_both)
+
+    def solve(self, source: Array, precision: float, cutoff: float, deadline: Deadline) -> float:
+        """The deficiency to a relative precision, or infinity once it is known to pass `cutoff`.
+
+        This is an estimate for ranking maps, and no certificate.
+        """
+        value = np.inf
+        for gap in self.iterate(source):
+            value = float(np.einsum("cix,cx->", self.errors, self.masses))
+            if value - gap > cutoff:
+                return np.inf
+            if gap < precision * value + 1e-10 or deadline.passed:
+                break
+        return value
 
     def scores(self) -> Array:
         """The current dual point W[x, y]."""

@@ -62,6 +62,14 @@ class Relaxation(NamedTuple):
     read: Callable[[Array, Array], tuple[Array, Array]]
 
 
+class Settings(NamedTuple):
+    """The arguments of `refine` that users set."""
+
+    solver: str
+    tol: float
+    deadline: Deadline
+
+
 class Start(NamedTuple):
     """A guess for a back end that can use one, and about how far it is from optimal."""
 

@@ -15,7 +15,8 @@ from ..core.errors import InputError
 from ..core.limits import MAX_FORECAST_LABELS
 from ..core.losses import LogLoss, Loss
 from .forecast_search import Simplex, highest_price
-from .rate_answers import Answer, Settings, answer_matrix, answer_tightest, check_attainable
+from .program import Settings
+from .rate_answers import Answer, answer_matrix, answer_tightest, check_attainable
 from .rate_program import Given
 from .source import Source
 
@@ -47,7 +48,11 @@ class ProperSource:
         """`hints` are forecasts that were useful at nearby levels."""
         if given == "distortion":
             check_attainable(level, self.least, self.blur)
-        if f == MUTUAL and isinstance(self.simplex.loss, LogLoss) and settings.solver in ("auto", "native"):
+        if (
+            f == MUTUAL
+            and isinstance(self.simplex.loss, LogLoss)
+            and settings.solver in ("auto", "native")
+        ):
             return self._export(self._erasure(given, level))
         self._check_size()
         if level <= self.least + self.blur if given == "distortion" else np.isinf(level):

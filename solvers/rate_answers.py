@@ -7,18 +7,11 @@ import numpy as np
 from ..core.arrays import Array, one_hot
 from ..core.divergences import Divergence
 from ..core.errors import InputError
-from ..core.settings import Deadline
-from .program import Solution, Start
+from .program import Settings, Solution, Start
 from .rate_program import Given, RateProgram
 from .registry import refine
 from .source import Source
 from .tightest_program import TightestProgram
-
-
-class Settings(NamedTuple):
-    solver: str
-    tol: float
-    deadline: Deadline
 
 
 class Answer(NamedTuple):

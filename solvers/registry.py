@@ -23,7 +23,8 @@ BACKENDS = (
 SOLVERS = ("auto", *dict.fromkeys(name for name, _ in BACKENDS))
 
 
-def _backends(program: Program, solver: str) -> list[tuple[str, Any]]:
+def backends_for(program: Program, solver: str) -> list[tuple[str, Any]]:
+    """The back ends to try in turn. Refuses a solver that cannot take the program."""
     as_choice(solver, "solver", SOLVERS)
     modules = [(name, importlib.import_module(f"{__package__}.{file}")) for name, file in BACKENDS]
     able = [(name, module) for name, module in modules if module.accepts(program)]
@@ -38,7 +39,7 @@ def refine(
     program: Program, solver: str, tol: float, deadline: Deadline, start: Start | None = None
 ) -> Solution:
     """Solve in the program's own terms."""
-    backends = _backends(program, solver)
+    backends = backends_for(program, solver)
     run = Run(program, tol, deadline, start)
     used = "exact" if solver == "auto" else solver
     # Trial points may overflow. They are only ever judged by their certificates.

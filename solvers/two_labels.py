@@ -1,0 +1,90 @@
+"""The globally best soft map for two labels.
+
+Sort the rows by likelihood ratio, so that their running sums trace a concave curve. A map's
+deficiency is the least 2 (e0 + e1) for which its own polygon lies above that curve moved right by
+e0 and down by e1. Whether k edges suffice is decided greedily, each edge being a tangent to the
+moved curve. The least e1 falls as e0 grows, so an interval [a, b] of e0 holds nothing below
+a + e1(b), which gives a branch and bound.
+"""
+
+import numpy as np
+from numba import njit
+
+from ..core.arrays import Array, normalise_rows
+from ..core.settings import Deadline
+
+_TOL = 2e-8
+_MAX_POINTS = 60_000
+_ROUNDING = 1e-12
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _fits(rows: Array, curve: Array, right: float, down: float, stops: Array) -> bool:
+    """Whether `len(stops)` edges suffice. Their ends, as fractional row numbers, go in `stops`."""
+    n = len(rows)
+    a = b = 0.0
+    at = 0
+    stops[:] = n
+    for edge in range(len(stops)):
+        # The tangent touches the first corner ahead whose next edge, extended, passes above us.
+        low, high = 0, n
+        while low < high:
+            i = (low + high) // 2
+            run, rise = curve[i, 0] + right - a, curve[i, 1] - down - b
+            if run > 0 and rows[i, 1] * run <= rows[i, 0] * rise:
+                high = i
+            else:
+                low = i + 1
+        run, rise = curve[low, 0] + right - a, curve[low, 1] - down - b
+        if (curve[n, 1] - b) * run >= (curve[n, 0] - a) * rise:
+            return True
+        low, high = max(low, at), n
+        while high - low > 1:
+            i = (low + high) // 2
+            if (curve[i, 1] - b) * run >= (curve[i, 0] - a) * rise:
+                low = i
+            else:
+                high = i
+        above = (curve[low, 1] - b) * run - (curve[low, 0] - a) * rise
+        share = min(max(above / max(rows[low, 0] * rise - rows[low, 1] * run, 1e-300), 0.0), 1.0)
+        a, b, at = curve[low, 0] + share * rows[low, 0], curve[low, 1] + share * rows[low, 1], low
+        stops[edge] = low + share
+    return False
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _bisect(rows: Array, curve: Array, k: int, rights: Array, lows: Array, highs: Array) -> None:
+    """Narrow each bracket on the least e1, in place."""
+    stops = np.empty(k)
+    for i in range(len(rights)):
+        while highs[i] - lows[i] > _TOL / 16:
+            middle = (lows[i] + highs[i]) / 2
+            if _fits(rows, curve, rights[i], middle, stops):
+                highs[i] = middle
+            else:
+                lows[i] = middle
+
+
+def best_two_label_map(table: Array, k: int, deadline: Deadline) -> tuple[Array, float]:
+    """The best encoder `[x, z]`, and a number that no map's deficiency is below."""
+    order = np.argsort(-np.arctan2(table[:, 1], table[:, 0]), kind="stable")
+    rows = table[order]
+    curve = np.vstack([np.zeros(2), np.cumsum(rows, axis=0)])
+    rights, lows, highs = np.array([1e-14, 1.0]), np.zeros(2), np.array([1.0, 0.0])
+    _bisect(rows, curve, k, rights, lows, highs)
+    while True:
+        floors = rights[:-1] + lows[1:]
+        unsure = np.flatnonzero(floors < (rights + highs).min() - _TOL)
+        if not len(unsure) or len(rights) + len(unsure) > _MAX_POINTS or deadline.passed:
+            break
+        new = (rights[unsure] + rights[unsure + 1]) / 2, lows[unsure + 1], highs[unsure]
+        _bisect(rows, curve, k, *new)
+        old = rights, lows, highs
+        rights, lows, highs = (np.insert(o, unsure + 1, v) for o, v in zip(old, new, strict=True))
+    best, stops = int((rights + highs).argmin()), np.empty(k)
+    _fits(rows, curve, rights[best], highs[best], stops)
+    stops[-1] = len(rows)
+    shares = np.clip(stops - np.arange(len(rows))[:, None], 0.0, 1.0)
+    encoder = np.empty_like(shares)
+    encoder[order] = normalise_rows(np.maximum(np.diff(shares, axis=1, prepend=0.0), 0.0))
+    return encoder, max(2 * float(floors.min()) - _ROUNDING, 0.0)

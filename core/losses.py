@@ -93,7 +93,9 @@ class ZeroOneLoss(Loss):
         return CostMatrix(Labelled(1 - np.eye(len(prior)), labels, labels))
 
     def costs(self, posteriors: Array) -> Array:
-        return np.asarray(np.arange(posteriors.shape[-1]) != posteriors.argmax(-1)[..., None]) * 1.0
+        return np.asarray(
+            np.arange(posteriors.shape[-1]) != posteriors.argmax(-1)[..., None], float
+        )
 
 
 class LogLoss(Loss):

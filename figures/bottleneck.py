@@ -26,7 +26,7 @@ def plot_bottleneck_curve(result: BottleneckCurve, ax: Axes | None = None) -> Ax
     last = -np.inf
     for i in np.flatnonzero(records):
         if rates[i] - last > np.ptp(rates) / 12:
-            text, last = rf"{result.n_used[i]} at $\beta$ = {result.betas[i]:.3g}", rates[i]
+            text, last = rf"{result.n_used[i]} in use at $\beta$ = {result.betas[i]:.3g}", rates[i]
             ax.annotate(text, (rates[i], gaps[i]), (7, 5), textcoords="offset points", size="small")
     unsettled = np.array([not point.converged for point in result.maps])
     if unsettled.any():

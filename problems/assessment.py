@@ -150,7 +150,7 @@ def _ceiling(raw_risk: float, error: float, price: float) -> float:
 
 
 def _least_constant(regrets: Array, distances: Array, seen: Array) -> float:
-    """The least c for which the regret is at most c times the distance, from every x that occurs."""
+    """The least c for which the regret is at most c times the distance, from each x seen."""
     matters = (regrets > 0) & seen[:, None]
     with np.errstate(divide="ignore", over="ignore"):
         return float((regrets[matters] / distances[matters]).max(initial=0.0))

@@ -184,7 +184,7 @@ def bottleneck_curve(
         for start, path in ((problem.hard, grid[::-1]), (iteration.prior[None], grid))
     )
     states = [iteration.prior[None], problem.hard, *down, *up]
-    maps = []
+    maps: list[Bottleneck] = []
     for beta in track(grid.tolist(), "betas", progress):
         hurried = [states[0], states[1], down[-1 - len(maps)], up[len(maps)]]
         scored = [
@@ -280,7 +280,7 @@ class _Problem:
         """The rate and gap of an encoder `[z, x]` of the merged rows."""
         rows, loss = self.iteration.rows, self.iteration.loss
         rate = MUTUAL.information(encoder * self.iteration.mass) if len(encoder) > 1 else 0.0
-        return rate, gap_between(rows, encoder @ rows, loss)
+        return rate, gap_between(rows, self.iteration.mend(encoder @ rows), loss)
 
     def choose_betas(self, n_points: int) -> Array:
         """Widen a range from the beta at which the hard groups tie with a single feature."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.arrays import EPS, Array, normalise_rows, sum_by_group
 from ..core.divergences import quiet
-from ..core.losses import CostMatrix, Loss
+from ..core.losses import TINIEST, CostMatrix, Loss
 from ..core.settings import Deadline
 
 _HUGE = 1e300
@@ -85,6 +85,11 @@ class Iteration:
     def step(self, state: Array, beta: float) -> tuple[Array, float]:
         encoder, score = self.encode(state, beta)
         return encoder @ self.rows, score
+
+    def mend(self, state: Array) -> Array:
+        """Undo underflow in labels that every row has, since some risks are infinite at a zero."""
+        present = np.outer(state.any(axis=1), self.rows.all(axis=0))
+        return np.asarray(np.maximum(state, TINIEST * present))
 
     def noise(self, beta: float) -> float:
         """The rounding error in a score."""
@@ -178,6 +183,8 @@ class Iteration:
         encoder, losses = self.encode(state, beta)[0], self.losses(state)
         halves, gains = [], np.zeros(len(state))
         for z, share in enumerate(encoder):
+            if self.deadline.passed:
+                return state
             members = self.rows * share[:, None]
             whole = members.sum(axis=0)
             regrets = np.maximum(losses[z] - self.own, 0.0) * share * self.mass
@@ -189,10 +196,11 @@ class Iteration:
             for _ in range(3):
                 stay, leave = self.losses(pair)
                 pair = sum_by_group(members, (leave < stay).astype(int), 2)
+            pair = self.mend(pair)
             halves.append(pair)
-            if pair.any(axis=1).all() and not self.deadline.passed:
+            if pair.any(axis=1).all():
                 with quiet():
-                    gain = self.loss.risk(whole[None])[0] - self.loss.risk(pair).sum()
+                    gain = self.loss.risk(pair.sum(axis=0)[None])[0] - self.loss.risk(pair).sum()
                     gains[z] = np.nan_to_num(gain / np.sqrt(whole.sum()))
         chosen = [z for z in np.argsort(-gains)[: self.n_features - len(state)] if gains[z] > 0]
         return np.concatenate([np.delete(state, chosen, axis=0), *(halves[z] for z in chosen)])

@@ -50,7 +50,7 @@ def _equal_masses(rows: Array, n_groups: int) -> Array:
     """Quantiles: the answer until a better one is known."""
     mass = np.cumsum(rows.sum(axis=1))
     cuts = np.searchsorted(mass, mass[-1] * np.arange(1, n_groups) / n_groups, side="right")
-    return np.clip(cuts, 1, len(rows) - 1)
+    return np.asarray(np.clip(cuts, 1, len(rows) - 1))
 
 
 def best_sorted_runs(
@@ -159,7 +159,7 @@ def _least_gaps(
     places = np.union1d(low, high)
     run_risks = _RunRisks(np.add.reduceat(rows, places[:-1], axis=0), loss)
     before = np.append(0.0, np.cumsum(np.add.reduceat(own, places[:-1])))
-    low, high = np.searchsorted(places, low), np.searchsorted(places, high)
+    low, high = places.searchsorted(np.stack([low, high]))
     gaps, links = np.full(alive.shape, np.inf), np.zeros(alive.shape, dtype=np.int32)
     alive[0, 0], gaps[0, 0] = True, 0.0
     size = int(np.clip(500_000 // len(low), 4, 64))

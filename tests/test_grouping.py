@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from loss_cases import LOSSES, awkward_tables, make_loss, random_joint
 
-from lecam import InformationLoss, feature_gap
+from lecam import InformationLoss, feature_gap, learn_features
 from lecam.core.arrays import sum_by_group
 from lecam.core.inputs import as_joint
 from lecam.core.losses import as_loss
@@ -84,6 +84,11 @@ def test_pruned_programs_match_the_quadratic_one(name, kind, k):
     _, history, finished = solve(table, k, loss, ordered=True)
     assert finished
     assert history[-1] == pytest.approx(quadratic_program(table, k, loss), abs=1e-12)
+
+
+@pytest.mark.parametrize("loss", [None, "log", "zero-one"])
+def test_rows_that_hold_one_class_each_stay_apart(loss):
+    assert learn_features([[20, 0], [0, 20]], 2, loss=loss).groups.tolist() == [0, 1]
 
 
 def test_far_tails_survive_in_the_sums_of_runs():

@@ -1,0 +1,78 @@
+"""Log-loss groups against sib-clustering, the exact methods at scale, and the bottleneck."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from common import agree, count_tables, heading, timed
+from scipy.sparse import csr_matrix
+
+import lecam
+
+K = 8
+
+
+def bumps(n_rows: int, means: list[float]) -> np.ndarray:
+    return np.asarray(np.exp(-((np.linspace(-6, 6, n_rows)[:, None] - means) ** 2) / 2))
+
+
+def word_counts(n_rows: int, n_labels: int) -> np.ndarray:
+    """Rows with Zipf-like totals, as words have."""
+    rng = np.random.default_rng(0)
+    totals = 1 + 20_000 // np.arange(1, n_rows + 1)
+    return rng.multinomial(totals, rng.dirichlet(np.full(n_labels, 0.5), n_rows)).astype(float)
+
+
+def sib_groups(table: np.ndarray) -> np.ndarray:
+    from sib import SIB  # type: ignore[import-untyped, import-not-found, unused-ignore]
+
+    model = SIB(K, n_init=10, uniform_prior=False, random_state=0, n_jobs=1)
+    return np.asarray(model.fit(csr_matrix(table)).labels_)
+
+
+def against_sib(tables: Path | None) -> None:
+    heading(f"Log-loss groups at k = {K}, against sib-clustering with 10 restarts; one core each")
+    cases = count_tables(tables)
+    if tables is None:
+        cases |= {"word_counts": word_counts(10_000, 8), "bumps": bumps(2000, [-3, -1, 1, 3])}
+    print("| table | rows x labels | nats kept | over sib | seconds | sib | sib / lecam |")
+    print("|---|---|---|---|---|---|---|")
+    for name, counts in cases.items():
+        table = counts[counts.any(axis=1)]
+        if len(table) <= K:
+            continue
+        ours, found = timed(partial(lecam.learn_features, table, K, loss="log"))
+        theirs, labels = timed(partial(sib_groups, table))
+        kept, peer = (lecam.information(np.eye(K)[g].T @ table) for g in (found.groups, labels))
+        lost = lecam.information(table) - kept
+        agree(found.gap is not None and abs(found.gap - lost) < 1e-9, f"the gap on {name}")
+        print(
+            f"| {name} | {len(table):,} x {table.shape[1]} | {kept:.6f} | {kept / peer - 1:+.3%} | "
+            f"{ours:.3f} | {theirs:.3f} | {theirs / ours:.2f} |"
+        )
+
+
+def exact_methods() -> None:
+    heading(f"Exact log-loss groups at k = {K}")
+    print("| problem | rows | seconds |\n|---|---|---|")
+    for name, table, ordered in [
+        *(("two labels", bumps(n, [-1, 1]), False) for n in (2000, 200_000)),
+        *(("ordered, four labels", bumps(n, [-3, -1, 1, 3]), True) for n in (2000, 200_000)),
+        ("ordered, four labels, pure noise", np.random.default_rng(0).random((4000, 4)), True),
+    ]:
+        seconds, _ = timed(partial(lecam.learn_features, table, K, loss="log", ordered=ordered))
+        print(f"| {name} | {len(table):,} | {seconds:.3f} |")
+
+
+def near_critical() -> None:
+    heading("The bottleneck of a symmetric channel, whose critical beta is 1.5625")
+    print("| beta | rate (nats) | converged | seconds |\n|---|---|---|---|")
+    for beta in (1.6, 1.563, 1.5626):
+        seconds, found = timed(partial(lecam.bottleneck, [[9, 1], [1, 9]], 2, beta))
+        print(f"| {beta} | {found.rate:.8f} | {found.converged} | {seconds:.3f} |")
+
+
+def run(tables: Path | None) -> None:
+    against_sib(tables)
+    exact_methods()
+    near_critical()

@@ -161,7 +161,7 @@ def bottleneck_curve(
         n_points: How many betas to choose.
         tol: As in `bottleneck`.
         max_iter: As in `bottleneck`.
-        time_limit: Seconds for the whole curve.
+        time_limit: Seconds for the search. Building each beta's map then takes a few more steps.
         random_state: Seeds the hard groups and the splits.
         n_jobs: joblib workers for the two sweeps. The result does not depend on it.
         progress: Whether to show a bar on standard error.
@@ -186,7 +186,7 @@ def bottleneck_curve(
     states = [iteration.prior[None], problem.hard, *down, *up]
     maps: list[Bottleneck] = []
     for beta in track(grid.tolist(), "betas", progress):
-        hurried = [states[0], states[1], down[-1 - len(maps)], up[len(maps)]]
+        hurried = [down[-1 - len(maps)], up[len(maps)]]
         scored = [
             Solution(state, iteration.encode(state, beta)[1], False)
             for state in (hurried if iteration.deadline.passed else states)
@@ -218,6 +218,8 @@ def _sweep(
 
 def _warn_if_unsettled(maps: list[Bottleneck]) -> None:
     betas = [f"{point.beta:.6g}" for point in maps if not point.converged]
+    if len(betas) > 4:
+        betas = [betas[0], "...", f"{betas[-1]} ({len(betas)} values)"]
     if betas:
         warn(
             f"The bottleneck did not converge at beta = {', '.join(betas)}. The rate and gap are "
@@ -293,11 +295,15 @@ class _Problem:
         state = self.hard
         for _ in range(20):
             low /= 1.3
+            if iteration.deadline.passed:
+                break
             state = iteration.explore(state, low, self.rng).state
             if self.measure(iteration.encode(state, low)[0])[0] <= 1e-3 * hard_rate:
                 break
         for _ in range(12):
             high *= 2
+            if iteration.deadline.passed:
+                break
             if (
                 self.measure(iteration.encode(self.hard, high)[0])[1]
                 <= self.hard_gap + saving / 500

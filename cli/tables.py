@@ -85,7 +85,7 @@ def load_table(args: argparse.Namespace, path: str) -> "pd.DataFrame":
     """Counts or probabilities `[x, y]`, from a table or from one row per observation."""
     from ..learn.tables import read_table
 
-    columns = {name: getattr(args, name, None) for name in ("x", "y", "weight")}
+    columns: dict[str, Any] = {name: getattr(args, name, None) for name in ("x", "y", "weight")}
     return read_table(path, **columns, **_settings(args))
 
 

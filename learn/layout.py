@@ -34,8 +34,13 @@ def note_titles(titles: Rows, where: object) -> None:
         warn(f"{where}: skipped {count} of titles above the table, from {first!r}.", UserWarning)
 
 
-def find_table(rows: Rows, options: FileOptions, sep: str, where: object, counts: bool) -> Labelled:
-    """The numbers in these rows, with their names. Only `counts` can have totals."""
+def find_table(
+    rows: Rows, options: FileOptions, sep: str, where: object, counts: bool
+) -> tuple[Labelled, str | None]:
+    """The numbers in these rows with their names, and the heading of the rows' names.
+
+    Only `counts` can have totals.
+    """
     rows = trim(rows, options, where)
     start = _first_row(rows)
     titles, rows = rows[:start], trim(rows[start:], FileOptions(), where)
@@ -52,6 +57,7 @@ def find_table(rows: Rows, options: FileOptions, sep: str, where: object, counts
         raise InputError(f"{where} has a header, starting {rows[0][0]!r}, and no rows under it.")
     place = _names_column(header, body, options, where, counts)
     names = None if place is None else tuple(row[place] for row in body)
+    corner = header[place] if header and place is not None else ""
     if place is not None:
         body = [row[:place] + row[place + 1 :] for row in body]
         header = header and header[:place] + header[place + 1 :]
@@ -69,7 +75,7 @@ def find_table(rows: Rows, options: FileOptions, sep: str, where: object, counts
                     f"{where}: {times} {kind}s are named {name!r}. Name each {kind} once.{hint}"
                 )
     note_titles(titles, where)
-    return table
+    return table, corner or None
 
 
 def cell_error(table: Labelled, row: int, column: int, where: object, fault: str) -> InputError:

@@ -50,7 +50,9 @@ def find_records(source: Source, wanted: Sequence[str], options: FileOptions) ->
             f"({', '.join(cells[0][:4])}) is: --header for names, or --no-header for data."
         )
     if header is False:
-        start, names = 0, [str(i + 1) for i in range(len(source.types))]
+        usual = np.median([sum(map(bool, row)) for row in cells])
+        top = start = next(i for i, row in enumerate(cells) if 2 * sum(map(bool, row)) >= usual)
+        names = [str(i + 1) for i in range(len(source.types))]
     else:
         fit = [(len(by_name & {c.casefold() for c in row}), sum(map(bool, row))) for row in cells]
         most = max(found for found, _ in fit[:50])
@@ -58,10 +60,10 @@ def find_records(source: Source, wanted: Sequence[str], options: FileOptions) ->
         top = next(i for i, (n, filled) in enumerate(fit) if n == most and 2 * filled > widest)
         start, names = top + 1, cells[top]
     places = [_place(name, names, source) for name in wanted]
-    note_titles(cells[: max(start - 1, 0)], source.path)
+    note_titles(cells[:top], source.path)
     # An unquoted separator pushes the rest of its row along, past the last named column.
-    last = max(i for i, name in enumerate(names) if name)
-    beyond = [i for i in range(last + 1, len(names)) if i not in places]
+    named = max(i for i, name in enumerate(names) if name)
+    beyond = [i for i in range(named + 1, len(names)) if i not in places]
     if beyond and start < len(rows):
         spill = f"concat({', '.join(map(source.text, beyond))}) <> '' AND line >= {rows[start][0]}"
         source.faults[spill] = (
@@ -140,7 +142,11 @@ def count_observations(
         if weight is not None:
             mass = _weight_sql(source, records, options)
             valid = f"coalesce(isfinite({mass}) AND {mass} >= 0, false)"
-            fault = f"CASE WHEN NOT {valid} THEN coalesce(c{records.places[-1]}::VARCHAR, '') END"
+            cell = source.text(records.places[-1])
+            found = f"CASE WHEN {cell} = '' THEN 'empty' ELSE concat(chr(39), {cell}, chr(39)) END"
+            if source.names is None:
+                found = f"concat({found}, ' (row ', line, ')')"
+            fault = f"CASE WHEN NOT {valid} THEN {found} END"
         if source.names is None and options.totals != "keep":
             total = (
                 f"CASE WHEN {source.text(label)} = '' OR {label} = 0 "
@@ -175,9 +181,8 @@ def _screen(
     if ((cells["x"] == CROSS.join(x)) & (cells["y"] == y)).any() and not y.isdecimal():
         raise InputError(f"{path} repeats its header among the rows. Delete the repeats.")
     for row in cells[cells["fault"].notna()].head(1).itertuples():
-        found = repr(row.fault) if row.fault else "empty"
         raise InputError(
-            f"{path}: a weight in a row with {row.x!r} and {row.y!r} is {found}. Weights are "
+            f"{path}: a weight in a row with {row.x!r} and {row.y!r} is {row.fault}. Weights are "
             "finite numbers, 0 or more; see --decimal and --blank-is-zero."
         )
     if unlabelled := int(cells["n"][cells["y"] == ""].sum()):

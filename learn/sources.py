@@ -131,6 +131,8 @@ def open_source(path: PathLike, options: FileOptions, *, small: bool) -> Iterato
     ):
         try:
             db.execute("SET enable_progress_bar = false")
+            # With more threads Ctrl-C waits for the query, and sums vary in their last digits.
+            db.execute("SET threads = 1")
             if suffix in PARQUET:
                 yield _open_parquet(path, db, file)
             elif suffix in WORKBOOKS:

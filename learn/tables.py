@@ -74,12 +74,12 @@ def read_table(
         sheet,
     )  # fmt: skip
     if x is None and y is None and weight is None:
-        table = _read_numbers(path, options, counts=True)
+        table, corner = _read_numbers(path, options, counts=True)
         for bad, fault in ((np.isinf(table.values), "infinite"), (table.values < 0, "negative")):
             for row, column in np.argwhere(bad)[:1].tolist():
                 found = f"is {fault} ({table.values[row, column]:g})."
                 raise cell_error(table, row, column, path, f"{found} Counts are finite, 0 or more.")
-        frame = _frame(table)
+        frame = _frame(table).rename_axis(index=corner)
     else:
         crossed = [x] if isinstance(x, str | int) else list(x or ())
         if not crossed or y is None:
@@ -95,7 +95,7 @@ def read_table(
 
 def read_matrix(path: PathLike, options: FileOptions) -> pd.DataFrame:
     """A channel or a cost matrix. It has no totals, and may hold negative or infinite entries."""
-    return _frame(_read_numbers(path, options, counts=False))
+    return _frame(_read_numbers(path, options, counts=False)[0])
 
 
 def read_vector(path: PathLike, options: FileOptions) -> pd.Series:
@@ -116,7 +116,7 @@ def read_vector(path: PathLike, options: FileOptions) -> pd.Series:
             options = dataclasses.replace(options, row_names=False)
         elif len(rows[0]) == 2 and len(rows) > 2 and not any(numeric[0]):
             options = dataclasses.replace(options, row_names=True)
-        table = find_table(rows, options, source.sep, path, counts=False)
+        table, _ = find_table(rows, options, source.sep, path, counts=False)
     frame = _frame(table)
     if 1 not in frame.shape:
         raise InputError(
@@ -142,9 +142,11 @@ def _checked_array(array: object, path: PathLike) -> Labelled:
     return table
 
 
-def _read_numbers(path: PathLike, options: FileOptions, counts: bool) -> Labelled:
+def _read_numbers(
+    path: PathLike, options: FileOptions, counts: bool
+) -> tuple[Labelled, str | None]:
     if _is_array(path):
-        return _checked_array(load_array(path), path)
+        return _checked_array(load_array(path), path), None
     with open_source(path, options, small=True) as source:
         rows, options = _all_rows(source, options)
     return find_table(rows, options, source.sep, path, counts)

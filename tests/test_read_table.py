@@ -187,6 +187,9 @@ def test_observations_in_every_form(read, tmp_path):
     assert read(ROWS + "Total,,,10\n", **columns, totals="drop") == clean
     with pytest.warns(UserWarning, match="titles"):
         assert read("Survey,,,\n\n" + ROWS, **columns) == clean
+    with pytest.warns(UserWarning, match="titles"):
+        headless = "Survey\n" + ROWS.split("\n", 1)[1]
+        assert read(headless, x=[2, 1], y=3, weight=4, header=False) == clean
     frame = pl.read_csv(ROWS.encode())
     frame.write_parquet(tmp_path / "rows.parquet")
     book = openpyxl.Workbook()
@@ -216,7 +219,7 @@ def test_rows_without_a_label_are_kept_and_reported(read):
         (ROWS, {"x": "kind"}, "another column"),
         (ROWS + "Total,,,10\n", {}, "--totals drop"),
         (ROWS + ROWS, {}, "repeats its header"),
-        (ROWS + "1,a,u,-2\n", {"weight": "w"}, "'a' and 'u' is '-2'"),
+        (ROWS + "1,a,u,-2\n", {"weight": "w"}, r"'a' and 'u' is '-2' \(row 8"),
         (ROWS + "1,a,u,\n", {"weight": "w"}, "is empty"),
         (ROWS + '1,a,u,"2\n1,a,u,1\n1,a,u,2"\n', {}, "--quote none"),
         (ROWS + "1,a,u,1\n" * 25_000 + "1,a,b,u,1\n", {}, "row 25008 has more than 4 cells"),

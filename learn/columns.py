@@ -1,0 +1,102 @@
+"""From one column of a sample to a table of counts, and from there to groups or modes."""
+
+import dataclasses
+from collections.abc import Hashable
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import Array
+from ..core.errors import InputError
+from ..core.inputs import Labelled
+from ..core.limits import check_size
+from ..problems.modes import modes
+from .grouping import Grouping, as_numbers, factorize, fit_grouping, midpoints
+from .smoothing import as_strength, smooth
+
+
+class Sample(NamedTuple):
+    """The class number and positive weight of each row."""
+
+    labels: Array
+    weights: Array
+    classes: tuple[Hashable, ...]
+
+
+def is_measurement(column: pd.Series) -> bool:
+    """Whether a column holds only numbers, not all whole. Whole numbers may well be codes."""
+    if pd.api.types.infer_dtype(column) not in ("floating", "mixed-integer-float", "decimal"):
+        return False
+    values = column.dropna().to_numpy(float)
+    return bool((values != np.round(values)).any())
+
+
+def _order(name: Hashable) -> tuple[int, Any, str]:
+    if isinstance(name, Real):
+        return 0, name, ""
+    return (2, "", "") if name is None else (1, str(name), type(name).__name__)
+
+
+def count_column(column: pd.Series, sample: Sample) -> Labelled:
+    """The weight of each category in each class. Sorted, so that row order plays no part."""
+    try:
+        codes, distinct = factorize(column)
+    except TypeError as error:
+        raise TypeError(
+            f"Each category in the X argument must be a string, a number or a date: {error}."
+        ) from None
+    shape = len(distinct), len(sample.classes)
+    check_size("The table of categories by classes", *shape)
+    counts = np.bincount(codes * shape[1] + sample.labels, sample.weights, shape[0] * shape[1])
+    order = sorted(range(shape[0]), key=lambda i: _order(distinct[i]))
+    return Labelled(counts.reshape(shape)[order], tuple(distinct[i] for i in order), sample.classes)
+
+
+def group_column(
+    column: pd.Series, name: str | None, sample: Sample, max_bins: int, **recipe: Any
+) -> Grouping:
+    """One column's grouping: intervals if `max_bins` is positive, by `fit_grouping(**recipe)`."""
+    table, columns = count_column(column, sample), None if name is None else (name,)
+    names = table.rows or ()
+    if not max_bins or names == (None,):
+        return fit_grouping(table, columns=columns, **recipe).grouping
+    present = len(names) - (names[-1] is None)
+    for value in names[:present]:
+        if not isinstance(value, Real) and type(value).__name__ != "Decimal":
+            where = "A column" if name is None else f"Column {name!r}"
+            raise InputError(f"{where} is to be cut into intervals, but holds {value!r}.")
+    values, first = np.unique(as_numbers(names[:present]), return_inverse=True)
+    counts = np.zeros((len(values), table.values.shape[1]))
+    np.add.at(counts, first, table.values[:present])
+    starts = _bin_starts(counts.sum(axis=1), max_bins)
+    bins = np.vstack([np.add.reduceat(counts, starts), table.values[present:]])
+    binned = Labelled(bins, (*values[starts].tolist(), *names[present:]), table.columns)
+    grouping = fit_grouping(binned, ordered=True, columns=columns, **recipe).grouping
+    # A bin is named by its least value, so the cuts are placed again among the values themselves.
+    cuts = starts[np.flatnonzero(np.diff(grouping.groups[: len(starts)])) + 1]
+    return dataclasses.replace(grouping, edges=midpoints(values[cuts - 1], values[cuts]))
+
+
+def _bin_starts(weights: Array, max_bins: int) -> Array:
+    if len(weights) <= max_bins:
+        return np.arange(len(weights))
+    # By its middle, so that a heavy value such as 0 gets a bin to itself.
+    bins = np.minimum((weights.cumsum() - weights / 2) / weights.sum() * max_bins, max_bins - 1)
+    return np.asarray(np.unique(bins.astype(int), return_index=True)[1])
+
+
+def column_modes(
+    column: pd.Series, sample: Sample, n_modes: int, smoothing: Any
+) -> tuple[tuple[Hashable, ...], Array, Array, float]:
+    """One column's categories, features, correlations and smoothing, padded to `n_modes`."""
+    table = count_column(column, sample)
+    check_size("The modal features", len(table.values), n_modes)
+    strength = as_strength(smoothing, table.values)
+    found = modes(smooth(table.values, strength))
+    count = min(n_modes, int((found.correlations > 1e-12).sum()))
+    features, correlations = np.zeros((len(table.values), n_modes)), np.zeros(n_modes)
+    features[:, :count] = found.x_features[:, :count]
+    correlations[:count] = found.correlations[:count]
+    return table.rows or (), features, correlations, strength

@@ -13,9 +13,15 @@ from ..core.errors import InputError, SolverError
 
 # Each module has `register(commands)`, and imports anything slow only when it runs.
 COMMANDS: tuple[str, ...] = (
+    "features",
+    "apply",
     "compare",
+    "bound",
+    "curve",
+    "capacity",
     "modes",
     "hscore",
+    "figures",
 )
 
 

@@ -61,6 +61,11 @@ class Divergence(ABC):
         return self.conjugate(v)
 
     @property
+    def in_nats(self) -> bool:
+        """Whether the information is logarithmic, and so has a unit."""
+        return self.name in ("mutual", "reverse-kl", "jensen-shannon", "Alpha(0)", "Alpha(1)")
+
+    @property
     def needs_full_support(self) -> bool:
         """Whether one empty cell in a used column makes the information infinite."""
         with quiet():

@@ -1,0 +1,89 @@
+"""The routes that a user would take without lecam. None of them calls it."""
+
+import warnings
+
+import cvxpy as cp
+import highspy
+import numpy as np
+from scipy import sparse
+
+
+def highs_deficiency(joint: np.ndarray, encoder: np.ndarray) -> float:
+    """The dual with its objective times 1e6, by interior point with crossover."""
+    (n, m), merged = joint.shape, encoder.T @ joint
+    k = len(merged)
+    blocks = [sparse.kron(sparse.eye_array(n), merged), sparse.kron(-np.ones((n, 1)), np.eye(k))]
+    matrix = sparse.hstack(blocks, format="csc")
+    matrix.eliminate_zeros()
+    lp = highspy.HighsLp()
+    lp.num_row_, lp.num_col_ = matrix.shape
+    lp.col_cost_ = 1e6 * np.append(-joint.ravel(), np.ones(k))
+    lp.col_upper_ = np.append(np.ones(n * m), np.full(k, np.inf))
+    lp.col_lower_ = -np.asarray(lp.col_upper_)
+    lp.row_lower_, lp.row_upper_ = np.full(n * k, -np.inf), np.zeros(n * k)
+    lp.a_matrix_.start_, lp.a_matrix_.index_ = matrix.indptr, matrix.indices
+    lp.a_matrix_.value_ = matrix.data
+    highs = highspy.Highs()
+    highs.setOptionValue("output_flag", False)
+    highs.setOptionValue("solver", "ipm")
+    highs.passModel(lp)
+    highs.run()
+    return -highs.getObjectiveValue() / 1e6
+
+
+def plain_alternation(joint: np.ndarray, k: int) -> tuple[float, int]:
+    """Section 7.3 from a random encoder, until a round gains under 0.1%: its value and rounds."""
+    n = len(joint)
+    scaled = n * joint  # entries near 1, so that the solver's tolerances mean something
+    encoder, value = np.random.default_rng(0).dirichlet(np.ones(k), n), np.inf
+    for rounds in range(1, 31):  # noqa: B007
+        r, f = cp.Variable((k, n), nonneg=True), cp.Variable((n, k), nonneg=True)
+        error = cp.sum(cp.abs(scaled - r.T @ (encoder.T @ scaled)))
+        cp.Problem(cp.Minimize(error), [cp.sum(r, axis=1) == 1]).solve(solver=cp.HIGHS)
+        error = cp.sum(cp.abs(scaled - r.value.T @ (f.T @ scaled)))
+        step = cp.Problem(cp.Minimize(error), [cp.sum(f, axis=1) == 1])
+        before, value, encoder = value, step.solve(solver=cp.HIGHS) / n, f.value
+        if value > 0.999 * before:
+            break
+    return value, rounds
+
+
+def conic_rate(
+    prior: np.ndarray, loss: np.ndarray, slope: float, f: str, **options: object
+) -> float:
+    """The least rate + slope * distortion, as cvxpy reports it; NaN if its solver fails."""
+    joint, q = cp.Variable(loss.shape, nonneg=True), cp.Variable((1, loss.shape[1]))
+    p, product = cp.vec(joint, order="C"), cp.vec(prior[:, None] @ q, order="C")
+    constraints = [cp.sum(joint, axis=1) == prior, q == cp.sum(joint, axis=0, keepdims=True)]
+    if f == "mutual":
+        rate = cp.sum(cp.rel_entr(p, product))
+    else:
+        root = cp.Variable(loss.size)
+        constraints.append(cp.SOC(p + product, cp.vstack([2 * root, p - product]), axis=0))
+        rate = 2 - 2 * cp.sum(root)
+    problem = cp.Problem(cp.Minimize(rate + slope * (loss.ravel() @ p)), constraints)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return float(problem.solve(**options))
+    except cp.SolverError:
+        return np.nan
+
+
+def blahut_arimoto(
+    prior: np.ndarray, loss: np.ndarray, slope: float, gap: float, max_sweeps: int
+) -> tuple[float, float, int]:
+    """Two matrix-vector products a sweep. Returns rate + slope * distortion, its gap, the sweeps."""
+    kernel = np.exp(-slope * (loss - loss.min(axis=1, keepdims=True)))
+    q = np.full(loss.shape[1], 1 / loss.shape[1])
+    for sweeps in range(1, max_sweeps + 1):  # noqa: B007
+        gains = (prior / (kernel @ q)) @ kernel
+        left = np.log(gains.max())
+        if left < gap:
+            break
+        q = np.maximum(q * gains, 1e-100)  # the floor keeps slow subnormal numbers away
+    channel = kernel * q
+    channel /= channel.sum(axis=1, keepdims=True)
+    joint = prior[:, None] * channel
+    rate = np.vdot(joint, np.log(np.maximum(channel / joint.sum(axis=0), 1e-300)))
+    return float(rate + slope * np.vdot(joint, loss)), float(left), sweeps

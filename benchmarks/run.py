@@ -1,0 +1,31 @@
+"""Run lecam beside its peers, on one thread: python benchmarks/run.py [NAME ...] [--tables FOLDER]"""
+
+import argparse
+import importlib
+import os
+import platform
+from pathlib import Path
+
+NAMES = ("deficiency", "search", "rate", "grouping", "modes", "held_out", "files")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(NAMES)}")
+    parser.add_argument("--tables", type=Path, metavar="FOLDER", help="count tables, as CSV")
+    parser.add_argument(
+        "--best-known", type=Path, metavar="CSV", help="table,k,soft,hard rows for 'search' to meet"
+    )
+    args = parser.parse_args()
+    if set(args.names) - set(NAMES):
+        parser.error(f"the benchmarks are {', '.join(NAMES)}")
+    for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON"):  # before any of them loads
+        os.environ[f"{library}_NUM_THREADS"] = "1"
+    print(f"{platform.platform()}, Python {platform.python_version()}")
+    for name in args.names or NAMES:
+        extra = [args.best_known] if name == "search" else []
+        importlib.import_module(f"bench_{name}").run(args.tables, *extra)
+
+
+if __name__ == "__main__":
+    main()

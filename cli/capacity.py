@@ -1,0 +1,48 @@
+"""`lecam capacity`: the most information that a channel can carry."""
+
+import argparse
+from typing import Any
+
+import numpy as np
+
+from ..core.divergences import MUTUAL
+from ..problems.capacity import capacity
+from .options import add_bits, add_command, add_solver_options, solver_settings
+from .report import bracket_fields, format_bracket, format_table, print_json
+from .sources import unit_of
+from .tables import add_table_options, load_matrix
+
+MOST_INPUTS = 40
+
+
+def register(commands: Any) -> None:
+    parser = add_command(
+        commands,
+        "capacity",
+        run,
+        "find a channel's capacity and the input that attains it",
+        "lecam capacity '1,0;0.25,0.75' --bits",
+    )
+    parser.add_argument(
+        "channel", metavar="CHANNEL", help="a row for each input that sums to 1: a file, or typed"
+    )
+    add_bits(parser)
+    add_solver_options(parser)
+    add_table_options(parser, observations=False)
+
+
+def run(args: argparse.Namespace) -> None:
+    result = capacity(load_matrix(args, args.channel, "CHANNEL"), **solver_settings(args))
+    unit, name = unit_of(MUTUAL, args)
+    prior = result.input_prior
+    inputs = result.x_labels or range(len(prior))
+    if args.json:
+        fields = {"capacity": bracket_fields(result, unit), "unit": name}
+        print_json({**fields, "input_prior": dict(zip(inputs, prior, strict=True))})
+        return
+    bracket = format_bracket(result, unit)
+    print(f"Capacity: {result.value / unit:.7g} {name}, in {bracket} (solver: {result.solver})\n")
+    shown = np.sort(np.argsort(-prior, kind="stable")[:MOST_INPUTS])
+    print(format_table(["input", "probability"], [(inputs[x], f"{prior[x]:.6f}") for x in shown]))
+    if len(shown) < len(prior):
+        print(f"These are the {MOST_INPUTS} likeliest of {len(prior)} inputs; --json has them all.")

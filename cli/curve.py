@@ -1,0 +1,76 @@
+"""`lecam curve`: rate-distortion curves, as a table, a CSV file and a plot."""
+
+import argparse
+from typing import Any
+
+from ..core.files import write_csv
+from ..core.settings import Deadline
+from ..problems.curve import RateDistortionCurve, rate_distortion_curve
+from .options import add_command, solver_settings, wants_progress
+from .report import format_table, print_json, round_down, round_up
+from .sources import add_closing_options, add_source_options, load_source, read_f, unit_of
+
+HEADER = ("f", "distortion", "rate", "lower", "upper", "unit")
+
+
+def register(commands: Any) -> None:
+    parser = add_command(
+        commands,
+        "curve",
+        run,
+        "trace the least information that each expected loss requires",
+        "lecam curve --loss '0,1;4,0' --f mutual --f hellinger --out curve.csv --plot curve.png",
+    )
+    add_source_options(parser, "mutual")
+    parser.add_argument("-n", "--points", type=int, default=50, help="how many (default: 50)")
+    parser.add_argument("--out", metavar="FILE", help="write the points as CSV")
+    parser.add_argument("--plot", metavar="FILE", help="draw the curves (.png, .svg or .pdf)")
+    add_closing_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    prior, loss = load_source(args)
+    divergences, deadline = read_f(args.f or ["mutual"]), Deadline(args.time_limit)
+    curves, fields = [], {}
+    for i, f in enumerate(divergences):
+        seconds = deadline.share(1 / (len(divergences) - i)).remaining
+        settings = solver_settings(args) | {"time_limit": seconds, "progress": wants_progress()}
+        curves.append(rate_distortion_curve(prior, loss, f=f, n_points=args.points, **settings))
+        fields[f.name] = _fields(curves[-1], args)
+    rows = [
+        (name, *point, one["unit"])
+        for name, one in fields.items()
+        for point in zip(one["distortions"], one["rates"], one["lower"], one["upper"], strict=True)
+    ]
+    if args.plot:
+        _draw(curves, args)
+    if args.out:
+        write_csv(args.out, HEADER, rows)
+    if args.json:
+        print_json({"curves": fields})
+    elif args.out:
+        print(f"Wrote {len(rows)} points to {args.out}.")
+    else:
+        cells = [
+            (name, f"{at:.9g}", f"{rate:.6g}", round_down(lower), round_up(upper), unit or "")
+            for name, at, rate, lower, upper, unit in rows
+        ]
+        print(format_table(HEADER, cells))
+
+
+def _fields(curve: RateDistortionCurve, args: argparse.Namespace) -> dict[str, Any]:
+    unit, name = unit_of(curve.f, args)
+    rates = {key: (getattr(curve, key) / unit).tolist() for key in ("rates", "lower", "upper")}
+    status = {"unit": name or None, "converged": curve.converged, "solver": curve.solver}
+    return {"distortions": curve.distortions.tolist(), **rates, **status}
+
+
+def _draw(curves: list[RateDistortionCurve], args: argparse.Namespace) -> None:
+    from ..figures.canvas import new_figure, save_figure
+    from ..figures.rate_distortion import plot_rate_distortion_curve
+
+    figure = new_figure()
+    ax = figure.add_subplot()
+    for curve in curves:
+        plot_rate_distortion_curve(curve, ax, bits=args.bits)
+    save_figure(figure, args.plot)

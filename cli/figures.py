@@ -1,0 +1,28 @@
+"""`lecam figures`: the figures of both papers."""
+
+import argparse
+from typing import Any
+
+from .options import add_command, wants_progress
+from .report import print_json
+
+
+def register(commands: Any) -> None:
+    parser = add_command(
+        commands,
+        "figures",
+        run,
+        "compute the papers' figures, with their numbers as CSV",
+        "lecam figures --out paper-figures",
+    )
+    parser.add_argument("--out", required=True, metavar="FOLDER", help="where to write them")
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..figures.papers import write_paper_figures
+
+    paths = [str(path) for path in write_paper_figures(args.out, progress=wants_progress())]
+    if args.json:
+        print_json({"files": paths})
+    else:
+        print("\n".join(paths))

@@ -1,0 +1,38 @@
+"""Computing and writing all the papers' figures."""
+
+from pathlib import Path
+
+from ..core.errors import InputError
+from ..core.files import PathLike, write_csv
+from ..core.settings import track
+from .canvas import save_figure
+from .figure_1 import figure_1
+from .rate_figures import figure_2, figure_2_best_f, figure_3
+from .xu_figures import xu_figure_4, xu_figure_6
+
+FIGURES = {
+    "figure-1": figure_1,
+    "figure-2": figure_2,
+    "figure-2-best-f": figure_2_best_f,
+    "figure-3": figure_3,
+    "xu-figure-4": xu_figure_4,
+    "xu-figure-6": xu_figure_6,
+}
+
+
+def write_paper_figures(folder: PathLike, *, progress: bool = False) -> list[Path]:
+    """Compute each figure of the two papers, and write it as PNG with its numbers as CSV.
+
+    The folder is made if need be. Returns the paths written.
+    """
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    written = []
+    for name, draw in track(FIGURES.items(), "Figures", progress):
+        figure, header, rows = draw()
+        written += [Path(folder, f"{name}.png"), Path(folder, f"{name}.csv")]
+        save_figure(figure, written[-2])
+        write_csv(written[-1], header, rows)
+    return written

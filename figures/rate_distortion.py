@@ -1,0 +1,62 @@
+"""Plots of rate-distortion curves, bounds and divergences."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ..core.user_divergence import as_divergence
+from ..problems.bound import DistortionBound
+from ..problems.curve import RateDistortionCurve
+from .canvas import axes_or_new, plain
+
+DISTORTION = "Distortion: expected loss (units of the loss)"
+
+
+def plot_rate_distortion_curve(
+    curve: RateDistortionCurve,
+    ax: Axes | None = None,
+    *,
+    label: str | None = None,
+    color: Any = None,
+    bits: bool = False,
+) -> Axes:
+    """Draw a curve, over its shaded envelope. `bits` converts an information that is in nats."""
+    ax = axes_or_new(ax)
+    unit = math.log(2) if bits and curve.f.in_nats else 1.0
+    name = plain(label or f"{curve.f} information")
+    marker = "o" if len(curve.rates) == 1 else None
+    (line,) = ax.plot(curve.distortions, curve.rates / unit, color=color, label=name, marker=marker)
+    at = np.union1d(curve.distortions, np.linspace(*curve.distortions[[0, -1]], 400))
+    lower, upper = curve.envelope(at)
+    ax.fill_between(at, lower / unit, upper / unit, color=line.get_color(), alpha=0.25, lw=0)
+    rate = f"Rate ({'bits' if bits else 'nats'})" if curve.f.in_nats else "Rate (no unit)"
+    if ax.get_ylabel() not in ("", rate):
+        rate = f"Rate ({'bits' if bits else 'nats'}, where the information is logarithmic)"
+    ax.set(xlabel=DISTORTION, ylabel=rate)
+    ax.set_ylim(0, 1.05 * max(ax.dataLim.ymax, 1e-12))
+    ax.legend()
+    return ax
+
+
+def plot_distortion_bound(
+    bound: DistortionBound, ax: Axes | None = None, *, color: Any = "black"
+) -> Axes:
+    """Draw the channel's rate, dashed, and the bound where it meets the curve of the same f."""
+    ax = axes_or_new(ax)
+    ax.axhline(bound.rate, color=color, ls="--", lw=1, label=f"channel's {plain(bound.f)} rate")
+    ax.axvline(bound.value, color=color, lw=1, label=f"{plain(bound.f)} bound, {bound.value:.4g}")
+    ax.set(xlabel=DISTORTION, ylabel=ax.get_ylabel() or "Rate")
+    ax.legend()
+    return ax
+
+
+def plot_divergence(f: Any, ax: Axes | None = None, *, color: Any = None) -> Axes:
+    """Draw an f, such as the `f` of a bound, for ratios from 0.1 to 10."""
+    ax = axes_or_new(ax)
+    divergence, t = as_divergence(f), np.geomspace(0.1, 10, 1001)
+    ax.semilogx(t, divergence(t), color=color, label=plain(divergence))
+    ax.set(xlabel="t: product of the marginals over the joint (ratio)", ylabel="f(t)")
+    ax.legend()
+    return ax

@@ -1,6 +1,7 @@
 """`lecam apply`: add a stored map's groups to a data file."""
 
 import argparse
+import io
 import sys
 from typing import Any
 
@@ -42,6 +43,8 @@ def run(args: argparse.Namespace) -> None:
 
     if args.json and args.out is None:
         raise InputError("--json prints a summary, so the rows need a file. Give --out.")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # the rows are a file, whatever the locale
     stored, options = read_map(args.map), file_options(args)
     done = apply_map(stored, args.data, args.out, args.x, args.name, args.posteriors, options)
     if done.unseen_rows:

@@ -226,10 +226,10 @@ def _noise(findings: Findings) -> str:
     )
     if not _is_noisy(findings):
         return line
-    remedies = [] if args.smoothing else ["--smoothing auto for groups that hold on new data"]
-    remedies += [] if findings.held_out else ["--held-out to measure how well they do"]
+    remedies = [] if args.smoothing else ["--smoothing auto to resist it"]
+    remedies += [] if findings.held_out else ["--held-out to measure the risk on new data"]
     advice = f"Give {', and '.join(remedies)}." if remedies else "Judge by the held-out risk."
-    return f"{line}\n" + _wrap("That is close: much of the deficiency is sampling noise.", advice)
+    return f"{line}\n" + _wrap("Noise could account for much of the observed deficiency.", advice)
 
 
 def _path(findings: Findings, unit: float) -> str:
@@ -253,8 +253,10 @@ def _held_out(findings: Findings, unit: float) -> str:
     def row(label: str, risk: float, error: float | None = None) -> list[str]:
         if not np.isfinite([risk, result.prior_risk]).all():
             return [label, f"{risk / scale:.6g}", "", ""]
-        spread = "" if error is None else f"{error / scale:.2g}"
-        return [label, f"{risk / scale:.6g}", f"{(result.prior_risk - risk) / scale:.4g}", spread]
+        gain, dust = result.prior_risk - risk, 1e-10 * abs(risk)
+        gain = gain if abs(gain) > dust else 0.0
+        spread = "" if error is None else f"{error / scale if error > dust else 0:.2g}"
+        return [label, f"{risk / scale:.6g}", f"{gain / scale:.4g}", spread]
 
     rows = [row("no feature", result.prior_risk)]
     for k, risk, error in zip(result.n_groups, result.risks, result.errors, strict=True):
@@ -269,6 +271,6 @@ def _held_out(findings: Findings, unit: float) -> str:
         lines.append(f"Chose {result.chosen}: the fewest within one standard error of the best.")
     if np.isinf([*result.risks, result.ungrouped_risk]).any() and not findings.args.smoothing:
         lines.append("inf: a label occurred where training had none. --smoothing auto mends that.")
-    elif result.risks.min() > result.prior_risk:
+    elif result.risks.min() > result.prior_risk + 1e-10 * abs(result.prior_risk):
         lines.append("The groups do worse on new data than no feature at all.")
     return "\n".join(lines)

@@ -98,7 +98,7 @@ def study(args: argparse.Namespace, frame: pd.DataFrame, n_groups: int) -> Findi
     encoder = fit.grouping.groups if fit.grouping.encoder is None else fit.grouping.encoder
     gap = None if loss is None else feature_gap(table, encoder, loss)
     whole = information(table)
-    kept = max(whole - feature_gap(table, encoder, "log"), 0.0)
+    kept = max(round(whole - feature_gap(table, encoder, "log"), 12), 0.0)
     return Findings(args, table, fit, deficiency, gap, (kept, whole), path, noise, held_out)
 
 

@@ -54,5 +54,5 @@ def plot_held_out_risk(result: _HeldOut, ax: Axes | None = None) -> Axes:
         ax.axvline(result.chosen, color="C2", alpha=0.6, label=f"chosen: {result.chosen}")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set(xlabel="number of groups", ylabel="mean loss per observation (nats for log loss)")
-    ax.legend()
+    ax.legend(loc="lower left", fontsize="small")
     return ax

@@ -15,7 +15,7 @@ from ..core.results import Result
 from ..core.settings import DEFAULT_TOL, Deadline, as_count
 from ..problems.feature_maps import FeatureMap
 from ..problems.features import learn_features
-from .smoothing import as_counts, as_strength, smooth
+from .smoothing import as_counts, as_strength, calibrate, smooth
 from .spelling import any_number, clean
 
 
@@ -121,7 +121,8 @@ def learn_grouping(
     Row x's label distribution becomes `(joint[x] + smoothing * prior) / (n_x + smoothing)`.
     `learn_features` groups the smoothed rows, and each group's posterior is the mean of its
     smoothed rows, weighted by n_x. That shrinks a group of rare categories more than a group of
-    common ones, as it must: they were grouped partly on noise.
+    common ones, as it must: they were grouped partly on noise. Last, each label's odds are scaled
+    alike in all groups so that the posteriors average to the prior.
 
     With `ordered`, the order already restrains the map, so the observed rows are cut and the
     groups themselves are smoothed.
@@ -191,7 +192,7 @@ def fit_grouping(
         strength = as_strength(smoothing, merged)
         merged = smooth(merged, strength)
     prior, masses = normalise_rows(counts.sum(axis=0)), normalise_rows(merged.sum(axis=1))
-    posteriors = normalise_rows(merged, prior)
+    posteriors = calibrate(normalise_rows(merged, prior), masses, prior)
     fallback = _nearest(prior[None], posteriors, masses > 0)[0]
     if not ordered and encoder is None:
         groups = np.where(counts.any(axis=1), groups, fallback)

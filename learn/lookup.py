@@ -136,9 +136,8 @@ def apply_map(
         lookup = pd.DataFrame({f"a{i}": cells for i, cells in enumerate(added.values())})
         source.db.register("lookup", lookup.assign(key=keys["key"].astype(object)))
         # Text loses the spaces that follow separators, and is otherwise copied as it is.
-        old = [
-            f"trim(c{i}, ' ')" if t == "VARCHAR" else f"c{i}" for i, t in enumerate(source.types)
-        ]
+        cell = "c{}" if source.names else "trim(c{}, ' ')"
+        old = [cell.format(i) for i in range(len(source.types))]
         tail = f"FROM {rows} LEFT JOIN lookup ON {key} = lookup.key::VARCHAR ORDER BY line"
         _write(source, [*old, *lookup.columns], tail, header, out, suffix)
     absent = sorted(keys["key"][unseen])

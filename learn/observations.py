@@ -75,6 +75,8 @@ def find_records(source: Source, wanted: Sequence[str], options: FileOptions) ->
         raise InputError(f"{source.path} has a header and no rows under it.")
     joined = ", ".join(f"c{i}" for i in range(len(names)))
     filled = rf"regexp_matches(concat({joined}), '[^\s\xa0]')"
+    if len(names) == 1:
+        filled = "true"  # a lone empty cell is a missing category, not a blank row
     query = f"(FROM cells WHERE line >= {rows[start][0]} AND {filled})"
     if options.skip_footer:
         last = f"SELECT line FROM {query} ORDER BY line DESC LIMIT 1 OFFSET {options.skip_footer}"

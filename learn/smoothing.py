@@ -89,3 +89,20 @@ def smooth(counts: Array, strength: float) -> Array:
         return counts
     prior = counts.sum(axis=0) / counts.sum()
     return np.asarray(counts.sum(axis=1, keepdims=True) * normalise_rows(counts + strength * prior))
+
+
+def calibrate(posteriors: Array, masses: Array, prior: Array) -> Array:
+    """Scale the labels' odds, alike in every row, until the rows average to the prior.
+
+    Smoothing shifts that average when the rare rows differ from the common ones. This is iterative
+    proportional fitting, which makes the least change in relative entropy.
+    """
+    for _ in range(200):
+        mean = masses @ posteriors
+        if np.abs(mean - prior).max() < 1e-13:
+            break
+        usable = (mean > 1e-100) & (prior > 1e-100)
+        posteriors = normalise_rows(
+            posteriors * np.where(usable, prior, 1) / np.where(usable, mean, 1)
+        )
+    return posteriors

@@ -91,8 +91,8 @@ def test_ordered_groups_have_cuts_and_ratios(lecam):
     assert (found["cuts"], found["edges"]) == (["0.5"], [0])
     assert found["log_likelihood_ratios"][1] == pytest.approx([0, math.log(12)])
     assert "+2.485  [0, inf)" in lecam("features o.csv -k 2 --ordered")
-    Path("new.csv").write_text("v\n-0.01\n7\n")
-    assert lecam("apply o.json new.csv").split() == ["v,group", "-0.01,0", "7,1"]
+    Path("new.csv").write_text('v\n-0.01\n""\n7\n')
+    assert lecam("apply o.json new.csv").split() == ["v,group", "-0.01,0", ",0", "7,1"]
 
 
 @pytest.mark.parametrize("kind", ["json", "csv"])

@@ -53,10 +53,13 @@ def test_probabilities_cannot_be_smoothed_or_split():
             call([[0.1, 0.2], [0.4, 0.3]], 2)
 
 
-def test_posteriors_are_weighted_means_of_smoothed_rows():
+def test_posteriors_are_means_of_smoothed_rows_shifted_to_the_prior():
     grouping = learn_grouping([[4, 0], [12, 4], [0, 12]], 2, loss="log", smoothing=4)
     assert grouping.groups.tolist() == [0, 0, 1]
-    assert grouping.posteriors[:, 0] == pytest.approx([(4 * 6 / 8 + 16 * 14 / 20) / 20, 2 / 16])
+    means = np.array([(4 * 6 / 8 + 16 * 14 / 20) / 20, 2 / 16])
+    shifts = grouping.posteriors[:, 0] / grouping.posteriors[:, 1] / (means / (1 - means))
+    assert shifts[0] == pytest.approx(shifts[1])
+    assert grouping.masses @ grouping.posteriors == pytest.approx([0.5, 0.5])
     assert grouping.masses == pytest.approx([20 / 32, 12 / 32])
 
 
@@ -148,7 +151,7 @@ def test_cross_validation_finds_the_planted_number():
     result = held_out_risk(counts, range(1, 6), loss="log")
     assert result.chosen == 3
     assert result.risks[2] == pytest.approx(-(profiles[0] @ np.log(profiles[0])), abs=0.03)
-    assert result.risks[0] == pytest.approx(result.prior_risk, abs=1e-4)
+    assert result.risks[0] == pytest.approx(result.prior_risk)
 
 
 def test_unsmoothed_log_loss_is_infinite_and_never_nan():
@@ -191,7 +194,9 @@ def test_any_table_gives_a_usable_grouping(table, n_groups, recipe):
     assert grouping.masses.sum() == pytest.approx(1)
     assert grouping.assign(range(len(table))).tolist() == grouping.groups.tolist()
     assert grouping.masses[grouping.fallback] > 0
-    assert smoothing_strength(table[::-1, ::-1]) > 0
+    assert grouping.masses @ grouping.posteriors == pytest.approx(
+        table.sum(0) / table.sum(), abs=1e-3
+    )
 
 
 @settings(derandomize=True, deadline=None, max_examples=20)

@@ -62,7 +62,7 @@ def add_file_options(
     add("--sep", metavar="MARK", help="the separator: a character, tab or space")
     add("--quote", choices=tuple(_SPELT["quote"]), help="the quotation mark")
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
-    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first)")
+    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first with a table)")
 
 
 def _settings(args: argparse.Namespace) -> dict[str, Any]:

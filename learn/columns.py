@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Hashable
+from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from ..core.errors import InputError
 from ..core.inputs import Labelled
 from ..core.limits import check_size
 from ..problems.modes import modes
-from .grouping import Grouping, as_numbers, factorize, fit_grouping, midpoints
+from .grouping import Grouping, factorize, fit_grouping, midpoints
 from .smoothing import as_strength, smooth
 
 
@@ -47,32 +48,35 @@ def count_column(column: pd.Series, sample: Sample) -> Labelled:
         raise TypeError(
             f"Each category in the X argument must be a string, a number or a date: {error}."
         ) from None
-    shape = len(distinct), len(sample.classes)
-    check_size("The table of categories by classes", *shape)
-    counts = np.bincount(codes * shape[1] + sample.labels, sample.weights, shape[0] * shape[1])
-    order = sorted(range(shape[0]), key=lambda i: _order(distinct[i]))
-    return Labelled(counts.reshape(shape)[order], tuple(distinct[i] for i in order), sample.classes)
+    counts = _count(codes, len(distinct), sample)
+    order = sorted(range(len(distinct)), key=lambda i: _order(distinct[i]))
+    return Labelled(counts[order], tuple(distinct[i] for i in order), sample.classes)
+
+
+def _count(codes: Array, n_rows: int, sample: Sample) -> Array:
+    width = len(sample.classes)
+    check_size("The table of categories by classes", n_rows, width)
+    cells = np.bincount(codes * width + sample.labels, sample.weights, n_rows * width)
+    return cells.reshape(n_rows, width)
 
 
 def group_column(
     column: pd.Series, name: str | None, sample: Sample, max_bins: int, **recipe: Any
 ) -> Grouping:
     """One column's grouping: intervals if `max_bins` is positive, by `fit_grouping(**recipe)`."""
-    table, columns = count_column(column, sample), None if name is None else (name,)
-    names = table.rows or ()
-    if not max_bins or names == (None,):
-        return fit_grouping(table, columns=columns, **recipe).grouping
-    present = len(names) - (names[-1] is None)
-    for value in names[:present]:
-        if not isinstance(value, Real) and type(value).__name__ != "Decimal":
+    columns, present = None if name is None else (name,), column.notna().to_numpy()
+    if not max_bins or not present.any():
+        return fit_grouping(count_column(column, sample), columns=columns, **recipe).grouping
+    for value in () if column.dtype.kind in "biuf" else column[present]:
+        if not isinstance(value, Real | Decimal):
             where = "A column" if name is None else f"Column {name!r}"
             raise InputError(f"{where} is to be cut into intervals, but holds {value!r}.")
-    values, first = np.unique(as_numbers(names[:present]), return_inverse=True)
-    counts = np.zeros((len(values), table.values.shape[1]))
-    np.add.at(counts, first, table.values[:present])
-    starts = _bin_starts(counts.sum(axis=1), max_bins)
-    bins = np.vstack([np.add.reduceat(counts, starts), table.values[present:]])
-    binned = Labelled(bins, (*values[starts].tolist(), *names[present:]), table.columns)
+    values, places = np.unique(column[present].to_numpy(float), return_inverse=True)
+    starts = _bin_starts(np.bincount(places, sample.weights[present]), max_bins)
+    codes = np.full(len(column), len(starts))
+    codes[present] = np.searchsorted(starts, places, side="right") - 1
+    names = (*values[starts].tolist(), *(() if present.all() else (None,)))
+    binned = Labelled(_count(codes, len(names), sample), names, sample.classes)
     grouping = fit_grouping(binned, ordered=True, columns=columns, **recipe).grouping
     # A bin is named by its least value, so the cuts are placed again among the values themselves.
     cuts = starts[np.flatnonzero(np.diff(grouping.groups[: len(starts)])) + 1]

@@ -50,6 +50,11 @@ class Grouping(Result):
 
     def assign(self, categories: Iterable[Any]) -> Array:
         """The group of each category. None and NaN are the missing category."""
+        kind = getattr(getattr(categories, "dtype", None), "kind", None)
+        if self.edges is not None and kind in ("i", "u", "f"):  # measurements seldom repeat
+            numbers = pd.Series(categories).to_numpy(float, na_value=np.nan)
+            intervals = np.searchsorted(self.edges, numbers, side="right")
+            return np.where(np.isnan(numbers), self.assign([None]), intervals)
         codes, distinct = factorize(categories)
         groups = self.place(distinct)[1]
         return np.asarray(np.where(groups < 0, self.fallback, groups)[codes])

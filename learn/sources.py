@@ -265,8 +265,10 @@ def _sheet_rows(path: PathLike, wanted: str | None) -> list[Any]:
             for sheet in sheets:
                 sheet.reset_dimensions()  # some writers record too small a range
             filled = {s.title: s for s in sheets if any(v is not None for r in s.values for v in r)}
-            shown = (name for name, sheet in filled.items() if sheet.sheet_state == "visible")
-            name = next(shown, None) if wanted is None else wanted
+            shown = [name for name, sheet in filled.items() if sheet.sheet_state == "visible"]
+            # A cover sheet of notes has one cell to a row.
+            wide = (n for n in shown if any(len(r) - r.count(None) > 1 for r in filled[n].values))
+            name = next(wide, shown[0] if shown else None) if wanted is None else wanted
             rows = list(filled[name].values) if name in filled else []
     except Exception as error:  # openpyxl lets the errors of zipfile and the XML parser through
         raise InputError(f"Cannot read {path} as an Excel workbook: {error}.") from None

@@ -57,7 +57,7 @@ def read_table(
         sep: The separator of a text file.
         quote: Its quotation mark, or `""` for none.
         encoding: Its encoding, if not UTF-8.
-        sheet: A workbook's sheet; by default the first with cells in it.
+        sheet: A workbook's sheet; by default the first with two columns.
 
     Returns:
         Floats, with names as text. An axis that the file does not name is numbered from 0.

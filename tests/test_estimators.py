@@ -118,7 +118,7 @@ def test_whole_numbers_are_codes_unless_named():
         ({"smoothing": "much"}, "smoothing"),
         ({"smoothing": -1}, "smoothing"),
         ({"intervals": ["hour"]}, "'hour'"),
-        ({"intervals": ["shop"]}, "holds 's00'"),
+        ({"intervals": ["shop"]}, "'shop' is to be cut"),
         ({"loss": [[0, 1], [1, 0]]}, "loss has 2 rows"),
     ],
 )

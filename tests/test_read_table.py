@@ -81,6 +81,10 @@ def test_workbook_parquet_and_array(tmp_path):
     assert read_table(tmp_path / "t.npy").equals(pd.DataFrame(EXPECTED["data"]))
     with pytest.raises(InputError, match=r"no sheet 'Other'.*'Counts'"):
         read_table(tmp_path / "t.xlsx", sheet="Other")
+    book["Empty"].append(["A cover note"])
+    book.save(tmp_path / "t.xlsx")
+    with pytest.warns(UserWarning, match="read the sheet 'Counts'"):
+        assert read_table(tmp_path / "t.xlsx").to_dict("split") == EXPECTED
 
 
 @pytest.mark.parametrize("mark", ['""""', '"'])

@@ -25,7 +25,8 @@ class Grouping(Result):
 
     Attributes:
         groups: `[x]`, each category's group; for a soft map, its likeliest.
-        fallback: The group of an unseen category: the one whose posterior is nearest the prior.
+        fallback: The group of an unseen category: the one whose posterior is nearest the prior
+            in relative entropy.
         posteriors: `[group, y]`, the distribution of the label in each group, after smoothing.
         masses: `[group]`, the share of the observations in each group.
         smoothing: The pseudo-counts per row that were used; 0 for none.
@@ -198,7 +199,11 @@ def fit_grouping(
         merged = smooth(merged, strength)
     prior, masses = normalise_rows(counts.sum(axis=0)), normalise_rows(merged.sum(axis=1))
     posteriors = calibrate(normalise_rows(merged, prior), masses, prior)
-    fallback = _nearest(prior[None], posteriors, masses > 0)[0]
+    # In relative entropy: in L1, nearly pure groups are all about as far from the prior.
+    log_ratios = np.log(np.maximum(posteriors, 1e-300)) - np.log(np.maximum(prior, 1e-300))
+    fallback = np.where(
+        masses > 0, (posteriors * log_ratios).sum(axis=1).round(14), np.inf
+    ).argmin()
     if not ordered and encoder is None:
         groups = np.where(counts.any(axis=1), groups, fallback)
     edges = None if numbers is None else _edges(numbers, groups)
@@ -209,10 +214,9 @@ def fit_grouping(
     return Fit(grouping, found if smoothed is counts else None, finished)
 
 
-def _nearest(rows: Array, posteriors: Array, allowed: Array) -> Array:
-    """The allowed posterior nearest to each row in L1 distance."""
-    distances = np.abs(rows[:, None] - posteriors).sum(axis=2)
-    return np.asarray(np.where(allowed, distances.round(14), np.inf).argmin(axis=1))
+def _nearest(rows: Array, posteriors: Array) -> Array:
+    """The posterior nearest to each row in L1 distance."""
+    return np.asarray(np.abs(rows[:, None] - posteriors).sum(axis=2).round(14).argmin(axis=1))
 
 
 def _scale(names: Labels) -> Array | None:
@@ -264,7 +268,7 @@ def _cut_with_strays(
             rows = np.vstack([rows, normalise_rows(strays.sum(axis=0))])
         groups = np.empty(len(counts), dtype=int)
         groups[on_scale] = runs
-        groups[~on_scale] = _nearest(normalise_rows(strays, prior), rows, np.ones(len(rows), bool))
+        groups[~on_scale] = _nearest(normalise_rows(strays, prior), rows)
         risk = judge.risk(sum_by_group(counts / counts.sum(), groups, len(rows))).sum()
         if not apart or risk < least - 1e-12 * abs(least):
             best, least = groups, risk

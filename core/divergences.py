@@ -162,6 +162,13 @@ class Alpha(Divergence):
             return (np.sqrt(t) - 1) * (2 * self.scale)
         return self.conjugate(v)
 
+    def between(self, posteriors: Array, prior: Array) -> Array:
+        if self.b == 0.5:
+            return np.asarray(
+                2 * self.scale * ((np.sqrt(posteriors) - np.sqrt(prior)) ** 2).sum(axis=-1)
+            )
+        return super().between(posteriors, prior)
+
     def information(self, joint: Array) -> float:
         if self.b == 1:
             # One logarithm a cell. Its rounding is about 1e-16 nats, which matters only near 0.

@@ -131,7 +131,7 @@ def rate_distortion_curve(
 def _blend(source: Source, near: Between, slope: float) -> Start | None:
     """Interpolate the neighbours' solutions. By convexity the blend is still dual feasible."""
     left, right = near.left, near.right
-    if not 0 < right.slope < slope < left.slope < 4 * right.slope:
+    if not 0 < right.slope < slope < left.slope < 30 * right.slope:
         return None
     share = (slope - right.slope) / (left.slope - right.slope)
     potentials = share * left.potentials + (1 - share) * right.potentials

@@ -17,6 +17,9 @@ compiled = njit(
 
 FACTOR, PREDICT, WEIGH, CORRECT = range(4)
 
+# Proximal terms. They bound each block's condition number, and do not move the optimum.
+_PRIMAL_RIDGE, _DUAL_RIDGE = 1e-9, 1e-8
+
 
 @compiled
 def _factor(low: Array, coupling: Array, diagonal: Array, at: int, other: int) -> None:
@@ -153,12 +156,13 @@ def sweep(
             change = shift[z]
             for x in range(LANES):
                 s, slack = now[z, x], now[t + z, x]
-                diagonal[z, x] = slack / s if small else s / slack
+                d = slack / s + _PRIMAL_RIDGE
+                diagonal[z, x] = d if small else 1 / d
                 rhs[z, x] = (mu - second * step[z, x] * step[t + z, x]) / s - slack - change
         for y in range(m):
             for x in range(LANES):
                 up, down = 1 / (1 - now[w + y, x]), 1 / (1 + now[w + y, x])
-                e = now[u + y, x] * up + now[v + y, x] * down
+                e = now[u + y, x] * up + now[v + y, x] * down + _DUAL_RIDGE
                 diagonal[k + y, x] = 1 / e if small else e
                 extra[y, x] = up
                 extra[m + y, x] = down

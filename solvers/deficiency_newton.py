@@ -11,6 +11,7 @@ each row, of order min(k, m), and one k x k system. docs/methods.md has the deri
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ..core.arrays import Array
 from ..core.limits import MAX_SOLVER_CELLS, check_size
@@ -85,14 +86,11 @@ class DeficiencyNewton:
             schur += schur.T
             schur.flat[:: k + 1] = diagonal * (1 + 1e-14)
             scale = diagonal**-0.5
-            try:
-                inverse = np.linalg.inv(schur * scale * scale[:, None]) * scale * scale[:, None]
-            except np.linalg.LinAlgError:
-                return
-            _, totals = run(PREDICT, 0.0, inverse @ flow)
+            lu, pivots, _ = lapack.dgetrf(schur * scale * scale[:, None])
+            _, totals = run(PREDICT, 0.0, scale * lapack.dgetrs(lu, pivots, scale * flow)[0])
             gap, predicted = totals[2, 0], self._gap_after(totals, 1.0)[2]
             mu = gap * min(max(predicted / gap, 0.01), 1.0) ** 2 / (k + 2 * m)
-            shift = inverse @ run(WEIGH, mu, still)[0]
+            shift = scale * lapack.dgetrs(lu, pivots, scale * run(WEIGH, mu, still)[0])[0]
             primal, dual, gap = self._gap_after(run(CORRECT, mu, shift)[1], 0.95)
             if not (np.isfinite(shift).all() and gap > 0 and max(primal, dual) > 1e-6):
                 return

@@ -1,11 +1,20 @@
 """The native back end for rate-distortion with a smooth f."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice, product
+from typing import TYPE_CHECKING
+
 import numpy as np
 
+from ..core.arrays import Array
 from ..core.divergences import MUTUAL
 from .blahut_arimoto import Sweeps
 from .program import Points, Program, Run
 from .rate_program import RateProgram
+
+if TYPE_CHECKING:
+    from .rate_steps import Dual, Point
 
 
 def accepts(program: Program) -> bool:
@@ -16,24 +25,44 @@ def points(program: RateProgram, run: Run) -> Points:
     if program.f == MUTUAL and program.given == "slope" and run.start is None:
         yield from _while_sweeps_are_cheaper(program, run)
     from .rate_newton import bold, cautious, cold_start, warm_start
-    from .rate_steps import Dual
+    from .rate_steps import RAREST, Dual
 
-    dual = Dual(program)
-    for iteration, start in [(bold, run.start)] * bool(run.start) + [
-        (bold, None),
-        (cautious, None),
-    ]:
-        point = cold_start(dual) if start is None else warm_start(dual, start)
-        misses = 0
-        for point in iteration(dual, point, run.tol):  # noqa: B020
-            close = dual.gap(point) + max(point.heights.max(), 0.0) < run.tol
-            # Small row errors hardly widen the bracket, but they do shift the distortion.
-            if (close and dual.row_errors(point).sum() < 10 * run.tol**0.75) or run.deadline.passed:
-                yield dual.points(point)
-                misses += 1
-            if misses > 8:
-                break
-        yield dual.points(point)
+    dual, start = Dual(program), run.start
+    if start is not None:
+        # Actions far from being used at the neighbouring slopes are almost surely unused here.
+        kept = start.primal > run.tol / len(start.primal)
+        if 0 < kept.mean() < 0.8:
+            part = Dual(replace(program, source=program.source.only_actions(kept)))
+            point = warm_start(part, start._replace(primal=start.primal[kept]))
+            for weights, prices in islice(_follow(part, point, bold, run), 1):
+                channel = np.zeros(program.source.costs.shape)
+                channel[:, kept] = weights
+                shifts = np.zeros(len(kept))
+                shifts[kept] = prices[len(channel) + 1 :]
+                yield channel, np.append(prices[: len(channel) + 1], shifts)
+        yield from _follow(dual, warm_start(dual, start), bold, run)
+    # Most f cannot tell a very rare label from a rare one, but those that grow like a power can.
+    duals = [dual] + [Dual(program, 1e-60)] * bool(program.source.prior.min() < RAREST)
+    for dual, iteration in product(duals, (bold, cautious)):
+        yield from _follow(dual, cold_start(dual), iteration, run)
+
+
+def _follow(
+    dual: "Dual", point: "Point", iteration: Callable[..., Iterator["Point"]], run: Run
+) -> Iterator[tuple[Array, Array]]:
+    """Give the points that look converged, and the last one."""
+    # Row errors hardly widen the bracket, but they shift the distortion reached at a slope. A
+    # curve's points may fall anywhere.
+    allowed = np.inf if run.start else 10 * run.tol**0.75
+    misses = 0
+    for point in iteration(dual, point, run.tol):  # noqa: B020
+        close = dual.gap(point) + max(point.heights.max(), 0.0) < run.tol
+        if (close and dual.row_errors(point).sum() < allowed) or run.deadline.passed:
+            yield dual.points(point)
+            misses += 1
+        if misses > 8:
+            return
+    yield dual.points(point)
 
 
 def _while_sweeps_are_cheaper(program: RateProgram, run: Run) -> Points:

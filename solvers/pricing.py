@@ -29,7 +29,13 @@ class Prices(NamedTuple):
 
 
 def price(
-    f: Divergence, scores: Array, prior: Array, start: Array | None = None, *, safe: bool = False
+    f: Divergence,
+    scores: Array,
+    prior: Array,
+    start: Array | None = None,
+    *,
+    precision: float = 1e-13,
+    safe: bool = False,
 ) -> Prices:
     """Price every column of `scores`, where -inf forbids a cell. `start` guesses lambda.
 
@@ -39,7 +45,7 @@ def price(
         return _softmax(scores, prior, safe)
     top = scores.max(axis=0)
     below = scores - top
-    level, t, dt = _root(f, below, prior, None if start is None else start + top, safe)
+    level, t, dt = _root(f, below, prior, None if start is None else start + top, precision)
     below += level
     conjugates = f.conjugate(below) if safe else f.quick_conjugate(below, t)
     values = prior @ conjugates - level + top
@@ -47,7 +53,11 @@ def price(
     t *= prior[:, None]
     dt *= prior[:, None]
     # One linearised step more makes each posterior sum to 1, even where a pole blurs the root.
-    t += dt * ((1 - t.sum(axis=0)) / np.maximum(dt.sum(axis=0), 1e-300))
+    missing = 1 - t.sum(axis=0)
+    step = missing / np.maximum(dt.sum(axis=0), 1e-300)
+    t += dt * step
+    if not safe:
+        values -= np.minimum(missing * step / 2, precision)
     return Prices(values, np.maximum(t, 0.0, out=t), dt, level - top, size)
 
 
@@ -67,7 +77,7 @@ def _softmax(scores: Array, prior: Array, safe: bool) -> Prices:
 
 
 def _root(
-    f: Divergence, below: Array, prior: Array, start: Array | None, safe: bool
+    f: Divergence, below: Array, prior: Array, start: Array | None, precision: float
 ) -> tuple[Array, Array, Array]:
     """The level at which the ratios t = ratio(below + level) have mean 1, with t and dt.
 
@@ -78,13 +88,16 @@ def _root(
     high = ((caps - 4 * EPS * np.abs(caps))[:, None] - below).min(axis=0)
     neutral = float(f.slope(np.ones(1))[0])
     low = np.minimum(neutral, high)
-    level = high.copy() if start is None else np.clip(start, low, high)
     if not f.smooth:
         for _ in range(64):
             middle = (low + high) / 2
             over = prior @ f.ratio(below + middle)[0] > 1
             low, high = np.where(over, low, middle), np.where(over, middle, high)
         return low, *f.ratio(below + low)
+    if start is None:  # the root for the exponential that matches the ratio near t = 1
+        rate = max(float(f.ratio(np.full(1, neutral))[1][0]), 1e-300)
+        start = neutral - np.log(prior @ np.exp(np.maximum(rate * below, -230.0))) / rate
+    level = np.clip(start, low, high)
     t, dt = f.ratio(below + level)
     live, mean, rise = np.arange(len(level)), prior @ t, prior @ dt
     for attempt in range(120):
@@ -92,9 +105,10 @@ def _root(
         low, high = np.where(error < 0, at, low), np.where(error < 0, high, at)
         slope = f.slope(mean)
         step = (neutral - slope) * f.ratio(slope)[1] / rise
-        settled = np.abs(error) <= 1e-13
-        if not safe:
-            settled |= np.abs(error) * (np.abs(step) + 1e-3 * np.abs(error)) <= 1e-14
+        # The first test bounds the error in h, and the second that in the posterior.
+        settled = np.abs(error * step) <= precision * np.minimum(np.abs(at), 1.0)
+        settled &= error * error <= max(precision, 1e-11)
+        settled |= np.abs(error) <= 1e-14
         settled |= np.fmin(np.abs(step), high - low) <= 2 * EPS * np.abs(at)
         if settled.all():
             break

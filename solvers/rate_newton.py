@@ -17,23 +17,23 @@ def cold_start(dual: Dual) -> Point:
     spread = min(max(source.greatest, 1e-12), 1.0)
     free = {
         "slope": 1.0,
-        "distortion": 2 / spread,
-        "rate": spread / 2 / min(np.sqrt(max(level, 1e-20)), 1.0),
+        "distortion": 2 / spread * (spread / max(level, 1e-12 * spread)) ** 0.4,
+        "rate": spread / 2 / min(np.sqrt(max(level, 1e-20)), 1.0) / (1 + min(level, 10) ** 2),
     }[dual.program.given]
     slope, unit = dual.slope_and_unit(free)
     uniform = np.full(len(source.means), 1 / len(source.means))
     scores = source.scores(np.zeros(len(dual.prior)), slope)
-    shifts = price(dual.f, scores, dual.prior).shifts
-    alpha = price(dual.f, (scores + shifts).T, uniform).shifts
+    shifts = price(dual.f, scores, dual.prior, precision=1e-2).shifts
+    alpha = price(dual.f, (scores + shifts).T, uniform, precision=1e-2).shifts
     mu = 0.3 * unit * min(max(slope * spread, 1e-6), 1.0) / dual.count
-    point = dual.centre(dual.evaluate(alpha * unit, free, shifts), mu)
+    point = dual.centre(dual.evaluate(alpha * unit, free, shifts, mu), mu)
     return point._replace(q=(point.q + uniform) / 2)
 
 
 def warm_start(dual: Dual, start: Start) -> Point:
     """Start at a given slope from a point that is nearly optimal there."""
-    mu = start.gap / dual.count
-    point = dual.evaluate(start.dual[:-1], 1.0, None)
+    mu = 0.03 * start.gap / dual.count
+    point = dual.evaluate(start.dual[:-1], 1.0, None, mu * dual.count)
     # The old multipliers know which actions matter, so the slacks are fitted to them.
     slacks = np.maximum(-point.heights, mu / np.maximum(start.primal, 0.1 / dual.count))
     return point._replace(slacks=slacks, q=np.maximum(start.primal, mu / slacks), spare=1.0)
@@ -41,25 +41,30 @@ def warm_start(dual: Dual, start: Start) -> Point:
 
 def bold(dual: Dual, point: Point, tol: float) -> Iterator[Point]:
     """Mehrotra's predictor-corrector, through infeasible points. It gives up if it stops gaining."""
-    record, idle = np.inf, 0
-    for _ in range(_MAX_STEPS):
+    records, idle = np.full(2, np.inf), 0
+    for count in range(_MAX_STEPS):
         gap, error = dual.gap(point), float(dual.row_errors(point).sum())
         newton = Newton(dual, point, damping=0.1)
         remaining = gap + point.q @ np.abs(point.heights + point.slacks) + newton.unit * error**2
-        distance = remaining + max(point.heights.max(), 0.0) + min(newton.unit, 1.0) * error / 100
-        record, idle = (distance, 0) if distance < 0.7 * record else (record, idle + 1)
-        if idle > 5 or not np.isfinite(distance):
+        # Rarely used actions settle last, so a falling violation counts as progress too.
+        rest = max(point.heights.max(), 0.0) if remaining < tol else np.inf
+        distances = np.array([remaining + min(newton.unit, 1.0) * error / 100, rest])
+        idle = 0 if (distances < 0.7 * records).any() else idle + 1
+        records = np.where(distances < 0.7 * records, distances, records)
+        if idle > 5 or not np.isfinite(distances[0]):
             return
         step = newton.step(0.0, 0.0)
         ahead, behind = min(step.dual_reach, 1.0), min(step.primal_reach, 1.0)
         predicted = (point.q + behind * step.q) @ (point.slacks + ahead * step.slacks)
         if dual.has_free:
             predicted += (point.spare + behind * step.spare) * (point.free + ahead * step.free)
-        share = max((predicted / gap) ** 2, 0.01, 0.1 * min(remaining / gap - 1, 1.0))
+        share = max((predicted / gap) ** 2, 1e-3, 0.1 * min(remaining / gap - 1, 1.0))
         mu, trust = max(share * gap, 0.1 * tol) / dual.count, min(ahead, behind)
         step = newton.step(mu - trust * step.q * step.slacks, mu - trust * step.spare * step.free)
-        length = min(1.0, 0.98 * step.dual_reach, 0.98 * step.primal_reach)
-        moved = newton.move(step, length)
+        length = min(1.0, max(0.98, 1 - share) * min(step.dual_reach, step.primal_reach))
+        moved = newton.move(step, length, mu * dual.count)
+        if abs(np.log(moved.free / point.free)) > 0.3 and count < 25:
+            records[:] = np.inf  # distances mean little until the slope has found its scale
         point = moved._replace(
             slacks=np.maximum(point.slacks + length * step.slacks, moved.slacks),
             q=point.q + length * step.q,
@@ -85,7 +90,7 @@ def cautious(dual: Dual, point: Point, tol: float) -> Iterator[Point]:
         before = dual.barrier(point, mu)
         noise = 1e-14 * (np.abs(point.alpha) @ dual.prior + min(newton.unit, 1.0))
         for attempt in range(40):
-            moved = dual.centre(newton.move(step, length, cap=attempt < 3), mu)
+            moved = dual.centre(newton.move(step, length, 0.0, guard=attempt < 3), mu)
             if dual.barrier(moved, mu) >= before + 1e-4 * length * rise - noise:
                 break
             length *= 0.4

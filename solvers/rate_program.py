@@ -71,9 +71,12 @@ class RateProgram(Program):
         return source.distortion(channel), channel
 
     def _dual_bound(self, dual: Array) -> tuple[float, Array]:
-        slope = self.level if self.given == "slope" else max(float(dual[-1]), 0.0)
-        potentials, prior = dual[:-1], self.source.prior
-        prices = price(self.f, self.source.scores(potentials, slope), prior, safe=True)
+        # A back end may append its lambda, which saves most of the work of pricing.
+        prior = self.source.prior
+        potentials, (slope, *shifts) = dual[: len(prior)], dual[len(prior) :].tolist()
+        slope = self.level if self.given == "slope" else max(slope, 0.0)
+        scores = self.source.scores(potentials, slope)
+        prices = price(self.f, scores, prior, np.array(shifts) if shifts else None, safe=True)
         highest = float(safe_prices(prices, potentials).max())
         potentials = potentials - highest
         value = float(prior @ potentials - 4 * EPS * (prior @ np.abs(potentials)))

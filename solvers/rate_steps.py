@@ -16,7 +16,7 @@ from .normal_equations import invert
 from .pricing import Prices, price
 from .rate_program import RateProgram
 
-_RAREST = 1e-14
+RAREST = 1e-14
 
 
 class Point(NamedTuple):
@@ -49,11 +49,11 @@ class Step(NamedTuple):
 
 
 class Dual:
-    """The dual of one program. Labels rarer than 1e-14 are solved for as if they had that mass."""
+    """The dual of one program. Labels rarer than `rarest` are solved for as if they had that mass."""
 
-    def __init__(self, program: RateProgram) -> None:
+    def __init__(self, program: RateProgram, rarest: float = RAREST) -> None:
         self.program, self.source, self.f = program, program.source, program.f
-        self.prior = np.maximum(self.source.prior, _RAREST)
+        self.prior = np.maximum(self.source.prior, rarest)
         self.prior /= self.prior.sum()
         self.has_free = program.given != "slope"
         self.target = program.level if self.has_free else 0.0
@@ -65,11 +65,12 @@ class Dual:
             return 1 / free, free
         return free if self.has_free else self.program.level, 1.0
 
-    def evaluate(self, alpha: Array, free: float, shifts: Array | None) -> Point:
-        """Price the actions. The caller sets the slacks and the multipliers."""
+    def evaluate(self, alpha: Array, free: float, shifts: Array | None, gap: float) -> Point:
+        """Price the actions, well within `gap`. The caller sets the slacks and the multipliers."""
         slope, unit = self.slope_and_unit(free)
         scores = self.source.scores(alpha / unit, slope)
-        prices = price(self.f, scores, self.prior, shifts, safe=unit > 1e3)
+        precision = min(max(0.03 * gap / unit, 1e-14), 1e-3)
+        prices = price(self.f, scores, self.prior, shifts, precision=precision, safe=unit > 1e3)
         scores += prices.shifts
         heights = unit * prices.values
         return Point(alpha, free, prices, scores, heights, -heights, heights, 0.0)
@@ -101,9 +102,11 @@ class Dual:
         return np.asarray(np.abs(point.prices.posteriors @ point.q - self.prior))
 
     def points(self, point: Point) -> tuple[Array, Array]:
-        """The channel, with rows yet to be scaled, and the potentials and slope."""
+        """The channel, with rows yet to be scaled, and the potentials, slope and lambda."""
         slope, unit = self.slope_and_unit(point.free)
-        return point.prices.posteriors * point.q, np.append(point.alpha / unit, slope)
+        return point.prices.posteriors * point.q, np.r_[
+            point.alpha / unit, slope, point.prices.shifts
+        ]
 
 
 class Newton:
@@ -162,25 +165,46 @@ class Newton:
         primal_reach = 1 / max(-(dq / q).min(), -spare / point.spare, 1e-9)
         return Step(alpha, free, dz, dq, spare, dual_reach, primal_reach)
 
-    def move(self, step: Step, length: float, *, cap: bool = True) -> Point:
+    def move(self, step: Step, length: float, gap: float, *, guard: bool = True) -> Point:
         """Evaluate the point this far along a step.
 
-        A rare label has almost no curvature until its ratio nears a pole, so Newton overshoots it.
-        No entry of a channel exceeds 1, so `cap` holds back each alpha_y to keep t_ya below about
-        4 / q_a, unless the action has slack to absorb the excess.
+        Newton's model overshoots for rare labels, which have almost no curvature until their
+        ratios are large. `guard` holds their potentials back, and changes no short step.
         """
         dual, point, scale = self.dual, self.point, length / self.unit
         drift = -(step.alpha @ point.prices.curvatures) / self.totals
         change = length * step.alpha
-        if cap:
-            ceiling = dual.f.slope(4 / np.minimum(point.q, 1.0)) + 0.3 * point.slacks / self.unit
-            over = point.arguments - ceiling
-            np.minimum(over, 0.0, out=over)
-            over += scale * drift
-            if dual.has_free:
-                over += (scale * step.free) * self.pull
-            change = np.minimum(change, -self.unit * over.max(axis=1))
+        if guard and dual.f == MUTUAL:
+            change = self._bend(change, length * step.free)
+        elif guard:
+            change = np.minimum(change, self._room(scale * drift, scale * step.free))
         if dual.has_free:
             drift -= step.free * self.mean_pull
         shifts = point.prices.shifts + scale * drift
-        return dual.evaluate(point.alpha + change, point.free + length * step.free, shifts)
+        return dual.evaluate(point.alpha + change, point.free + length * step.free, shifts, gap)
+
+    def _bend(self, change: Array, free: float) -> Array:
+        """For mutual information the constraints are linear in exp(alpha), so step in that."""
+        offset: Array | float = 0.0
+        if self.dual.has_free:  # the part of the change that only makes up for the free variable
+            w, q = self.point.prices.posteriors, self.point.q
+            pulled = (w * self.pull) @ q + w @ (q * self.mean_pull)
+            offset = -free * pulled / np.maximum(w @ q, 1e-300)
+        x = (change - offset) / self.unit
+        return np.asarray(
+            offset + self.unit * (np.log1p(np.maximum(x, -0.7)) + np.minimum(x + 0.7, 0))
+        )
+
+    def _room(self, drift: Array, free: float) -> Array:
+        """No entry of a channel exceeds 1, so keep t_ya below about 4 / q_a, or where it is.
+
+        An action with slack can absorb some excess.
+        """
+        point = self.point
+        ceiling = self.dual.f.slope(4 / np.minimum(point.q, 1.0)) + 0.3 * point.slacks / self.unit
+        over = point.arguments - ceiling
+        np.minimum(over, 0.0, out=over)
+        over += drift
+        if self.dual.has_free:
+            over += free * self.pull
+        return np.asarray(-self.unit * over.max(axis=1))

@@ -44,7 +44,7 @@ def refine(
     used = "exact" if solver == "auto" else solver
     # Trial points may overflow. They are only ever judged by their certificates.
     with quiet():
-        for primal, dual in program._guesses():
+        for primal, dual in program._guesses() if start is None else ():
             run.offer(primal, dual)
         for rank, (name, backend) in enumerate(backends):
             if run.done or deadline.passed:

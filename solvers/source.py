@@ -1,5 +1,6 @@
 """A prior and a cost matrix, put in the standard form in which rate-distortion is solved."""
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -68,6 +69,14 @@ class Source:
         loss[np.ix_(self.labels, self.actions)] = np.where(self.best_cells, 0.0, np.inf)
         loss[~self.labels] = self.given_loss[~self.labels]
         return Source(self.given_prior, loss, full_support)
+
+    def only_actions(self, kept: Array) -> "Source":
+        """The same standard form with fewer actions, for a solver's working set."""
+        part = copy.copy(self)
+        part.costs, part.means = self.costs.compress(kept, axis=1), self.means[kept]
+        if self.forbidden is not None:
+            part.forbidden = self.forbidden.compress(kept, axis=1)
+        return part
 
     def scores(self, potentials: Array, slope: float) -> Array:
         """potentials[y] - slope * loss[y, a], with -inf where forbidden."""

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+MODULES := $(wildcard *.py cli/*.py core/*.py figures/*.py learn/*.py problems/*.py solvers/*.py)
+
+# A strict editable install links each module, so it is redone when the list of modules changes.
+STAMP := $(shell echo $(MODULES) | cksum | cut -d ' ' -f 1)
+INSTALL := $(BIN)/python -m pip install --quiet --config-settings editable_mode=strict
+
+.PHONY: demo test lint docs wheel benchmark
+
+demo: .venv/plain-$(STAMP)
+	$(BIN)/lecam features examples/flights_route_delay.csv -k 4
+	@echo
+	$(BIN)/lecam bound --loss '0,1;4,0' --channel '0.8,0.1,0.1;0.1,0.4,0.5' --input-prior 0.5,0.5
+	@echo
+	$(BIN)/lecam modes examples/flights_route_delay.csv
+	@echo
+	$(BIN)/lecam figures --out demo-output
+
+test: .venv/dev-$(STAMP)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 tests
+	cd .venv && bin/pytest -q -c ../pyproject.toml --doctest-modules --pyargs lecam
+
+lint: .venv/dev-$(STAMP)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict -p lecam
+	$(BIN)/lint-imports
+
+docs: .venv/dev-$(STAMP)
+	$(BIN)/mkdocs build --strict --quiet
+
+wheel: .venv/dev-$(STAMP)
+	bash .ci/check-wheel $(BIN)/python
+
+benchmark: .venv/benchmark-$(STAMP)
+	$(BIN)/python benchmarks/run.py $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/plain-$(STAMP): pyproject.toml | $(BIN)/python
+	$(INSTALL) -e .
+	touch $@
+
+.venv/%-$(STAMP): pyproject.toml | $(BIN)/python
+	$(INSTALL) -e '.[$*]'
+	touch $@ .venv/plain-$(STAMP)

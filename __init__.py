@@ -1,5 +1,6 @@
 """Certified feature maps, deficiencies and rate-distortion bounds for finite alphabets."""
 
+from lecam import learn as learn
 from lecam.core.divergences import Alpha
 from lecam.core.errors import ConvergenceWarning, InputError, SolverError
 from lecam.core.losses import InformationLoss, KernelLoss, ProperLoss, TiltedLoss

@@ -55,8 +55,8 @@ def _sweeps() -> None:
             )
             agree(-1e-8 <= answer - value <= gap + 1e-8, f"{answer} and {value}")
             print(
-                f"{kind:8} {n:4}: {seconds * 1e3:6.1f} ms; {theirs * 1e3:6.0f} ms for {sweeps} sweeps "
-                f"to gap {gap:.0e}: {'over ' * (gap > 1e-8)}{theirs / seconds:.1f} times",
+                f"{kind:8} {n:4}: {seconds * 1e3:6.1f} ms; {theirs * 1e3:6.0f} ms for {sweeps} "
+                f"sweeps to gap {gap:.0e}: {'over ' * (gap > 1e-8)}{theirs / seconds:.1f} times",
                 flush=True,
             )
     heading("Steep slopes, where it needs few sweeps: the target is 1.5 times its time plus 2 ms")
@@ -71,8 +71,8 @@ def _sweeps() -> None:
             )
             agree(abs(answer - value) < 2e-8, f"{answer} and {value}")
             print(
-                f"{name:8} {n:4}: {seconds * 1e3:5.1f} ms; {theirs * 1e3:5.1f} ms for {sweeps} sweeps: "
-                f"{seconds / (1.5 * theirs + 0.002):.2f} of the target"
+                f"{name:8} {n:4}: {seconds * 1e3:5.1f} ms; {theirs * 1e3:5.1f} ms for {sweeps} "
+                f"sweeps: {seconds / (1.5 * theirs + 0.002):.2f} of the target"
             )
     heading(
         "Against dit's Blahut-Arimoto (restarts=1), which gives no bracket, at its own accuracy"
@@ -87,7 +87,8 @@ def _sweeps() -> None:
             partial(lecam.rate_distortion, prior, loss, slope=slope, tol=max(error, 1e-8))
         )
         print(
-            f"{kind:8} error {error:.0e}: {seconds * 1e3:.1f} ms; dit {theirs * 1e3:.1f} ms: {theirs / seconds:.1f} times"
+            f"{kind:8} error {error:.0e}: {seconds * 1e3:.1f} ms; dit {theirs * 1e3:.1f} ms: "
+            f"{theirs / seconds:.1f} times"
         )
 
 
@@ -97,8 +98,8 @@ def _large() -> None:
         for shape in ((2048, 2048), (20, 100_000)):
             for f in ("mutual", "hellinger"):
                 code = (
-                    f"import lecam, generated; assert lecam.rate_distortion(*generated.source({kind!r}, "
-                    f"*{shape}), slope={slope}, f={f!r}).converged"
+                    f"import lecam, generated; assert lecam.rate_distortion("
+                    f"*generated.source({kind!r}, *{shape}), slope={slope}, f={f!r}).converged"
                 )
                 seconds, peak = timed(partial(peak_megabytes, code), 1)
                 print(

@@ -65,8 +65,8 @@ def run(tables: Path | None, best_known: Path | None = None) -> None:
                 seconds, found = timed(partial(lecam.learn_features, joint, k, hard=False), 1)
                 beaten = _time_to_beat(joint, k, value)
                 print(
-                    f"{name:22} k = {k}: {value:.5f} in {theirs:.0f} s ({rounds} rounds); beaten in "
-                    f"{beaten * 1e3:.0f} ms (1/{theirs / beaten:.0f}); whole search "
+                    f"{name:22} k = {k}: {value:.5f} in {theirs:.0f} s ({rounds} rounds); "
+                    f"beaten in {beaten * 1e3:.0f} ms (1/{theirs / beaten:.0f}); whole search "
                     f"{found.deficiency.value:.5f} in {seconds:.2f} s (1/{theirs / seconds:.0f})",
                     flush=True,
                 )

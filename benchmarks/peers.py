@@ -73,7 +73,7 @@ def conic_rate(
 def blahut_arimoto(
     prior: np.ndarray, loss: np.ndarray, slope: float, gap: float, max_sweeps: int
 ) -> tuple[float, float, int]:
-    """Two matrix-vector products a sweep. Returns rate + slope * distortion, its gap, the sweeps."""
+    """Two products a sweep. Returns rate + slope * distortion, its gap, and the sweeps."""
     kernel = np.exp(-slope * (loss - loss.min(axis=1, keepdims=True)))
     q = np.full(loss.shape[1], 1 / loss.shape[1])
     for sweeps in range(1, max_sweeps + 1):  # noqa: B007

@@ -1,4 +1,4 @@
-"""Run lecam beside its peers, on one thread: python benchmarks/run.py [NAME ...] [--tables FOLDER]"""
+"""Run lecam beside its peers, on one thread, and print the ratios."""
 
 import argparse
 import importlib

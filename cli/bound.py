@@ -5,11 +5,11 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.inputs import Labelled, align, as_channel
-from ..core.settings import Deadline, track
+from ..core.settings import track
 from ..problems.bound import DistortionBound, distortion_bound
 from ..problems.rate_distortion import Question
 from ..problems.risk import bayes_risk
-from .options import add_command, solver_settings, wants_progress
+from .options import add_command, settings_in_turn, wants_progress
 from .report import bracket_fields, format_bracket, format_table, print_json, round_down
 from .sources import add_closing_options, add_source_options, load_source, read_f, unit_of
 from .tables import load_matrix, load_vector
@@ -49,11 +49,9 @@ def run(args: argparse.Namespace) -> None:
     divergences = read_f(args.f or (["mutual"] if only_mutual else _defaults(args)), ("best",))
     if channel is None and len(divergences) > 1:
         raise InputError("--rate is the information for one f. Give one --f, or a --channel.")
-    deadline, bounds = Deadline(args.time_limit), []
-    for i, f in enumerate(track(divergences, "Bounds", wants_progress())):
+    bounds, turns = [], settings_in_turn(args, len(divergences))
+    for f, settings in zip(track(divergences, "Bounds", wants_progress()), turns, strict=True):
         rate = args.rate if args.rate is None or f == "best" else args.rate * unit_of(f, args)[0]
-        seconds = deadline.share(1 / (len(divergences) - i)).remaining
-        settings = solver_settings(args) | {"time_limit": seconds}
         bounds.append(
             distortion_bound(prior, loss, channel, input_prior, rate=rate, f=f, **settings)
         )

@@ -4,9 +4,8 @@ import argparse
 from typing import Any
 
 from ..core.files import write_csv
-from ..core.settings import Deadline
 from ..problems.curve import RateDistortionCurve, rate_distortion_curve
-from .options import add_command, solver_settings, wants_progress
+from .options import add_command, settings_in_turn, wants_progress
 from .report import format_table, print_json, round_down, round_up
 from .sources import add_closing_options, add_source_options, load_source, read_f, unit_of
 
@@ -30,11 +29,10 @@ def register(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> None:
     prior, loss = load_source(args)
-    divergences, deadline = read_f(args.f or ["mutual"]), Deadline(args.time_limit)
+    divergences = read_f(args.f or ["mutual"])
     curves, fields = [], {}
-    for i, f in enumerate(divergences):
-        seconds = deadline.share(1 / (len(divergences) - i)).remaining
-        settings = solver_settings(args) | {"time_limit": seconds, "progress": wants_progress()}
+    for f, settings in zip(divergences, settings_in_turn(args, len(divergences)), strict=True):
+        settings["progress"] = wants_progress()
         curves.append(rate_distortion_curve(prior, loss, f=f, n_points=args.points, **settings))
         fields[f.name] = _fields(curves[-1], args)
     rows = [

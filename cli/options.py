@@ -2,10 +2,10 @@
 
 import argparse
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..core.settings import DEFAULT_TOL
+from ..core.settings import DEFAULT_TOL, Deadline
 
 
 def add_command(
@@ -39,6 +39,13 @@ def add_solver_options(parser: argparse.ArgumentParser, tol: float | None = DEFA
 def solver_settings(args: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments that `add_solver_options` collects."""
     return {"solver": args.solver, "tol": args.tol, "time_limit": args.time_limit}
+
+
+def settings_in_turn(args: argparse.Namespace, count: int) -> Iterator[dict[str, Any]]:
+    """The settings for each of several solves, which share `--time-limit`."""
+    deadline = Deadline(args.time_limit)
+    for left in range(count, 0, -1):
+        yield {**solver_settings(args), "time_limit": deadline.share(1 / left).remaining}
 
 
 def add_bits(parser: argparse.ArgumentParser) -> None:

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 import warnings
@@ -12,7 +13,7 @@ from typing import Any
 from ..core.errors import InputError, SolverError
 
 # Each module has `register(commands)`, and imports anything slow only when it runs.
-COMMANDS: tuple[str, ...] = (
+COMMANDS = (
     "features",
     "apply",
     "compare",
@@ -51,6 +52,8 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Returns 0, or 1 if a solver failed, 2 for bad input, 130 after Ctrl-C."""
     args = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

@@ -15,7 +15,7 @@ def add_source_options(parser: argparse.ArgumentParser, default_f: str) -> None:
     parser.add_argument(
         "--loss",
         required=True,
-        help="zero-one, log, brier, or a matrix of labels by actions: a file, or typed as '0,1;4,0'",
+        help="zero-one, log, brier, or labels by actions: a file, or typed as '0,1;4,0'",
     )
     parser.add_argument(
         "--prior", help="the labels' distribution: a file, or typed as 0.3,0.7 (default: uniform)"

@@ -45,6 +45,16 @@ def number_by_first_row(groups: Array) -> Array:
     return numbers
 
 
+def nearest_prior(posteriors: Array, masses: Array, prior: Array) -> int:
+    """The used group whose posterior is nearest the prior.
+
+    Nearness is relative entropy, as in L1 all nearly pure groups are about equally far.
+    """
+    log_ratios = np.log(np.maximum(posteriors, 1e-300)) - np.log(np.maximum(prior, 1e-300))
+    divergences = (posteriors * log_ratios).sum(axis=1).round(14)
+    return int(np.where(masses > 0, divergences, np.inf).argmin())
+
+
 def merge_equal_posteriors(table: Array) -> tuple[Array, Array]:
     """Add up the rows that are proportional to each other, and drop the empty ones.
 

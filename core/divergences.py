@@ -93,7 +93,7 @@ class Divergence(ABC):
 def _power(x: Array, exponent: float) -> Array:
     """`x ** exponent`, avoiding the slow general routine for the named divergences."""
     if exponent == -2:
-        return 1 / (x * x)
+        return np.asarray(1 / (x * x))
     if exponent == -0.5:
         return 1 / np.sqrt(x)
     return x**exponent
@@ -103,9 +103,9 @@ def _power_g(t: Array, b: float) -> Array:
     """(t^b - b(t - 1) - 1) / (b(b - 1)), accurate near t = 1 and near b = 0 or 1."""
     log = np.log(t)
     if b < 0.5:
-        return ((np.expm1(b * log) / b if b else log) - (t - 1)) / (b - 1)
+        return np.asarray(((np.expm1(b * log) / b if b else log) - (t - 1)) / (b - 1))
     bent = np.expm1((b - 1) * log) / (b - 1) if b != 1 else log
-    return (np.where(t > 0, t * bent, 0.0) - (t - 1)) / b
+    return np.asarray((np.where(t > 0, t * bent, 0.0) - (t - 1)) / b)
 
 
 @dataclass(frozen=True, repr=False)
@@ -143,8 +143,7 @@ class Alpha(Divergence):
 
     def ratio(self, v: Array) -> tuple[Array, Array]:
         c = self.b - 1
-        base = v * c if c else 0.0
-        base += self.scale
+        base = v * c + self.scale if c else np.asarray(self.scale)
         if abs(c) < 0.25:
             t = np.exp(self._log_ratio(v))
         elif c < 0:
@@ -159,7 +158,7 @@ class Alpha(Divergence):
 
     def quick_conjugate(self, v: Array, t: Array) -> Array:
         if self.b == 0.5:
-            return (np.sqrt(t) - 1) * (2 * self.scale)
+            return np.asarray((np.sqrt(t) - 1) * (2 * self.scale))
         return self.conjugate(v)
 
     def between(self, posteriors: Array, prior: Array) -> Array:
@@ -193,10 +192,12 @@ class JensenShannon(Divergence):
     name = "jensen-shannon"
 
     def g(self, t: Array) -> Array:
-        return np.where(t > 0, t * self.slope(t), 0.0) - np.log1p((t - 1) / 2) / 2
+        return np.asarray(np.where(t > 0, t * self.slope(t), 0.0) - np.log1p((t - 1) / 2) / 2)
 
     def slope(self, t: Array) -> Array:
-        return np.where(t > 0.5, np.log1p((t - 1) / (t + 1)), np.log(2 * t / (t + 1))) / 2
+        return np.asarray(
+            np.where(t > 0.5, np.log1p((t - 1) / (t + 1)), np.log(2 * t / (t + 1))) / 2
+        )
 
     def ratio(self, v: Array) -> tuple[Array, Array]:
         e = np.exp(2 * v)
@@ -204,17 +205,17 @@ class JensenShannon(Divergence):
         return t, 2 * t * (1 + t)
 
     def conjugate(self, v: Array) -> Array:
-        return -np.log1p(-np.minimum(np.expm1(2 * v), 1.0)) / 2
+        return np.asarray(-np.log1p(-np.minimum(np.expm1(2 * v), 1.0)) / 2)
 
 
 class Triangular(Divergence):
     name = "triangular"
 
     def g(self, t: Array) -> Array:
-        return (t - 1) * ((t - 1) / (t + 1))
+        return np.asarray((t - 1) * ((t - 1) / (t + 1)))
 
     def slope(self, t: Array) -> Array:
-        return (t - 1) / (t + 1) * ((t + 3) / (t + 1))
+        return np.asarray((t - 1) / (t + 1) * ((t + 3) / (t + 1)))
 
     def ratio(self, v: Array) -> tuple[Array, Array]:
         r = 2 / np.sqrt(1 - np.maximum(v, -3.0))
@@ -246,7 +247,9 @@ class PiecewiseLinear(Divergence):
 
     def f(self, t: Array) -> Array:
         piece = np.searchsorted(self.knots, 1 / t, side="right") - 1
-        return t * self.heights[piece] + self.slopes[piece] * (1 - t * self.knots[piece])
+        return np.asarray(
+            t * self.heights[piece] + self.slopes[piece] * (1 - t * self.knots[piece])
+        )
 
     def g(self, t: Array) -> Array:
         beyond = self.slopes[-1] * np.maximum(t - self.knots[-1], 0.0)

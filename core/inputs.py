@@ -202,7 +202,7 @@ def as_encoder(
     become the column labels.
     """
     rows, _ = labels_of(encoder)
-    entries = encoder.values if isinstance(encoder, Labelled) else encoder
+    entries: Any = encoder.values if isinstance(encoder, Labelled) else encoder
     entries = list(entries.values()) if isinstance(entries, Mapping) else entries
     if not hasattr(entries, "shape"):
         entries = np.array(entries, dtype=object)

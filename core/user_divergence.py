@@ -66,7 +66,7 @@ class UserDivergence(Divergence):
             raise InputError(f"f must give a number for every t > 0; f({t:g}): {error}") from error
 
     def _noise(self, t: Array, g: Array) -> Array:
-        return 8 * EPS * (np.abs(g) + self.scale * (t + 1))
+        return np.asarray(8 * EPS * (np.abs(g) + self.scale * (t + 1)))
 
     def _tabulate(self) -> None:
         reach = _PER_UNIT * _LOG_RANGE

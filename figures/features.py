@@ -12,12 +12,12 @@ _MOST_LABELS = 20
 _MOST_NAMED_GROUPS = 24
 
 
-def plot_features(feature_map: FeatureMap, ax: Axes | None = None) -> Axes:
+def plot_features(result: FeatureMap, ax: Axes | None = None) -> Axes:
     """Draw each group's distribution of the label as a stacked bar, with the group's size."""
     ax = axes_or_new(ax)
-    used = np.flatnonzero(feature_map.masses)
-    masses, shares = feature_map.masses[used], feature_map.posteriors[used]
-    names = [plain(name) for name in feature_map.y_labels or range(shares.shape[1])]
+    used = np.flatnonzero(result.masses)
+    masses, shares = result.masses[used], result.posteriors[used]
+    names = [plain(name) for name in result.y_labels or range(shares.shape[1])]
     if len(names) > _MOST_LABELS:
         common = np.sort(np.argsort(-masses @ shares)[: _MOST_LABELS - 1])
         names = [names[y] for y in common] + ["all others"]
@@ -35,14 +35,16 @@ def plot_features(feature_map: FeatureMap, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_feature_path(path: FeaturePath, ax: Axes | None = None) -> Axes:
+def plot_feature_path(result: FeaturePath, ax: Axes | None = None) -> Axes:
     """Draw the deficiency, or with a loss the gap, against the number of features."""
     ax = axes_or_new(ax)
-    values = path.deficiencies if path.gaps is None else path.gaps
-    ax.plot(path.n_features, values, marker="o", label="best map found")
+    values = result.deficiencies if result.gaps is None else result.gaps
+    ax.plot(result.n_features, values, marker="o", label="best map found")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set_ylim(bottom=0)
-    measure = "Deficiency (L1, 0 to 2)" if path.gaps is None else "Feature gap (units of the loss)"
+    measure = (
+        "Deficiency (L1, 0 to 2)" if result.gaps is None else "Feature gap (units of the loss)"
+    )
     ax.set(xlabel="Number of features", ylabel=measure)
     ax.legend()
     return ax

@@ -15,7 +15,7 @@ DISTORTION = "Distortion: expected loss (units of the loss)"
 
 
 def plot_rate_distortion_curve(
-    curve: RateDistortionCurve,
+    result: RateDistortionCurve,
     ax: Axes | None = None,
     *,
     label: str | None = None,
@@ -24,14 +24,18 @@ def plot_rate_distortion_curve(
 ) -> Axes:
     """Draw a curve, over its shaded envelope. `bits` converts an information that is in nats."""
     ax = axes_or_new(ax)
-    unit = math.log(2) if bits and curve.f.in_nats else 1.0
-    name = plain(label or f"{curve.f} information")
-    marker = "o" if len(curve.rates) == 1 else None
-    (line,) = ax.plot(curve.distortions, curve.rates / unit, color=color, label=name, marker=marker)
-    at = np.union1d(curve.distortions, np.linspace(*curve.distortions[[0, -1]], 400))
-    lower, upper = curve.envelope(at)
+    unit = math.log(2) if bits and result.f.in_nats else 1.0
+    name = plain(label or f"{result.f} information")
+    marker = "o" if len(result.rates) == 1 else None
+    (line,) = ax.plot(
+        result.distortions, result.rates / unit, color=color, label=name, marker=marker
+    )
+    at = np.union1d(
+        result.distortions, np.linspace(result.distortions[0], result.distortions[-1], 400)
+    )
+    lower, upper = result.envelope(at)
     ax.fill_between(at, lower / unit, upper / unit, color=line.get_color(), alpha=0.25, lw=0)
-    rate = f"Rate ({'bits' if bits else 'nats'})" if curve.f.in_nats else "Rate (no unit)"
+    rate = f"Rate ({'bits' if bits else 'nats'})" if result.f.in_nats else "Rate (no unit)"
     if ax.get_ylabel() not in ("", rate):
         rate = f"Rate ({'bits' if bits else 'nats'}, where the information is logarithmic)"
     ax.set(xlabel=DISTORTION, ylabel=rate)
@@ -41,12 +45,14 @@ def plot_rate_distortion_curve(
 
 
 def plot_distortion_bound(
-    bound: DistortionBound, ax: Axes | None = None, *, color: Any = "black"
+    result: DistortionBound, ax: Axes | None = None, *, color: Any = "black"
 ) -> Axes:
     """Draw the channel's rate, dashed, and the bound where it meets the curve of the same f."""
     ax = axes_or_new(ax)
-    ax.axhline(bound.rate, color=color, ls="--", lw=1, label=f"channel's {plain(bound.f)} rate")
-    ax.axvline(bound.value, color=color, lw=1, label=f"{plain(bound.f)} bound, {bound.value:.4g}")
+    ax.axhline(result.rate, color=color, ls="--", lw=1, label=f"channel's {plain(result.f)} rate")
+    ax.axvline(
+        result.value, color=color, lw=1, label=f"{plain(result.f)} bound, {result.value:.4g}"
+    )
     ax.set(xlabel=DISTORTION, ylabel=ax.get_ylabel() or "Rate")
     ax.legend()
     return ax

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array, Labels, normalise_rows, sum_by_group
+from ..core.arrays import Array, Labels, nearest_prior, normalise_rows, sum_by_group
 from ..core.errors import InputError
 from ..core.inputs import Labelled
 from ..core.losses import as_loss
@@ -199,16 +199,12 @@ def fit_grouping(
         merged = smooth(merged, strength)
     prior, masses = normalise_rows(counts.sum(axis=0)), normalise_rows(merged.sum(axis=1))
     posteriors = calibrate(normalise_rows(merged, prior), masses, prior)
-    # In relative entropy: in L1, nearly pure groups are all about as far from the prior.
-    log_ratios = np.log(np.maximum(posteriors, 1e-300)) - np.log(np.maximum(prior, 1e-300))
-    fallback = np.where(
-        masses > 0, (posteriors * log_ratios).sum(axis=1).round(14), np.inf
-    ).argmin()
+    fallback = nearest_prior(posteriors, masses, prior)
     if not ordered and encoder is None:
         groups = np.where(counts.any(axis=1), groups, fallback)
     edges = None if numbers is None else _edges(numbers, groups)
     grouping = Grouping(
-        groups, int(fallback), posteriors, masses, strength, edges, encoder, columns, *table[1:]
+        groups, fallback, posteriors, masses, strength, edges, encoder, columns, *table[1:]
     )
     finished = not deadline.passed if found is None else found.finished
     return Fit(grouping, found if smoothed is counts else None, finished)

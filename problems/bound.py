@@ -96,11 +96,7 @@ def distortion_bound(
             a = question.answer_tightest(joint)
         else:
             a = question.answer(divergence, "rate", divergence.information(joint))
-    result = DistortionBound(
-        *(a.lower, a.lower, a.upper, a.converged, a.solver),
-        *(a.rate, a.slope, a.channel, a.potentials, a.f, a.forecasts),
-        *(question.y_labels, question.action_labels),
-    )
+    result = DistortionBound(value=a.lower, rate=a.rate, f=a.f, **question.fields(a))
     warn_if_wide(result, "The distortion bound")
     return result
 

@@ -21,7 +21,7 @@ class Deficiency(Certified):
 
     Attributes:
         decoder: The channel `[z, x]` that imitates the target with error `upper`.
-        witness: A loss `[y, x]` in [-1, 1], whose actions are the values of x. Under it the source's
+        witness: A loss `[y, x]` in [-1, 1], with an action for each x. Under it the source's
             Bayes risk exceeds the target's by at least `lower`.
         prior: The prior on labels: the one given, or the least favourable.
         x_labels: The names of the target's outputs, if the inputs had names.

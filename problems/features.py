@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array, merge_equal_posteriors, normalise_rows, one_hot
+from ..core.arrays import Array, merge_equal_posteriors, nearest_prior, normalise_rows, one_hot
 from ..core.errors import InputError
 from ..core.inputs import as_joint
 from ..core.limits import check_size
@@ -149,7 +149,7 @@ class _Learner:
         check_size("The encoder", max(values.shape), k)
         self.prior = values.sum(axis=0)
         self.loss = None if loss is None else as_loss(loss, self.prior, self.table.columns)
-        self.used = values.any(axis=1)
+        self.used = values.sum(axis=1) > 0
         self.rows = values if self.used.all() else values[self.used]
 
     def learn(
@@ -157,7 +157,6 @@ class _Learner:
     ) -> FeatureMap:
         solver, tol, deadline = settings
         backends_for(DecoderProgram(self.rows, self.prior[None]), solver)
-        gap = None
         if self.loss is None:
             reserve = _SECONDS_PER_ENTRY * len(self.rows) * (k + len(self.prior))
             end = Deadline(max(deadline.remaining - reserve, deadline.remaining / 2))
@@ -166,31 +165,37 @@ class _Learner:
         else:
             from ..solvers.grouping import best_groups
 
-            how = {
-                "rng": self.rng,
-                "deadline": deadline,
-                "n_jobs": self.n_jobs,
-                "progress": progress,
-            }
             groups, history, finished = best_groups(
-                self.rows, k, self.loss, ordered=self.ordered, **how
+                self.rows,
+                k,
+                self.loss,
+                ordered=self.ordered,
+                rng=self.rng,
+                deadline=deadline,
+                n_jobs=self.n_jobs,
+                progress=progress,
             )
-            encoder, gap = one_hot(groups, k), history[-1]
+            encoder = one_hot(groups, k)
         encoder = _number_by_first_row(self._place_empty_rows(encoder))
         certify = partial(feature_deficiency, self.table, encoder, solver=solver, tol=tol)
         certificate = None
-        if gap is None:
+        if self.loss is None:
             certificate = certify(time_limit=max(deadline.remaining, _GRACE))
-            history = [
-                *(value for value in history[:-1] if value > certificate.value),
-                certificate.value,
-            ]
+            history = [old for old in history[:-1] if old > certificate.value] + [certificate.value]
         groups, merged = encoder.argmax(axis=1), encoder.T @ self.table.values
-        cuts = np.flatnonzero(np.diff(groups)) + 1 if self.ordered else None
         return FeatureMap(
-            *(encoder, groups, np.array(history), gap),
-            *(merged.sum(axis=1), normalise_rows(merged, self.prior), cuts, None, finished),
-            *(self.table.rows, self.table.columns, certificate or certify),
+            encoder=encoder,
+            groups=groups,
+            history=np.array(history),
+            gap=None if self.loss is None else history[-1],
+            masses=merged.sum(axis=1),
+            posteriors=normalise_rows(merged, self.prior),
+            cuts=np.flatnonzero(np.diff(groups)) + 1 if self.ordered else None,
+            floor=None,
+            finished=finished,
+            x_labels=self.table.rows,
+            y_labels=self.table.columns,
+            _deficiency=certificate or certify,
         )
 
     def _search(
@@ -220,8 +225,7 @@ class _Learner:
         if self.ordered:  # with the row before, so that groups stay runs
             return np.asarray(encoder[np.maximum(np.cumsum(self.used) - 1, 0)])
         merged = encoder.T @ self.rows
-        distances = np.abs(normalise_rows(merged) - self.prior).sum(axis=1)
-        nearest = np.where(merged.any(axis=1), distances, np.inf).argmin()
+        nearest = nearest_prior(normalise_rows(merged), merged.sum(axis=1), self.prior)
         full = one_hot(np.full(len(self.used), nearest), encoder.shape[1])
         full[self.used] = encoder
         return full
@@ -247,5 +251,9 @@ def _with_spare_feature(found: FeatureMap, finished: bool) -> FeatureMap:
             certificate.func, certificate.args[0], encoder, **certificate.keywords
         )
     posteriors = np.vstack([found.posteriors, found.masses @ found.posteriors])
-    spare = {"encoder": encoder, "masses": np.append(found.masses, 0.0), "posteriors": posteriors}
+    spare: dict[str, Any] = {
+        "encoder": encoder,
+        "masses": np.append(found.masses, 0.0),
+        "posteriors": posteriors,
+    }
     return replace(found, **spare, finished=finished, _deficiency=certificate)

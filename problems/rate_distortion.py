@@ -89,6 +89,16 @@ class Question:
             return answer_tightest(self.source, joint, self.settings)
         return self.source.answer_tightest(joint, self.settings)
 
+    def fields(self, answer: Answer) -> dict[str, Any]:
+        """What every kind of result takes from an answer."""
+        shared = "lower", "upper", "converged", "solver", "slope", "potentials"
+        return {name: getattr(answer, name) for name in shared} | {
+            "test_channel": answer.channel,
+            "actions": answer.forecasts,
+            "y_labels": self.y_labels,
+            "action_labels": self.action_labels,
+        }
+
 
 def one_level(**levels: Any) -> tuple[Given, float]:
     """The one of `distortion`, `slope` and `rate` that is given."""
@@ -129,11 +139,7 @@ def rate_distortion(
     divergence = as_divergence(f)
     question = Question(prior, loss, divergence, solver, tol, time_limit)
     a = question.answer(divergence, *one_level(distortion=distortion, slope=slope))
-    result = RateDistortion(
-        *(a.upper, a.lower, a.upper, a.converged, a.solver),
-        *(a.distortion, a.slope, a.channel, a.potentials, a.forecasts),
-        *(question.y_labels, question.action_labels),
-    )
+    result = RateDistortion(value=a.upper, distortion=a.distortion, **question.fields(a))
     warn_if_wide(result, "The rate")
     return result
 

@@ -10,6 +10,7 @@ from ..core.arrays import Array
 from ..core.divergences import Alpha, Divergence, JensenShannon, PiecewiseLinear
 from ..core.limits import MAX_NONZEROS, check_size
 from .capacity_program import CapacityProgram
+from .pricing import price
 from .program import Program, Relaxation
 from .rate_program import RateProgram
 
@@ -99,19 +100,25 @@ def _rate(program: RateProgram) -> Conic:
         constraints.append(limit)
 
     def read() -> tuple[Array, Array]:
-        alpha = -rows.dual_value
-        if program.given == "slope":
-            return joint.value, np.append(alpha, program.level)
+        alpha, slope = -rows.dual_value, program.level
         if program.given == "distortion":
-            return joint.value, np.append(alpha, limit.dual_value)
-        return joint.value, np.append(alpha, 1.0) / np.maximum(limit.dual_value, 1e-14)
+            slope = float(limit.dual_value)
+        elif program.given == "rate":
+            slope = 1 / max(float(limit.dual_value), 1e-14)
+            alpha = slope * alpha
+        channel = joint.value
+        if program.f.needs_full_support:
+            # Noise leaves zeros in the unused columns, which would make the rate infinite.
+            posteriors = price(program.f, source.scores(alpha, slope), source.prior).posteriors
+            channel = posteriors * np.maximum(channel.sum(axis=0), 1e-11)
+        return channel, np.append(alpha, slope)
 
     return Conic(cp.Problem(cp.Minimize(objective), constraints), read)
 
 
 def _capacity(program: CapacityProgram) -> Conic:
     prior = cp.Variable(len(program.channel), nonneg=True)
-    used = program.channel.any(axis=0)
+    used = program.channel.sum(axis=0) > 0
     output = cp.Variable(int(used.sum()))
     mixing = output == prior @ program.channel[:, used]
     objective = cp.Maximize(cp.sum(cp.entr(output)) - program.entropies @ prior)

@@ -5,17 +5,16 @@ the cache and every innermost loop is one SIMD loop over rows.
 """
 
 import numpy as np
-from numba import njit
 
 from ..core.arrays import Array
+from .compiling import compiled
 
 LANES = 256
 
-compiled = njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"}
-)
+FACTOR, PREDICT, CORRECT = range(3)
+DIAGONAL, INVERSE, RESIDUAL, AIM, RHS = range(5)  # the parts of `scratch`
 
-FACTOR, PREDICT, WEIGH, CORRECT = range(4)
+FRACTION = 0.95  # of the way to the boundary that a step may go
 
 # Proximal terms. They bound each block's condition number, and do not move the optimum.
 _PRIMAL_RIDGE, _DUAL_RIDGE = 1e-9, 1e-8
@@ -48,8 +47,11 @@ def _factor(low: Array, coupling: Array, diagonal: Array, at: int, other: int) -
 
 
 @compiled
-def _forward(low: Array, rhs: Array, at: int, size: int, first: int) -> None:
-    """Solve L y = rhs in place, where the entries before `first` are zero."""
+def _forward(low: Array, rhs: Array, at: int | np.int64, size: int, first: int | np.int64) -> None:
+    """Solve L y = rhs in place, where the entries before `first` are zero.
+
+    Callers pass a constant as np.int64, or Numba would compile a second copy for it.
+    """
     for i in range(first, size):
         row = i * (i + 1) // 2
         out = rhs[at + i]
@@ -119,6 +121,132 @@ def _add_schur(
 
 
 @compiled
+def _advance(now: Array, step: Array, block: Array, lengths: Array, n_primal: int) -> None:
+    """Take the common primal and dual step lengths, or less in a row that they do not fit."""
+    for side in range(2):
+        for x in range(LANES):
+            block[side, x] = FRACTION / max(block[side, x], FRACTION / lengths[side])
+    for i in range(len(now)):
+        length = block[0 if i < n_primal else 1]
+        for x in range(LANES):
+            now[i, x] += length[x] * step[i, x]
+
+
+@compiled
+def _linearise(
+    now: Array, posteriors: Array, centres: Array, multipliers: Array, small: bool, scratch: Array
+) -> None:
+    """Fill in the blocks' diagonal, the reciprocal of each slack, and the residuals."""
+    k, m = centres.shape
+    u, v, t, w = k, k + m, k + 2 * m, 2 * k + 2 * m
+    diagonal, inverse, residual = scratch[DIAGONAL], scratch[INVERSE], scratch[RESIDUAL]
+    for z in range(k):
+        out, level = residual[z], multipliers[z]
+        for x in range(LANES):
+            inverse[z, x] = 1 / now[z, x]
+            d = now[t + z, x] * inverse[z, x] + _PRIMAL_RIDGE
+            diagonal[z, x] = d if small else 1 / d
+            out[x] = -level
+        for y in range(m):
+            weight = centres[z, y]
+            for x in range(LANES):
+                out[x] += weight * now[w + y, x]
+    for y in range(m):
+        out = residual[k + y]
+        for x in range(LANES):
+            both = 1 / ((1 - now[w + y, x]) * (1 + now[w + y, x]))
+            inverse[u + y, x] = (1 + now[w + y, x]) * both
+            inverse[v + y, x] = (1 - now[w + y, x]) * both
+        for x in range(LANES):
+            e = now[u + y, x] * inverse[u + y, x] + now[v + y, x] * inverse[v + y, x] + _DUAL_RIDGE
+            diagonal[k + y, x] = 1 / e if small else e
+            out[x] = posteriors[y, x]
+        for z in range(k):
+            weight = centres[z, y]
+            for x in range(LANES):
+                out[x] -= weight * now[z, x]
+
+
+@compiled
+def _right_side(step: Array, shift: Array, terms: Array, scratch: Array) -> None:
+    """The right side: `terms` weights the residuals, the target mu, and Mehrotra's correction."""
+    k = len(shift)
+    m = (len(step) - 2 * k) // 3
+    u, v, t, w = k, k + m, k + 2 * m, 2 * k + 2 * m
+    inverse, residual, aim, rhs = scratch[INVERSE], scratch[RESIDUAL], scratch[AIM], scratch[RHS]
+    first, mu, second = terms
+    for z in range(k):
+        change = shift[z]
+        for x in range(LANES):
+            aim[z, x] = (mu - second * step[z, x] * step[t + z, x]) * inverse[z, x]
+            rhs[z, x] = first * residual[z, x] + aim[z, x] - change
+    for y in range(m):
+        for x in range(LANES):
+            aim[u + y, x] = (mu + second * step[u + y, x] * step[w + y, x]) * inverse[u + y, x]
+        for x in range(LANES):
+            aim[v + y, x] = (mu - second * step[v + y, x] * step[w + y, x]) * inverse[v + y, x]
+        for x in range(LANES):
+            rhs[k + y, x] = first * residual[k + y, x] - aim[u + y, x] + aim[v + y, x]
+
+
+@compiled
+def _store(now: Array, step: Array, centres: Array, shift: Array, scratch: Array) -> None:
+    """Recover the whole step from its parts in s and w."""
+    k, m = centres.shape
+    u, v, t, w = k, k + m, k + 2 * m, 2 * k + 2 * m
+    inverse, residual, aim, rhs = scratch[INVERSE], scratch[RESIDUAL], scratch[AIM], scratch[RHS]
+    for z in range(k):
+        out, change = aim[z], shift[z]
+        for x in range(LANES):
+            out[x] = change - residual[z, x] - now[t + z, x]
+        for y in range(m):
+            weight = centres[z, y]
+            for x in range(LANES):
+                out[x] -= weight * rhs[k + y, x]
+        for x in range(LANES):
+            step[z, x] = rhs[z, x]
+            step[t + z, x] = out[x]
+    for y in range(m):
+        dw = rhs[k + y]
+        for x in range(LANES):
+            step[u + y, x] = aim[u + y, x] + now[u + y, x] * (dw[x] * inverse[u + y, x] - 1)
+        for x in range(LANES):
+            step[v + y, x] = aim[v + y, x] - now[v + y, x] * (dw[x] * inverse[v + y, x] + 1)
+            step[w + y, x] = dw[x]
+
+
+@compiled
+def _measure(now: Array, step: Array, mass: Array, k: int, block: Array, totals: Array) -> None:
+    """Set `block` to the reciprocals of each row's longest primal and dual steps. Add to `totals`
+    the coefficients of the duality gap as a bilinear function of the two lengths.
+    """
+    m = (len(now) - 2 * k) // 3
+    v, t = k + m, k + 2 * m
+    for x in range(LANES):
+        block[0, x] = block[1, x] = 0.0
+    for i in range(t):
+        pair = t + i if i < v else t + i - m
+        sign, offset = (1.0, 0.0) if i < k else (-1.0, 1.0) if i < v else (1.0, 1.0)
+        for x in range(LANES):
+            slack = offset + sign * now[pair, x]
+            both = -1 / (now[i, x] * slack)
+            block[0, x] = max(block[0, x], step[i, x] * slack * both)
+            block[1, x] = max(block[1, x], sign * step[pair, x] * now[i, x] * both)
+        gap = by_primal = by_dual = by_both = 0.0
+        for x in range(LANES):
+            slack = mass[x] * (offset + sign * now[pair, x])
+            move = mass[x] * sign * step[pair, x]
+            gap += now[i, x] * slack
+            by_primal += step[i, x] * slack
+            by_dual += now[i, x] * move
+            by_both += step[i, x] * move
+        totals[0] += gap
+        totals[1] += by_primal
+        totals[2] += by_dual
+        totals[3] += by_both
+
+
+@compiled
 def sweep(
     stage: int,
     masses: Array,
@@ -129,108 +257,43 @@ def sweep(
     states: Array,
     steps: Array,
     factors: Array,
-    mu: float,
-    shift: Array,
+    blocks: Array,
+    lengths: Array,
+    multipliers: Array,
+    terms: Array,
+    shifts: Array,
     schur: Array,
-    flow: Array,
+    flows: Array,
     totals: Array,
     work: Array,
     scratch: Array,
 ) -> None:
-    """One of the four passes of a predictor-corrector iteration.
+    """One of the three passes of a predictor-corrector iteration over a table's chunks.
 
-    A state holds s (k), u, v (m each), t (k) and w (m). FACTOR and WEIGH find each row's Newton
-    step for unchanged multipliers, and add its effect on the features' masses to `flow`. PREDICT
-    and CORRECT find it for the multipliers' step `shift`, and store it. `totals` gets, lane by
-    lane, the reciprocals of the longest primal and dual steps, and the four coefficients of the
-    duality gap as a bilinear function of the two step lengths.
+    A state holds s (k), u, v (m each), t (k) and w (m). FACTOR first takes the stored step. Each
+    pass solves for the right sides `terms[i]` with the multipliers' steps `shifts[i]`, and adds the
+    effect on the features' masses to `flows[i]`. The other two passes store their first solution.
     """
     k, m = centres.shape
-    u, v, t, w = k, k + m, k + 2 * m, 2 * k + 2 * m
     at, other = (0, k) if small else (k, 0)
-    second = 1.0 if stage >= WEIGH else 0.0
-    diagonal, rhs, extra = scratch[0], scratch[1], scratch[2]
+    diagonal, rhs = scratch[DIAGONAL], scratch[RHS]
     for chunk in range(len(masses)):
         mass, now, step, low = masses[chunk], states[chunk], steps[chunk], factors[chunk]
-        for z in range(k):
-            change = shift[z]
-            for x in range(LANES):
-                s, slack = now[z, x], now[t + z, x]
-                d = slack / s + _PRIMAL_RIDGE
-                diagonal[z, x] = d if small else 1 / d
-                rhs[z, x] = (mu - second * step[z, x] * step[t + z, x]) / s - slack - change
-        for y in range(m):
-            for x in range(LANES):
-                up, down = 1 / (1 - now[w + y, x]), 1 / (1 + now[w + y, x])
-                e = now[u + y, x] * up + now[v + y, x] * down + _DUAL_RIDGE
-                diagonal[k + y, x] = 1 / e if small else e
-                extra[y, x] = up
-                extra[m + y, x] = down
-            for x in range(LANES):
-                dw = second * step[w + y, x]
-                extra[2 * m + y, x] = (mu + step[u + y, x] * dw) * extra[y, x]
-                extra[3 * m + y, x] = (mu - step[v + y, x] * dw) * extra[m + y, x]
-            out = rhs[k + y]
-            for x in range(LANES):
-                out[x] = posteriors[chunk, y, x] - extra[2 * m + y, x] + extra[3 * m + y, x]
-            for z in range(k):
-                weight = centres[z, y]
-                for x in range(LANES):
-                    out[x] -= weight * now[z, x]
+        if stage == FACTOR:
+            _advance(now, step, blocks[chunk], lengths, k + 2 * m)
+        _linearise(now, posteriors[chunk], centres, multipliers, small, scratch)
         if stage == FACTOR:
             _factor(low, coupling, diagonal, at, other)
             _add_schur(schur, low, coupling, diagonal, mass, work, small)
-        _solve(low, coupling, diagonal, rhs, at, other)
-        if stage % 2 == 0:
+        for i in range(len(terms)):
+            _right_side(step, shifts[i], terms[i], scratch)
+            _solve(low, coupling, diagonal, rhs, at, other)
+            if stage != FACTOR and i == 0:
+                _store(now, step, centres, shifts[i], scratch)
+                _measure(now, step, mass, k, blocks[chunk], totals)
+                continue
             for z in range(k):
-                total = 0.0
+                total, first = 0.0, terms[i, 0]
                 for x in range(LANES):
-                    total += mass[x] * (now[z, x] + rhs[z, x])
-                flow[z] += total
-            continue
-        for z in range(k):
-            out, change = step[t + z], shift[z]
-            for x in range(LANES):
-                step[z, x] = rhs[z, x]
-                out[x] = change
-            for y in range(m):
-                weight = centres[z, y]
-                for x in range(LANES):
-                    out[x] -= weight * rhs[k + y, x]
-        for y in range(m):
-            for x in range(LANES):
-                dw = rhs[k + y, x]
-                step[u + y, x] = extra[2 * m + y, x] + now[u + y, x] * (dw * extra[y, x] - 1)
-                step[v + y, x] = extra[3 * m + y, x] - now[v + y, x] * (dw * extra[m + y, x] + 1)
-                step[w + y, x] = dw
-        for i in range(t):
-            pair = t + i if i < v else t + i - m
-            sign, offset = (1.0, 0.0) if i < k else (-1.0, 1.0) if i < v else (1.0, 1.0)
-            for x in range(LANES):
-                totals[0, x] = max(totals[0, x], -step[i, x] / now[i, x])
-            for x in range(LANES):
-                totals[1, x] = max(
-                    totals[1, x], -sign * step[pair, x] / (offset + sign * now[pair, x])
-                )
-            gap = by_primal = by_dual = by_both = 0.0
-            for x in range(LANES):
-                slack = mass[x] * (offset + sign * now[pair, x])
-                move = mass[x] * sign * step[pair, x]
-                gap += now[i, x] * slack
-                by_primal += step[i, x] * slack
-                by_dual += now[i, x] * move
-                by_both += step[i, x] * move
-            totals[2, 0] += gap
-            totals[2, 1] += by_primal
-            totals[2, 2] += by_dual
-            totals[2, 3] += by_both
-
-
-@compiled
-def advance(states: Array, steps: Array, n_primal: int, primal: float, dual: float) -> None:
-    """Take the stored step, with one length for s, u and v and another for t and w."""
-    for chunk in range(states.shape[0]):
-        for i in range(states.shape[1]):
-            length = primal if i < n_primal else dual
-            for x in range(LANES):
-                states[chunk, i, x] += length * steps[chunk, i, x]
+                    total += mass[x] * (first * now[z, x] + rhs[z, x])
+                flows[i, z] += total

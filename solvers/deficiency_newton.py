@@ -16,7 +16,7 @@ from scipy.linalg import lapack
 from ..core.arrays import Array
 from ..core.limits import MAX_SOLVER_CELLS, check_size
 from ..core.settings import Deadline
-from .deficiency_kernel import CORRECT, FACTOR, LANES, PREDICT, WEIGH, advance, sweep
+from .deficiency_kernel import CORRECT, FACTOR, FRACTION, LANES, PREDICT, sweep
 
 _MAX_ITERATIONS = 150
 _NEGLIGIBLE = 1e-15
@@ -34,6 +34,19 @@ def from_lanes(lanes: Array, n: int) -> Array:
     return lanes.swapaxes(1, 2).reshape(-1, lanes.shape[1])[:n].copy()
 
 
+def _step_lengths(
+    blocks: Array, totals: Array, spared: int, fraction: float
+) -> tuple[Array, float]:
+    """The primal and dual lengths that fit all rows but the `spared` worst, and the gap there."""
+    if spared:
+        worst = np.partition(blocks.swapaxes(0, 1).reshape(2, -1), -1 - spared)[:, -1 - spared]
+    else:
+        worst = blocks.max(axis=(0, 2))
+    lengths = fraction / np.maximum(worst, fraction)
+    (primal, dual), (gap, by_primal, by_dual, by_both) = lengths.tolist(), totals.tolist()
+    return lengths, gap + primal * by_primal + dual * (by_dual + primal * by_both)
+
+
 class DeficiencyNewton:
     """Solves for one target table, which has no empty rows, and any number of sources."""
 
@@ -43,8 +56,12 @@ class DeficiencyNewton:
         self.posteriors = to_lanes(target / self.mass[:, None])
         self.masses = np.append(self.mass, np.zeros(-len(target) % LANES)).reshape(-1, LANES)
 
-    def iterate(self, source: Array) -> Iterator[float]:
-        """Step towards the optimum, giving the duality gap after each step."""
+    def iterate(self, source: Array, *, lenient: bool = True) -> Iterator[float]:
+        """Step towards the optimum, giving the duality gap after each step.
+
+        The worst of many rows would hold every step back, and more so the larger the table. If
+        `lenient`, the few worst take shorter steps of their own, and catch up later.
+        """
         masses = source.sum(axis=1)
         self.used = masses > _NEGLIGIBLE
         mass = masses[self.used]
@@ -58,53 +75,64 @@ class DeficiencyNewton:
         check_size("The solver", chunks * LANES, 2 * depth + packed, limit=MAX_SOLVER_CELLS)
         check_size("The solver's Schur complement", k, max(k, size * LANES))
 
-        excess = self.posteriors - (mass @ centres)[:, None]
-        self.states = states = np.zeros((chunks, depth, LANES))
-        self.errors = states[:, k : k + 2 * m]
-        states[:, :k] = mass[:, None]
-        states[:, k : k + m] = np.maximum(excess, 0) + 1 / k
-        states[:, k + m : k + 2 * m] = np.maximum(-excess, 0) + 1 / k
-        states[:, k + 2 * m : -m] = 1 / (k * mass[:, None])
-        steps, factors = np.zeros(states.shape), np.empty((chunks, packed, LANES))
-        work, scratch = np.empty((k, size, LANES)), np.empty((3, k + 4 * m, LANES))
+        multipliers, lengths = 1 / (k * mass), np.ones(2)
+        states = self._start(mass, centres)
+        # Large tables are bound by memory, and the next step corrects a step's rounding.
+        steps, blocks = np.zeros(states.shape, np.float32), np.zeros((chunks, 2, LANES))
+        factors, schur = np.empty((chunks, packed, LANES)), np.empty((k, k))
+        work = np.empty((k, size, LANES)), np.empty((5, k + 2 * m, LANES))
         stride = max(1, _WORK_PER_CALL // (LANES * size * (k + m) ** 2))
-        still = np.zeros(k)
 
-        def run(stage: int, mu: float, shift: Array) -> tuple[Array, Array]:
-            flow, totals = -mass, np.zeros((3, LANES))
+        def run(
+            stage: int, terms: list[tuple[float, ...]], shift: Array | float
+        ) -> tuple[Array, Array]:
+            flows, shifts, totals = np.zeros((2, k)), np.zeros((2, k)), np.zeros(4)
+            shifts[0] = shift
+            sides = multipliers, np.array(terms, dtype=float), shifts
             for first in range(0, chunks, stride):  # short calls let Ctrl-C through
                 part = slice(first, first + stride)
                 rows = self.masses[part], self.posteriors[part], centres, coupling, small
-                stored = states[part], steps[part], factors[part]
-                sweep(stage, *rows, *stored, mu, shift, schur, flow, totals, work, scratch)
-            return flow, totals
+                stored = states[part], steps[part], factors[part], blocks[part], lengths
+                sweep(stage, *rows, *stored, *sides, schur, flows, totals, *work)
+            return flows, totals
 
-        for _ in range(_MAX_ITERATIONS):
-            schur = np.zeros((k, k))
-            flow, _ = run(FACTOR, 0.0, still)
+        gap = np.inf
+        for count in range(_MAX_ITERATIONS):
+            schur[:] = 0.0
+            (reached, per_mu), _ = run(FACTOR, [(1, 0, 0), (0, 1, 0)], 0.0)
+            if count:
+                yield gap
             diagonal = np.abs(schur.diagonal())
             schur += schur.T
             schur.flat[:: k + 1] = diagonal * (1 + 1e-14)
             scale = diagonal**-0.5
             lu, pivots, _ = lapack.dgetrf(schur * scale * scale[:, None])
-            _, totals = run(PREDICT, 0.0, scale * lapack.dgetrs(lu, pivots, scale * flow)[0])
-            gap, predicted = totals[2, 0], self._gap_after(totals, 1.0)[2]
-            mu = gap * min(max(predicted / gap, 0.01), 1.0) ** 2 / (k + 2 * m)
-            shift = scale * lapack.dgetrs(lu, pivots, scale * run(WEIGH, mu, still)[0])[0]
-            primal, dual, gap = self._gap_after(run(CORRECT, mu, shift)[1], 0.95)
-            if not (np.isfinite(shift).all() and gap > 0 and max(primal, dual) > 1e-6):
+            shift = scale * lapack.dgetrs(lu, pivots, scale * (reached - mass))[0]
+            (_, corrected), totals = run(PREDICT, [(1, 0, 0), (1, 0, 1)], shift)
+            # Rows that lag disturb the features' masses, which costs the square of their share.
+            spared = int(lenient * len(self.target) * min(0.05, 0.1 * abs(totals[0]) ** 0.5))
+            predicted = _step_lengths(blocks, totals, spared, 1.0)[1]
+            mu = totals[0] * min(max(predicted / totals[0], 0.01), 1.0) ** 2 / (k + 2 * m)
+            shift = scale * lapack.dgetrs(lu, pivots, scale * (corrected + mu * per_mu - mass))[0]
+            totals = run(CORRECT, [(1, mu, 1)], shift)[1]
+            lengths, gap = _step_lengths(blocks, totals, spared, FRACTION)
+            if not (
+                np.isfinite(shift).all() and gap > 0 and lengths.max() > (1e-2 if spared else 1e-6)
+            ):
                 return
-            advance(states, steps, k + 2 * m, primal, dual)
-            yield float(gap)
+            multipliers += lengths[1] * shift
 
-    @staticmethod
-    def _gap_after(totals: Array, fraction: float) -> tuple[float, float, float]:
-        """The step lengths that go this fraction of the way to the boundary, and the gap there."""
-        primal, dual = (
-            fraction / max(worst, fraction) for worst in totals[:2].max(axis=1).tolist()
-        )
-        gap, by_primal, by_dual, by_both = totals[2, :4].tolist()
-        return primal, dual, gap + primal * by_primal + dual * (by_dual + primal * by_both)
+    def _start(self, mass: Array, centres: Array) -> Array:
+        """A feasible, well centred point: every feature decodes to the marginal of x."""
+        k, m = centres.shape
+        excess = self.posteriors - (mass @ centres)[:, None]
+        self.states = states = np.zeros((len(self.masses), 2 * k + 3 * m, LANES))
+        self.errors = states[:, k : k + 2 * m]
+        states[:, :k] = mass[:, None]
+        states[:, k : k + m] = np.maximum(excess, 0) + 1 / k
+        states[:, k + m : k + 2 * m] = np.maximum(-excess, 0) + 1 / k
+        states[:, k + 2 * m : -m] = 1 / (k * mass[:, None])
+        return states
 
     def solve(self, source: Array, precision: float, cutoff: float, deadline: Deadline) -> float:
         """The deficiency to a relative precision, or infinity once it is known to pass `cutoff`.
@@ -112,7 +140,7 @@ class DeficiencyNewton:
         This is an estimate for ranking maps, and no certificate.
         """
         value = np.inf
-        for gap in self.iterate(source):
+        for gap in self.iterate(source, lenient=precision > 1e-6):
             value = float(np.einsum("cix,cx->", self.errors, self.masses))
             if value - gap > cutoff:
                 return np.inf

@@ -3,13 +3,13 @@
 Arrays are `[chunk, quantity, lane]`, as in `deficiency_kernel`.
 """
 
+from typing import Any
+
 import numpy as np
-from numba import njit
 
 from ..core.arrays import Array
+from .compiling import compiled_for_finite
 from .deficiency_kernel import LANES
-
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
 
 ZERO, ONE = np.float32(0), np.float32(1)
 ENCODER_RATE, DECODER_RATE, MOMENTUM = np.float32(5), np.float32(0.5), np.float32(0.95)
@@ -17,16 +17,16 @@ MEMORY = np.float32(0.02)  # how fast the multipliers follow the scores
 FLOOR = np.float32(1e-6)  # keeps every entry within reach of growing again
 
 
-@compiled
-def _growth(step: float) -> float:
+@compiled_for_finite
+def _growth(step: Any) -> Any:
     """About exp(step), for a step cut to [-2, 2]."""
-    x = min(max(step, np.float32(-2)), np.float32(2))
+    x: Any = min(max(step, np.float32(-2)), np.float32(2))
     root = ONE + x * (np.float32(1 / 4) + x * np.float32(1 / 32))
     square = root * root
     return square * square
 
 
-@compiled
+@compiled_for_finite
 def descend(
     masses: Array,
     posteriors: Array,

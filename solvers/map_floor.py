@@ -31,7 +31,7 @@ def best_floor(joint: Array, k: int, deadline: Deadline) -> tuple[float, str]:
 
 
 def _zero_one(table: Array, k: int) -> float:
-    """With k features a classifier names at most k labels, and a gap is at most half a deficiency."""
+    """With k features a classifier names at most k labels. Its gap is half a floor."""
     m = table.shape[1]
     if k >= m:
         return 0.0
@@ -91,7 +91,7 @@ def _relaxation(table: Array, k: int, deadline: Deadline) -> float:
 
 
 def _relaxed_dual(target: Array, source: Array, k: int) -> LinearProgram:
-    """The variables are W, the levels and excesses per unit of a row's mass, and the largest load."""
+    """The variables are W, levels and excesses per unit of mass, and the largest load."""
     from scipy import sparse
 
     (a, _), n, eye = target.shape, len(source), sparse.eye_array

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.arrays import merge_equal_posteriors
+from ..core.arrays import Array, merge_equal_posteriors
 from .deficiency_programs import DecoderProgram
 from .program import Points, Program, Run
 
@@ -21,16 +21,15 @@ def points(program: DecoderProgram, run: Run) -> Points:
     newton = DeficiencyNewton(target)
     mass = program.target.sum(axis=1)
 
-    def expand() -> Points:
+    def expand() -> tuple[Array, Array]:
         scores = np.zeros(program.target.shape)
         scores[:, labels] = newton.scores()[rows]
-        yield newton.flows()[features][:, rows] * mass, scores
+        return newton.flows()[features][:, rows] * mass, scores
 
-    gap = np.inf
-    for gap in newton.iterate(source):
-        if gap < max(2 * run.tol, 1e-10) or run.deadline.passed:
-            yield from expand()
-        if gap < max(1e-4 * run.tol, 1e-16):
-            return
-    if np.isfinite(gap):
-        yield from expand()
+    for lenient in (True, False):
+        for gap in newton.iterate(source, lenient=lenient):
+            if gap < max(2 * run.tol, 1e-10) or run.deadline.passed:
+                yield expand()
+            if gap < max(1e-5 * run.tol, 1e-16):
+                break
+        yield expand()

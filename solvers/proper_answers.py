@@ -14,6 +14,7 @@ from ..core.divergences import MUTUAL, Divergence, quiet
 from ..core.errors import InputError
 from ..core.limits import MAX_FORECAST_LABELS
 from ..core.losses import LogLoss, Loss
+from ..core.settings import DEFAULT_TOL
 from .forecast_search import Simplex, highest_price
 from .program import Settings
 from .rate_answers import Answer, answer_matrix, answer_tightest, check_attainable
@@ -24,7 +25,7 @@ _ROUNDS = 60
 
 
 class ProperSource:
-    """A prior and a proper loss. Its answers' forecasts and channels cover all the user's labels."""
+    """A prior and a proper loss. Its answers cover all the user's labels."""
 
     def __init__(self, prior: Array, loss: Loss) -> None:
         self.simplex = Simplex(loss, prior)
@@ -112,6 +113,7 @@ class ProperSource:
         centres = normalise_rows(faces)
         flat = self.simplex.risk(centres) - centres @ self.certain <= 1e-14 * self.scale
         costs = np.where(faces[flat] > 0, self.certain, np.inf).T
+        settings = settings._replace(tol=min(settings.tol, DEFAULT_TOL))
         answer = answer_matrix(
             Source(self.prior, costs, f.needs_full_support), f, given, level, settings
         )

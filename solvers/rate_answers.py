@@ -103,11 +103,9 @@ def _export(program: RateProgram, inner: Solution) -> Answer:
         lower = min(max(inner.lower - spent, 0.0), upper)
     if program.given != "rate":
         rate = upper
-    return Answer(
-        *(lower, upper, solution.status == "optimal", solution.solver),
-        *(source.offset + source.scale * standard, rate, float(solution.dual[-1])),
-        *(solution.primal, solution.dual[:-1], program.f),
-    )
+    distortion, converged = source.offset + source.scale * standard, solution.status == "optimal"
+    point = distortion, rate, float(solution.dual[-1]), solution.primal, solution.dual[:-1]
+    return Answer(lower, upper, converged, solution.solver, *point, program.f)
 
 
 def _known_label(

@@ -40,12 +40,13 @@ def warm_start(dual: Dual, start: Start) -> Point:
 
 
 def bold(dual: Dual, point: Point, tol: float) -> Iterator[Point]:
-    """Mehrotra's predictor-corrector, through infeasible points. It gives up if it stops gaining."""
+    """Mehrotra's predictor-corrector, through infeasible points, for as long as it gains."""
     records, idle = np.full(2, np.inf), 0
     for count in range(_MAX_STEPS):
         gap, error = dual.gap(point), float(dual.row_errors(point).sum())
         newton = Newton(dual, point, damping=0.1)
-        remaining = gap + point.q @ np.abs(point.heights + point.slacks) + newton.unit * error**2
+        violation = float(point.q @ np.abs(point.heights + point.slacks))
+        remaining = gap + violation + newton.unit * error**2
         # Rarely used actions settle last, so a falling violation counts as progress too.
         rest = max(point.heights.max(), 0.0) if remaining < tol else np.inf
         distances = np.array([remaining + min(newton.unit, 1.0) * error / 100, rest])
@@ -58,7 +59,7 @@ def bold(dual: Dual, point: Point, tol: float) -> Iterator[Point]:
         predicted = (point.q + behind * step.q) @ (point.slacks + ahead * step.slacks)
         if dual.has_free:
             predicted += (point.spare + behind * step.spare) * (point.free + ahead * step.free)
-        share = max((predicted / gap) ** 2, 1e-3, 0.1 * min(remaining / gap - 1, 1.0))
+        share = max(float(predicted / gap) ** 2, 1e-3, 0.1 * min(remaining / gap - 1, 1.0))
         mu, trust = max(share * gap, 0.1 * tol) / dual.count, min(ahead, behind)
         step = newton.step(mu - trust * step.q * step.slacks, mu - trust * step.spare * step.free)
         length = min(1.0, max(0.98, 1 - share) * min(step.dual_reach, step.primal_reach))

@@ -49,7 +49,7 @@ class Step(NamedTuple):
 
 
 class Dual:
-    """The dual of one program. Labels rarer than `rarest` are solved for as if they had that mass."""
+    """The dual of one program. No label is given less mass than `rarest`."""
 
     def __init__(self, program: RateProgram, rarest: float = RAREST) -> None:
         self.program, self.source, self.f = program, program.source, program.f
@@ -102,7 +102,7 @@ class Dual:
         return np.asarray(np.abs(point.prices.posteriors @ point.q - self.prior))
 
     def points(self, point: Point) -> tuple[Array, Array]:
-        """The channel, with rows yet to be scaled, and the potentials, slope and lambda."""
+        """The channel, unscaled, and the potentials, slope and lambda."""
         slope, unit = self.slope_and_unit(point.free)
         return point.prices.posteriors * point.q, np.r_[
             point.alpha / unit, slope, point.prices.shifts

@@ -34,7 +34,7 @@ class Source:
         if np.isinf(self.scale):
             finite = np.isfinite(loss)
             self.usable = bool(finite.all(axis=0).any()) or not full_support
-            self.actions = (
+            self.actions = np.asarray(
                 finite.all(axis=0) if full_support and self.usable else finite.any(axis=0)
             )
             loss, finite = (
@@ -48,7 +48,7 @@ class Source:
         self.scale = self.scale or 1.0
         self.offset = float(self.prior @ self.minima)
         costs /= self.scale
-        self.costs = costs
+        self.costs: Array = costs
         """The standard losses, with 0 in the forbidden cells."""
         self.means = self.prior @ costs
         if self.forbidden is not None:
@@ -91,7 +91,7 @@ class Source:
 
     def as_channel(self, weights: Array) -> Array:
         """Make any matrix a channel that avoids the forbidden cells."""
-        channel = np.maximum(weights, 0.0)
+        channel: Array = np.maximum(weights, 0.0)
         if self.forbidden is not None:
             channel[self.forbidden] = 0.0
         totals = channel.sum(axis=1)

@@ -39,12 +39,12 @@ def _excesses(joint: Array, corners: Array) -> Array:
     first = np.searchsorted(ratios, corners, side="right")
     both = np.stack([masses, masses / np.maximum(ratios, 1e-300)]).astype(np.longdouble)
     tails = np.pad(np.cumsum(both[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1)))
-    return np.maximum(tails[0, first] - corners * tails[1, first], 0.0).astype(float)
+    return np.asarray(np.maximum(tails[0, first] - corners * tails[1, first], 0.0).astype(float))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TightestProgram(Program):
-    """The primal point is the test channel. The dual is the potentials, then each corner's weight."""
+    """The primal is the test channel. The dual is the potentials, then each corner's weight."""
 
     source: Source
     joint: Array

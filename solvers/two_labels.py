@@ -8,17 +8,17 @@ a + e1(b), which gives a branch and bound.
 """
 
 import numpy as np
-from numba import njit
 
 from ..core.arrays import Array, normalise_rows
 from ..core.settings import Deadline
+from .compiling import compiled_exactly
 
 _TOL = 2e-8
 _MAX_POINTS = 60_000
 _ROUNDING = 1e-12
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled_exactly
 def _fits(rows: Array, curve: Array, right: float, down: float, stops: Array) -> bool:
     """Whether `len(stops)` edges suffice. Their ends, as fractional row numbers, go in `stops`."""
     n = len(rows)
@@ -52,10 +52,11 @@ def _fits(rows: Array, curve: Array, right: float, down: float, stops: Array) ->
     return False
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _bisect(rows: Array, curve: Array, k: int, rights: Array, lows: Array, highs: Array) -> None:
+@compiled_exactly
+def _bisect(
+    rows: Array, curve: Array, stops: Array, rights: Array, lows: Array, highs: Array
+) -> None:
     """Narrow each bracket on the least e1, in place."""
-    stops = np.empty(k)
     for i in range(len(rights)):
         while highs[i] - lows[i] > _TOL / 16:
             middle = (lows[i] + highs[i]) / 2
@@ -70,18 +71,19 @@ def best_two_label_map(table: Array, k: int, deadline: Deadline) -> tuple[Array,
     order = np.argsort(-np.arctan2(table[:, 1], table[:, 0]), kind="stable")
     rows = table[order]
     curve = np.vstack([np.zeros(2), np.cumsum(rows, axis=0)])
+    stops = np.empty(k)
     rights, lows, highs = np.array([1e-14, 1.0]), np.zeros(2), np.array([1.0, 0.0])
-    _bisect(rows, curve, k, rights, lows, highs)
+    _bisect(rows, curve, stops, rights, lows, highs)
     while True:
         floors = rights[:-1] + lows[1:]
         unsure = np.flatnonzero(floors < (rights + highs).min() - _TOL)
         if not len(unsure) or len(rights) + len(unsure) > _MAX_POINTS or deadline.passed:
             break
         new = (rights[unsure] + rights[unsure + 1]) / 2, lows[unsure + 1], highs[unsure]
-        _bisect(rows, curve, k, *new)
+        _bisect(rows, curve, stops, *new)
         old = rights, lows, highs
         rights, lows, highs = (np.insert(o, unsure + 1, v) for o, v in zip(old, new, strict=True))
-    best, stops = int((rights + highs).argmin()), np.empty(k)
+    best = int((rights + highs).argmin())
     _fits(rows, curve, rights[best], highs[best], stops)
     stops[-1] = len(rows)
     shares = np.clip(stops - np.arange(len(rows))[:, None], 0.0, 1.0)

@@ -33,7 +33,8 @@ def chain(seed):
 
 
 @pytest.mark.parametrize(
-    ("f", "rate", "expected"), [("mutual", 0.27590377, 0.19767353), ("hellinger", 0.1530229, 0.22597436)]
+    ("f", "rate", "expected"),
+    [("mutual", 0.27590377, 0.19767353), ("hellinger", 0.1530229, 0.22597436)],
 )
 @pytest.mark.parametrize("solver", ["native", "scs"])
 def test_figure_2(f, rate, expected, solver):

@@ -26,7 +26,9 @@ def test_bound_matches_files_by_label(lecam):
     Path("map.csv").write_text("reading,a,b,c\nhigh,0.1,0.4,0.5\nlow,0.8,0.1,0.1\n")
     files = lecam("bound --loss loss.csv --channel map.csv --experiment test.csv --json")
     typed = lecam(f"bound {EXAMPLE} --experiment 0.9,0.1;0.2,0.8 --json")
-    assert (files["bound"], files["bayes_risk"]) == pytest.approx((typed["bound"], typed["bayes_risk"]))
+    assert (files["bound"], files["bayes_risk"]) == pytest.approx(
+        (typed["bound"], typed["bayes_risk"])
+    )
 
 
 def test_bound_takes_a_rate_in_bits(lecam):

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import math
 from pathlib import Path
 
@@ -12,23 +11,15 @@ import polars as pl
 import pytest
 
 from lecam import feature_deficiency
-from lecam.cli import main
 
 TABLE = "code,no,$yes$\n007,90,10\n7,10,90\n=1+1,80,20\nNA,20,80\n$x^$,50,50\n"
 COUNTS = [[90, 10], [10, 90], [80, 20], [20, 80], [50, 50]]
 
 
 @pytest.fixture
-def lecam(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def lecam(lecam):
     Path("t.csv").write_text(TABLE)
-
-    def run(line, code=0):
-        assert main(line.split()) == code
-        out, run.err = capsys.readouterr()
-        return json.loads(out) if "--json" in line and not code else out
-
-    return run
+    return lecam
 
 
 def sparse_table():

@@ -43,4 +43,4 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
 def test_each_command_has_an_example_in_its_help(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([command, "--help"])
-    assert f"example:\n  lecam {command} " in capsys.readouterr().out
+    assert f"  lecam {command} " in capsys.readouterr().out.partition("example:")[2]

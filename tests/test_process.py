@@ -16,7 +16,7 @@ import numpy as np, lecam
 rng = np.random.default_rng(0)
 def table(n, m): return rng.random((n, m))
 def deficiency(n, solver): lecam.feature_deficiency(table(n, 8), np.arange(n) % 8, solver=solver)
-def rate(n, solver): lecam.rate_distortion([1] * n, table(n, n), 0.2, solver=solver)
+def rate(n, solver): lecam.rate_distortion([1] * n, table(n, n), slope=30, solver=solver)
 """
 
 

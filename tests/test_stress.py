@@ -88,7 +88,9 @@ def test_deficiencies_between_experiments(data):
 @settings(seeded, max_examples=40)
 @given(st.integers(1, 24).flatmap(tables), sides, st.sampled_from(["hard", "soft", "ordered"]))
 def test_learnt_maps(table, k, kind):
-    found = lecam.learn_features(table, k, hard=kind != "soft", ordered=kind == "ordered", floor=True)
+    found = lecam.learn_features(
+        table, k, hard=kind != "soft", ordered=kind == "ordered", floor=True
+    )
     joint = table / table.sum()
     check_channel(no_nan(found).encoder)
     check_deficiency(found.deficiency, joint, found.encoder.T @ joint)

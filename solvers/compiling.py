@@ -1,0 +1,28 @@
+"""Numba's decorator, with the settings that lecam's inner loops share."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# The kernels allocate nothing, so they do without reference counting. That nearly halves the time
+# to compile them, and takes an atomic operation out of every slice.
+_jit = partial(njit, cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
+
+
+def compiled_exactly(function: F) -> F:
+    """Compile with IEEE arithmetic."""
+    return cast(F, _jit()(function))
+
+
+def compiled(function: F) -> F:
+    """Compile with sums free to be reordered, which SIMD needs."""
+    return cast(F, _jit(fastmath={"reassoc", "contract", "arcp", "nsz"})(function))
+
+
+def compiled_for_finite(function: F) -> F:
+    """Compile as if no infinity or NaN could occur, which makes min and max single instructions."""
+    return cast(F, _jit(fastmath=True)(function))

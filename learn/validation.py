@@ -94,7 +94,8 @@ def held_out_risk(
         n_folds: At least 2.
         solver: The back end of each search.
         tol: The tolerance of each search.
-        time_limit: Seconds for all the searches together.
+        time_limit: Seconds for all the searches together. Each fold and number of groups still
+            takes a few passes over the table.
         random_state: The seed of the folds and the searches.
         n_jobs: The number of joblib workers, over folds and numbers of groups.
         progress: Whether to show a progress bar.
@@ -103,7 +104,7 @@ def held_out_risk(
     >>> held_out_risk(counts, range(1, 5), loss="log").chosen
     2
     """
-    table = _as_sample(joint, "Held-out risk")
+    deadline, table = Deadline(time_limit), _as_sample(joint, "Held-out risk")
     sizes = n_groups if isinstance(n_groups, Iterable) else [n_groups]
     sizes = sorted({as_count(size, "n_groups") for size in sizes})
     n_folds, total = as_count(n_folds, "n_folds", 2), table.values.sum()
@@ -116,14 +117,17 @@ def held_out_risk(
     rng = as_rng(random_state)
     folds = list(deal(table.values, n_folds, rng))
     search = {"solver": solver, "tol": tol, "random_state": int(rng.integers(2**31))}
-    tasks = [
-        (table._replace(values=table.values - fold), fold, size, scorer, loss, smoothing, ordered)
-        for fold in folds
-        for size in sizes
-    ]
-    scores = _run(_score_fold, tasks, search, "folds", time_limit, n_jobs, progress)
+    tasks, references = [], []
+    for fold in folds:
+        train = table._replace(values=table.values - fold)
+        strength = as_strength(smoothing, train.values)
+        references.append(_baselines(train.values, fold, scorer, strength))
+        # Intervals are smoothed once they are cut, with a strength of their own.
+        recipe = (loss, smoothing if ordered else strength, ordered)
+        tasks += [(train, fold, size, scorer, *recipe) for size in sizes]
+    scores = _run(_score_fold, tasks, search, "folds", deadline, n_jobs, progress)
     held, trained = np.array(scores).T.reshape(2, n_folds, len(sizes))
-    baselines = np.array([_baselines(table.values - f, f, scorer, smoothing) for f in folds])
+    baselines = np.array(references)
     weights = np.array([fold.sum() for fold in folds]) / total
     risks = expect(weights, held.T)
     best = int(risks.argmin())
@@ -182,6 +186,7 @@ def noise_floor(
     >>> noise_floor([[4000, 1000], [1000, 4000], [2500, 2500]], 2).value < 0.02
     True
     """
+    deadline = Deadline(time_limit)
     table, rng = _as_sample(joint, "The noise floor"), as_rng(random_state)
     n_groups, n_shuffles = as_count(n_groups, "n_groups"), as_count(n_shuffles, "n_shuffles")
     strength = None if ordered else as_strength(smoothing, table.values)
@@ -190,7 +195,7 @@ def noise_floor(
         for seed in rng.integers(2**31, size=n_shuffles)
     ]
     search = {"solver": solver, "tol": tol, "hard": hard}
-    found = _run(_score_shuffle, tasks, search, "shuffles", time_limit, n_jobs, progress)
+    found = _run(_score_shuffle, tasks, search, "shuffles", deadline, n_jobs, progress)
     return NoiseFloor(float(np.mean(found)), np.array(found))
 
 
@@ -244,19 +249,21 @@ def _run(
     tasks: Sequence[tuple[Any, ...]],
     search: dict[str, Any],
     label: str,
-    time_limit: float | None,
+    deadline: Deadline,
     n_jobs: int | None,
     progress: bool,
 ) -> list[Any]:
-    """Run tasks through joblib. Each gets an equal share of the time, and one core."""
+    """Run tasks through joblib. Each gets its share of the time that is left, and one core."""
     from joblib import effective_n_jobs
 
     n_jobs = as_jobs(n_jobs)
-    rounds = -(-len(tasks) // effective_n_jobs(n_jobs))
-    share = None if time_limit is None else Deadline(time_limit).remaining / rounds
-    settings = {**search, "time_limit": share, "n_jobs": 1}
+    workers = effective_n_jobs(n_jobs)
     # The bar follows dispatch, since not every back end can yield results as they finish.
-    calls = (delayed(work)(*task, **settings) for task in track(tasks, label, progress))
+    calls = (
+        delayed(work)(*task, **search, time_limit=deadline.remaining / rounds, n_jobs=1)
+        for i, task in enumerate(track(tasks, label, progress))
+        for rounds in [-(-len(tasks) // workers) - i // workers]
+    )
     return list(Parallel(n_jobs, pre_dispatch="n_jobs")(calls))
 
 
@@ -278,9 +285,9 @@ def _score_fold(
     return _mean_loss(test, forecasts, scorer), _mean_loss(train.values, forecasts, scorer)
 
 
-def _baselines(train: Array, test: Array, scorer: Loss, smoothing: Any) -> tuple[float, float]:
+def _baselines(train: Array, test: Array, scorer: Loss, strength: float) -> tuple[float, float]:
     prior = normalise_rows(train.sum(axis=0))
-    apart = normalise_rows(smooth(train, as_strength(smoothing, train)), prior)
+    apart = normalise_rows(smooth(train, strength), prior)
     return (
         _mean_loss(test.sum(axis=0)[None], _allow_new_labels(prior[None], train, test), scorer),
         _mean_loss(test, _allow_new_labels(apart, train, test), scorer),

@@ -1,6 +1,6 @@
 """The information bottleneck for any loss (section 7.2): one beta, or the whole trade-off."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -161,7 +161,8 @@ def bottleneck_curve(
         n_points: How many betas to choose.
         tol: As in `bottleneck`.
         max_iter: As in `bottleneck`.
-        time_limit: Seconds for the search. Building each beta's map then takes a few more steps.
+        time_limit: Seconds after which each beta that is left takes the best of the maps so far,
+            with a warning.
         random_state: Seeds the hard groups and the splits.
         n_jobs: joblib workers for the two sweeps. The result does not depend on it.
         progress: Whether to show a bar on standard error.
@@ -177,21 +178,15 @@ def bottleneck_curve(
         *(joint, n_features, loss, tol, max_iter, time_limit, random_state, n_jobs),
         n_maps=n_points if grid is None else len(grid),
     )
-    iteration = problem.iteration
+    iteration, deadline = problem.iteration, problem.deadline
+    iteration.deadline = deadline.share(0.3)
     grid = problem.choose_betas(n_points) if grid is None else grid
+    iteration.deadline = deadline.share(0.7)
     down, up = Parallel(n_jobs=problem.n_jobs)(
         delayed(_sweep)(iteration, start, path, problem.rng.integers(1 << 63), progress)
         for start, path in ((problem.hard, grid[::-1]), (iteration.prior[None], grid))
     )
-    states = [iteration.prior[None], problem.hard, *down, *up]
-    maps: list[Bottleneck] = []
-    for beta in track(grid.tolist(), "betas", progress):
-        hurried = [down[-1 - len(maps)], up[len(maps)]]
-        scored = [
-            Solution(state, iteration.encode(state, beta)[1], False)
-            for state in (hurried if iteration.deadline.passed else states)
-        ]
-        maps.append(problem.finish(iteration.best_of(scored, beta).state, beta))
+    maps = _finish_curve(problem, grid.tolist(), down[::-1], up, progress)
     _warn_if_unsettled(maps)
     return BottleneckCurve(
         betas=grid,
@@ -214,6 +209,32 @@ def _sweep(
             state = iteration.explore(state, beta, rng).state
         states.append(state)
     return states
+
+
+def _finish_curve(
+    problem: "_Problem", betas: list[float], down: list[Array], up: list[Array], progress: bool
+) -> list[Bottleneck]:
+    """Each beta's map, the ends first and then ever more finely, while time lasts."""
+    iteration, last = problem.iteration, len(betas) - 1
+    annealed = not iteration.deadline.passed
+    maps: dict[int, Bottleneck] = {}
+    order = sorted(range(last + 1), key=lambda i: (0 < i < last, -(i & -i)))
+    for i in track(order, "betas", progress):
+        beta = betas[i]
+        if 0 < i < last and problem.deadline.passed:
+            best = min(maps.values(), key=lambda point: point.rate + beta * point.gap)
+            maps[i] = replace(best, beta=beta, converged=False)
+            continue
+        iteration.deadline = problem.deadline.share(0.25)
+        states = [iteration.prior[None], problem.hard, down[i], up[i]]
+        scored: list[Solution] = []
+        for state in states + (down + up if annealed else []):
+            if len(scored) >= len(states) and iteration.deadline.passed:
+                break
+            scored.append(Solution(state, iteration.encode(state, beta)[1], False))
+        point = problem.finish(iteration.best_of(scored, beta).state, beta)
+        maps[i] = replace(point, converged=point.converged and annealed)
+    return [maps[i] for i in range(last + 1)]
 
 
 def _warn_if_unsettled(maps: list[Bottleneck]) -> None:
@@ -243,7 +264,7 @@ class _Problem:
         n_jobs: int | None,
         n_maps: int = 1,
     ) -> None:
-        deadline = Deadline(time_limit)
+        self.deadline = deadline = Deadline(time_limit)
         self.n_features = as_count(n_features, "n_features")
         self.rng, self.n_jobs = as_rng(random_state), as_jobs(n_jobs)
         self.table = table = as_joint(joint)

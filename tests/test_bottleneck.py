@@ -164,3 +164,14 @@ def test_awkward_curves(table, name):
     curve = bottleneck_curve(table, 3, loss=make_loss(name, table.shape[1]), n_points=4)
     assert np.isfinite([curve.betas, curve.rates, curve.gaps]).all()
     assert (np.diff(curve.gaps) <= 1e-7).all()
+
+
+def test_a_curve_out_of_time_builds_only_its_ends():
+    joint = random_joint(np.random.default_rng(0), 30, 4)
+    with pytest.warns(ConvergenceWarning):
+        curve = bottleneck_curve(joint, 4, np.geomspace(1, 1000, 20), time_limit=0)
+    assert len({id(point.encoder) for point in curve.maps}) == 2
+    assert [point.beta for point in curve.maps] == curve.betas.tolist()
+    gaps = [feature_gap(joint, point.encoder, "log") for point in curve.maps]
+    assert curve.gaps == pytest.approx(gaps)
+    assert (np.diff(curve.gaps) <= 0).all()

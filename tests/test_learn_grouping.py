@@ -206,3 +206,15 @@ def test_any_sample_gives_checks_without_nan(table, recipe):
     assert not np.isnan([*result.risks, *result.errors, result.ungrouped_risk]).any()
     assert np.isfinite([result.prior_risk, *result.training_risks]).all()
     assert 0 <= noise_floor(table, 2, n_shuffles=1, **recipe).value <= 2
+
+
+def test_folds_share_the_time_that_is_left(monkeypatch):
+    limits = []
+
+    def score(*_, time_limit, **__):
+        limits.append(time_limit)
+        return 1.0, 1.0
+
+    monkeypatch.setattr("lecam.learn.validation._score_fold", score)
+    held_out_risk([[40, 10], [10, 40]], 2, n_folds=3, time_limit=6000)
+    assert limits == pytest.approx([2000, 3000, 6000], rel=0.01)

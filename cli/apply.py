@@ -35,6 +35,7 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--out", metavar="FILE", help=".csv, .tsv or .parquet (default: CSV on standard output)"
     )
+    parser.set_defaults(out_suffixes=(".csv", ".tsv", ".parquet", ".pq"))
     add_file_options(parser, numbers=False)
 
 

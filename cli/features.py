@@ -2,8 +2,6 @@
 
 import argparse
 import math
-import os
-from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
@@ -43,6 +41,7 @@ def register(commands: Any) -> None:
         help="counts or probabilities with a row per category and a column per label, or "
         "observations; CSV, TSV, Excel, Parquet or .npy",
     )
+    parser.set_defaults(out_suffixes=(".json", ".csv"))
     add_bits(parser)
     add = parser.add_argument_group("the map").add_argument
     add(
@@ -122,11 +121,6 @@ def _check_flags(args: argparse.Namespace) -> None:
         args.held_out = True
         if args.soft or args.method:
             raise InputError("Held-out risk is for hard groups from the default search.")
-    for path in filter(None, (args.out, args.plot)):
-        if not Path(path).parent.is_dir() or not os.access(Path(path).parent, os.W_OK):
-            raise InputError(f"Cannot write {path}: its folder is missing or read-only.")
-        if os.path.exists(path) and os.path.exists(args.table) and Path(path).samefile(args.table):
-            raise InputError(f"Cannot write {path}: it is the table itself. Give another name.")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -135,12 +129,10 @@ def run(args: argparse.Namespace) -> None:
     if args.evaluate:
         _evaluate(args, unit)
         return
-    from ..learn.storage import check_suffix, save_grouping
+    from ..learn.storage import save_grouping
     from .features_report import findings_fields, findings_text
     from .features_study import draw, study
 
-    if args.out:
-        check_suffix(args.out)
     findings = study(args, load_table(args, args.table), args.k or DEFAULT_GROUPS)
     if args.out:
         save_grouping(findings.grouping, args.out)

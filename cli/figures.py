@@ -16,6 +16,7 @@ def register(commands: Any) -> None:
         "lecam figures --out paper-figures",
     )
     parser.add_argument("--out", required=True, metavar="FOLDER", help="where to write them")
+    parser.set_defaults(out_suffixes=None)
 
 
 def run(args: argparse.Namespace) -> None:

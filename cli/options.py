@@ -1,10 +1,14 @@
 """The options that several commands share."""
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
+from ..core.errors import InputError
+from ..core.files import check_writable
 from ..core.settings import DEFAULT_TOL, Deadline
 
 
@@ -21,8 +25,28 @@ def add_command(
         allow_abbrev=False,
     )
     parser.add_argument("--json", action="store_true", help="print JSON for scripts")
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, out=None, plot=None, out_suffixes=(".csv",))
     return parser
+
+
+def check_outputs(args: argparse.Namespace) -> None:
+    """Refuse an `--out` or `--plot` that cannot be written, before any work starts.
+
+    A command sets `out_suffixes` to the formats that it writes, or to None if `--out` is a folder.
+    """
+    out = args.out if args.out_suffixes else None
+    if out is not None and Path(out).suffix.lower() not in args.out_suffixes:
+        raise InputError(f"Cannot write {out}. End its name with {' or '.join(args.out_suffixes)}.")
+    if args.plot is not None:
+        from ..figures.canvas import plot_format
+
+        plot_format(args.plot)
+    others = (value for name, value in vars(args).items() if name not in ("out", "plot"))
+    inputs = [value for value in others if isinstance(value, str) and os.path.isfile(value)]
+    for path in filter(None, (out, args.plot)):
+        check_writable(path)
+        if os.path.exists(path) and any(map(Path(path).samefile, inputs)):
+            raise InputError(f"Cannot write {path}: it is one of the inputs. Give another name.")
 
 
 def add_solver_options(parser: argparse.ArgumentParser, tol: float | None = DEFAULT_TOL) -> None:

@@ -1,6 +1,7 @@
 """The entry point: it builds the parser from the commands, and turns errors into exit codes."""
 
 import argparse
+import functools
 import importlib
 import io
 import os
@@ -11,6 +12,7 @@ from importlib.metadata import version
 from typing import Any
 
 from ..core.errors import InputError, SolverError
+from .options import check_outputs
 
 # Each module has `register(commands)`, and imports anything slow only when it runs.
 COMMANDS = (
@@ -45,8 +47,13 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+@functools.cache  # a file that is read several times warns once
+def _say(message: str) -> None:
     print(f"lecam: warning: {message}", file=sys.stderr)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    _say(str(message))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -54,9 +61,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # names may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
+    _say.cache_clear()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
+            check_outputs(args)
             args.run(args)
         sys.stdout.flush()
     except (InputError, SolverError) as error:

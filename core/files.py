@@ -2,6 +2,7 @@
 
 import csv
 import os
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,21 +15,39 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 
 @contextmanager
-def atomic_path(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix, which replaces `path` if the block succeeds."""
+def _scratch_for(path: PathLike) -> Iterator[Path]:
     target = Path(path).resolve()
     scratch = target.parent / f".{uuid.uuid4().hex}{target.suffix}"
     try:
         if target.exists() and not target.is_file():
             raise InputError(f"Cannot write {path}: it is not a regular file. Give a file name.")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise InputError(f"Cannot write {path}: it is read-only. Give another name.")
+        if not target.parent.is_dir():
+            raise InputError(f"Cannot write {path}: there is no folder {Path(path).parent}.")
         scratch.touch()
         try:
             yield scratch
-            scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def check_writable(path: PathLike) -> None:
+    """Raise now, before any slow work, what `atomic_path` would raise on starting."""
+    with _scratch_for(path):
+        pass
+
+
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which replaces `path` if the block succeeds."""
+    with _scratch_for(path) as scratch:
+        if os.path.exists(path):
+            shutil.copymode(path, scratch)
+        yield scratch
+        scratch.replace(Path(path).resolve())
 
 
 def as_text_cell(cell: Any) -> Any:

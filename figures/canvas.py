@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from ..core.errors import InputError
@@ -38,10 +39,15 @@ def plain(text: Any) -> str:
     return str(text).replace("$", r"\$")
 
 
+def plot_format(path: PathLike) -> str:
+    """The image format that a file's suffix names. PGF is left out, as it needs LaTeX."""
+    suffix = Path(path).suffix.lower().lstrip(".")
+    if suffix == "pgf" or suffix not in FigureCanvasBase.get_supported_filetypes():
+        raise InputError(f"Cannot write a plot to {path}. End its name with .png, .svg or .pdf.")
+    return suffix
+
+
 def save_figure(figure: Figure, path: PathLike) -> None:
     """Write a figure atomically, in the format that the suffix names."""
-    suffix = Path(path).suffix.lower().lstrip(".")
-    if suffix not in figure.canvas.get_supported_filetypes():
-        raise InputError(f"Cannot write a plot to {path}. End its name with .png, .svg or .pdf.")
     with atomic_path(path) as scratch:
-        figure.savefig(scratch, dpi=130, format=suffix)
+        figure.savefig(scratch, dpi=130, format=plot_format(path))

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.files import PathLike, write_csv
+from ..core.files import PathLike, check_writable, write_csv
 from ..core.settings import track
 from .canvas import save_figure
 from .figure_1 import figure_1
@@ -29,10 +29,12 @@ def write_paper_figures(folder: PathLike, *, progress: bool = False) -> list[Pat
         Path(folder).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
-    written = []
-    for name, draw in track(FIGURES.items(), "Figures", progress):
-        figure, header, rows = draw()
-        written += [Path(folder, f"{name}.png"), Path(folder, f"{name}.csv")]
-        save_figure(figure, written[-2])
-        write_csv(written[-1], header, rows)
+    files = {name: (Path(folder, f"{name}.png"), Path(folder, f"{name}.csv")) for name in FIGURES}
+    written = [path for pair in files.values() for path in pair]
+    for path in written:
+        check_writable(path)
+    for name, (picture, numbers) in track(files.items(), "Figures", progress):
+        figure, header, rows = FIGURES[name]()
+        save_figure(figure, picture)
+        write_csv(numbers, header, rows)
     return written

@@ -34,6 +34,19 @@ def note_titles(titles: Rows, where: object) -> None:
         warn(f"{where}: skipped {count} of titles above the table, from {first!r}.", UserWarning)
 
 
+def without_titles(rows: Rows, where: object) -> tuple[Rows, Rows]:
+    """The titles above a table, and the table less any row numbers that stand before its names."""
+    start = _first_row(rows)
+    titles, rows = rows[:start], trim(rows[start:], FileOptions(), where)
+    # pandas and R number the rows under an empty heading.
+    if len(rows) > 1 and len(rows[0]) > 2 and not rows[0][0] and rows[0][1]:
+        numbers, names = zip(*(row[:2] for row in rows[1:]), strict=True)
+        words = (bool(name) and any_number(name) is None for name in names)
+        if all(map(str.isdecimal, numbers)) and all(words):
+            rows = [row[1:] for row in rows]
+    return titles, rows
+
+
 def find_table(
     rows: Rows, options: FileOptions, sep: str, where: object, counts: bool
 ) -> tuple[Labelled, str | None]:
@@ -41,9 +54,7 @@ def find_table(
 
     Only `counts` can have totals.
     """
-    rows = trim(rows, options, where)
-    start = _first_row(rows)
-    titles, rows = rows[:start], trim(rows[start:], FileOptions(), where)
+    titles, rows = without_titles(trim(rows, options, where), where)
     if len(rows[0]) == 1 and any_number(rows[-1][0]) is None:
         raise InputError(
             f"{where} has one column, with cells such as {rows[-1][0][:60]!r}. Name what "
@@ -220,8 +231,10 @@ def _numbers(table: Labelled, options: FileOptions, sep: str, where: object, cou
         remedy = f"The decimal mark here is {decimal!r}: use one mark throughout, or set --decimal."
     elif ";" in cell:
         remedy = "If semicolons separate the columns, give --sep ';'."
-    elif counts and cell and bad[:, column].all() and len(bad) > 1:
-        remedy = "If the file has one row per observation, name its columns with --x and --y."
+    elif cell and bad[:, column].all() and len(bad) > 1:
+        remedy = "If the column holds notes, delete it."
+        if counts:
+            remedy += " If the file has one row per observation, name its columns with --x and --y."
     elif bad[row:].all() and row:
         remedy += f" If the table ends above it, give --skip-footer {len(bad) - row}."
     elif bad[row].all() and not row:

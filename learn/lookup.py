@@ -13,7 +13,7 @@ import pandas as pd
 from ..core.errors import InputError, warn
 from ..core.files import PathLike, atomic_path
 from .grouping import Grouping, find_rows
-from .layout import trim
+from .layout import Rows, note_titles, trim, without_titles
 from .observations import CROSS, category_sql, find_records
 from .sources import PARQUET, FileOptions, Source, literal, open_source
 from .spelling import any_number, clean
@@ -44,13 +44,7 @@ def read_map(path: PathLike) -> Grouping | Lookup:
             source.check_rows()
             rows = [row for _, row in source.rows()]
         rows = trim([source.names, *rows] if source.names else rows, FileOptions(), path)
-        rows = [[original_cell(cell) for cell in row] for row in rows]
-        if len(rows[0]) < 2 or len(rows) < 2:
-            raise InputError(f"{path} must list a category and then its group on each row.")
-        # A first row whose group is a number, or is used again below, is no header.
-        second = rows[0][1]
-        is_data = any_number(second) is not None or any(row[1] == second for row in rows[1:])
-        header, rows = (None, rows) if is_data else (rows[0], rows[1:])
+        header, rows = _split_lookup([list(map(original_cell, row)) for row in rows], path)
     places: dict[str, str] = {}
     for name, group, *_ in rows:
         if not group or places.setdefault(name, group) != group:
@@ -58,8 +52,26 @@ def read_map(path: PathLike) -> Grouping | Lookup:
     encoder = None
     if header and header[2:] == [f"group_{z}" for z in range(max(len(header) - 2, 1))]:
         encoder = np.array([list(map(any_number, row[2:])) for row in rows], dtype=float)
-    columns = tuple(header[0].split(CROSS)) if header else None
+    columns = tuple(header[0].split(CROSS)) if header and header[0] else None
     return Lookup(columns, [row[0] for row in rows], [row[1] for row in rows], encoder)
+
+
+def _split_lookup(rows: Rows, path: PathLike) -> tuple[list[str] | None, Rows]:
+    """A lookup table's header, if it has one, and its rows."""
+    titles, rows = without_titles(rows, path)
+    if len(rows[0]) < 2 or len(rows) < 2:
+        raise InputError(f"{path} must list a category and then its group on each row.")
+    first, second = rows[0], rows[0][1]
+    if len(first) > 2 and second.casefold() != "group":
+        raise InputError(
+            f"{path} has {len(first)} columns ({', '.join(first[:5])}), but a map has the category "
+            "and then its group. Delete the others, or put them after a second column named "
+            f"'group'. Crossed categories share one column, as in 'JFK{CROSS}LAX'."
+        )
+    note_titles(titles, path)
+    # A first row whose group is a number, or is used again below, is no header.
+    is_data = any_number(second) is not None or any(row[1] == second for row in rows[1:])
+    return (None, rows) if is_data else (first, rows[1:])
 
 
 def look_up(stored: Grouping | Lookup, categories: Sequence[Any]) -> tuple[Any, Any, Any]:
@@ -114,11 +126,11 @@ def apply_map(
 ) -> Applied:
     """Copy a file's rows, in order and with their groups, to `out` or to standard output."""
     suffix = ".csv" if out is None else Path(out).suffix.lower()
-    if suffix not in (".csv", ".tsv", *PARQUET):
-        raise InputError(f"Cannot write {out}. End its name with .csv, .tsv or .parquet.")
     wanted = x or stored.columns
     if not wanted:
         raise InputError("The map does not name its column. Give it with --x.")
+    if not name.strip():
+        raise InputError("--name is empty. Give the new column a name.")
     if x and stored.columns and len(x) != len(stored.columns):
         raise InputError(
             f"The map was learnt on {', '.join(map(repr, stored.columns))}. Give --x once for each."

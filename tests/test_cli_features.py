@@ -130,12 +130,12 @@ def test_crossed_columns_from_parquet_to_parquet(lecam):
         ("features none.csv", "No such file"),
         ("features t.csv --out missing/map.json", "Cannot write"),
         ("features t.csv --out map.txt", ".json"),
-        ("features t.csv --out t.csv", "the table itself"),
+        ("features t.csv --out t.csv", "one of the inputs"),
         ("features t.csv --soft --ordered", "not both"),
         ("features t.csv --evaluate m.json -k 3", "takes no -k"),
         ("features t.csv --loss 0,1", "loss has 1 rows"),
         ("apply t.csv t.csv --json", "--out"),
-        ("apply t.csv t.csv --name no", "already has a column"),
+        ("apply t.csv t.csv", "a map has the category and then its group"),
         ("apply t.csv t.csv --out out.xlsx", ".parquet"),
     ],
 )
@@ -144,3 +144,37 @@ def test_bad_input_exits_with_one_message_and_no_file(lecam, line, message):
     assert message in lecam.err
     assert lecam.err.count("\n") == 1
     assert [path.name for path in Path().iterdir()] == ["t.csv"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Our groups\n\ncode,group\n007,a\n7,b\n",
+        ",code,group\n0,=1+1,a\n1,NA,b\n",
+        "code,group,notes\n007,a,checked\n7,b,new\n",
+    ],
+)
+def test_a_lookup_table_as_people_save_it(lecam, text):
+    Path("map.csv").write_text(text)
+    groups = [row["group"] for row in csv.DictReader(io.StringIO(lecam("apply map.csv t.csv")))]
+    assert len(groups) == 5
+    assert "".join(groups) == "ab"
+
+
+def test_a_lookup_table_with_an_unclear_group_column_is_refused(lecam):
+    Path("map.csv").write_text("code,name,group\n007,Bond,a\n7,Seven,b\n")
+    lecam("apply map.csv t.csv", 2)
+    assert "3 columns (code, name, group)" in lecam.err
+
+
+@pytest.mark.parametrize(("name", "message"), [("no", "already has a column"), ("", "is empty")])
+def test_the_new_column_needs_a_name_of_its_own(lecam, name, message):
+    Path("map.csv").write_text("code,group\n007,a\n7,b\n")
+    assert lecam(f"apply map.csv t.csv --name={name}", 2) == ""
+    assert message in lecam.err
+
+
+def test_row_numbers_before_the_names_are_passed_over(lecam):
+    Path("plain.csv").write_text("shop,no,yes\na,9,1\nb,2,8\nc,7,4\n")
+    pd.read_csv("plain.csv").to_csv("numbered.csv")
+    assert lecam("modes numbered.csv --json") == lecam("modes plain.csv --json")

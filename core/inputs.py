@@ -98,7 +98,7 @@ def as_finite(data: Any, name: str, ndim: int) -> Labelled:
     if not np.isfinite(table.values).all():
         missing = np.isnan(table.values)
         if missing.any():
-            raise bad_entry(table, missing, name, "NaN", "Fill in missing entries; none is 0.")
+            raise bad_entry(table, missing, name, "NaN", "Fill in or drop missing entries.")
         raise bad_entry(table, np.isinf(table.values), name, "infinite", "It must be finite.")
     return table
 
@@ -139,7 +139,7 @@ def as_channel(channel: Any, name: str = "channel") -> Labelled:
         label = row if table.rows is None else table.rows[row]
         raise InputError(
             f"{name} must have rows that sum to 1, but row {label!r} sums to {sums[row]:.6g}. "
-            "Divide each row by its sum."
+            "Divide counts by their row's sum, and drop empty or totals rows."
         )
     return table._replace(values=table.values / sums[:, None])
 

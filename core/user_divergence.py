@@ -43,8 +43,8 @@ class UserDivergence(Divergence):
         self.rounding = 16 * EPS * self.scale
         with quiet():
             self._tabulate()
-            self.at_zero = self._limit(lambda r: self._sample(r) / r)
-            self.at_infinity = self._limit(lambda r: self._sample(1 / r))
+            self.at_zero, self.unbounded_at_zero = self._limit(lambda r: self._sample(r) / r)
+            self.at_infinity = self._limit(lambda r: self._sample(1 / r))[0]
 
     def _sample(self, t: Array) -> Array:
         """The user's f, which may take only one number at a time."""
@@ -106,12 +106,26 @@ class UserDivergence(Divergence):
         self.v, self.t = np.append(start, self.v), np.append(0.0, self.t)
         self.rates = np.concatenate([[0.0], np.diff(self.t) / np.diff(self.v), [0.0]])
 
-    def _limit(self, function: Callable[[Array], Array]) -> float:
-        """The limit at infinity, taken to be infinite unless it has settled."""
+    def _limit(self, function: Callable[[Array], Array]) -> tuple[float, bool]:
+        """The limit at infinity, and whether it is surely infinite.
+
+        A limit in doubt is given as infinite, which can only overstate an information.
+        """
         values = function(10.0 ** np.arange(25, 301, 25))
         values = values[np.isfinite(values)]
-        settled = len(values) > 1 and abs(values[-1] - values[-2]) <= 1e-13 * self.scale
-        return float(values[-1]) if settled else np.inf
+        rises = np.diff(values)[-3:]
+        if len(rises) and abs(rises[-1]) <= 1e-11 * self.scale:
+            return float(values[-2:].max()), False
+        ratios = rises[1:] / rises[:-1]
+        if len(ratios) < 2 or ratios[1] > 1 - 1e-9:
+            return np.inf, True
+        if abs(ratios[1] - ratios[0]) < 1e-3 * ratios[1] * (1 - ratios[1]):  # it settles as a power
+            return float(values[-1] + rises[-1] * ratios[1] / (1 - ratios[1])), False
+        return np.inf, False
+
+    @property
+    def needs_full_support(self) -> bool:
+        return self.unbounded_at_zero
 
     def f(self, t: Array) -> Array:
         return np.where(t > 1e-300, self._sample(np.maximum(t, 1e-300)), self.at_infinity)
@@ -122,9 +136,13 @@ class UserDivergence(Divergence):
         return np.where((t > 1e-300) & np.isfinite(values) | (t > 1), values, self.at_zero)
 
     def slope(self, t: Array) -> Array:
+        if not self.smooth:  # interpolating would blur the corners
+            return np.asarray(self.slopes[np.searchsorted(self.knots[1:-1], t, side="right")])
         return np.asarray(np.interp(t, self.t, self.v))
 
     def ratio(self, v: Array) -> tuple[Array, Array]:
+        if not self.smooth:
+            return self.knots[np.searchsorted(self.slopes, v)], np.zeros_like(v)
         return np.interp(v, self.v, self.t), self.rates[np.searchsorted(self.v, v)]
 
     def quick_conjugate(self, v: Array, t: Array) -> Array:

@@ -29,7 +29,7 @@ class RateDistortionCurve(Result):
         rates: The same as `upper`.
         lower: The rate at each distortion is at least this.
         upper: The rate at each distortion is at most this.
-        converged: Whether every point's bracket is within `tol`.
+        converged: Whether every bracket is within `tol`, or three times that on a straight stretch.
         solver: The back end that solved most points.
         f: The divergence.
     """
@@ -62,7 +62,8 @@ def _envelope(knots: Array, heights: Array, tangents: Array, at: Array) -> tuple
     lower = np.zeros(at.shape)
     for distortion, rate, slope in tangents:
         if np.isfinite(slope):
-            lower = np.maximum(lower, rate - slope * (at - distortion) if slope else rate)
+            with np.errstate(over="ignore"):
+                lower = np.maximum(lower, rate - slope * (at - distortion) if slope else rate)
         else:
             lower = np.where(at <= distortion, np.maximum(lower, rate), lower)
     return np.where(at < knots[0], np.inf, np.minimum(lower, upper)), np.asarray(upper)
@@ -118,7 +119,7 @@ def rate_distortion_curve(
     widest = float(
         np.max((upper[unsure] - lower[unsure]) / np.maximum(lower[unsure] / 100, 1), initial=0)
     )
-    converged = all(node.converged for node in solved) and widest <= 3 * tol
+    converged = widest <= 3 * tol
     if not converged:
         warn(f"Some brackets of the curve are up to {widest:.2g} wide. They hold; allow more time.")
     names = [node.solver for node in solved if node.solver != "exact"] or ["exact"]

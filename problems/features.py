@@ -112,6 +112,9 @@ def feature_path(
     check_size("The path's encoders", len(learner.table.values), size * (size + 1) // 2)
     maps: list[FeatureMap] = []
     for k in track(range(1, size + 1), "Features", progress):
+        if maps and settings.deadline.passed:
+            maps.append(_with_spare_feature(maps[-1], finished=False))
+            continue
         share = settings._replace(deadline=settings.deadline.share(1 / (size + 1 - k)))
         start = np.pad(maps[-1].encoder, ((0, 0), (0, 1))) if maps else None
         found = learner.learn(k, share, False, start)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Array
+from ..core.arrays import EPS, Array
 from ..core.settings import Deadline, track
 from .rate_answers import Answer
 from .rate_program import Given
@@ -19,7 +19,6 @@ class Node(NamedTuple):
     lower: float
     upper: float
     slope: float
-    converged: bool
     solver: str
     potentials: Array
     usage: Array
@@ -53,8 +52,13 @@ def trace(
         a = solve(given, level, between)
         usage = prior @ a.channel
         forecasts = None if a.forecasts is None else a.forecasts[np.argsort(-usage)[:12]]
-        point = a.distortion, a.lower, a.upper, a.slope
-        solved.append(Node(*point, a.converged, a.solver, a.potentials, usage, forecasts))
+        lower = a.lower
+        if np.isfinite(a.slope):
+            # `a.lower` may have been raised to 0, which is true at its own point but not nearby.
+            support = prior @ a.potentials - 4 * EPS * (prior @ np.abs(a.potentials))
+            lower = min(lower, support - a.slope * a.distortion)
+        point = a.distortion, lower, a.upper, a.slope
+        solved.append(Node(*point, a.solver, a.potentials, usage, forecasts))
         return solved[-1]
 
     least, greatest = ends

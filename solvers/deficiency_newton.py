@@ -56,7 +56,7 @@ class DeficiencyNewton:
         self.posteriors = to_lanes(target / self.mass[:, None])
         self.masses = np.append(self.mass, np.zeros(-len(target) % LANES)).reshape(-1, LANES)
 
-    def iterate(self, source: Array, *, lenient: bool = True) -> Iterator[float]:
+    def iterate(self, source: Array, deadline: Deadline, *, lenient: bool) -> Iterator[float]:
         """Step towards the optimum, giving the duality gap after each step.
 
         The worst of many rows would hold every step back, and more so the larger the table. If
@@ -90,6 +90,8 @@ class DeficiencyNewton:
             shifts[0] = shift
             sides = multipliers, np.array(terms, dtype=float), shifts
             for first in range(0, chunks, stride):  # short calls let Ctrl-C through
+                if deadline.passed:
+                    break
                 part = slice(first, first + stride)
                 rows = self.masses[part], self.posteriors[part], centres, coupling, small
                 stored = states[part], steps[part], factors[part], blocks[part], lengths
@@ -100,6 +102,8 @@ class DeficiencyNewton:
         for count in range(_MAX_ITERATIONS):
             schur[:] = 0.0
             (reached, per_mu), _ = run(FACTOR, [(1, 0, 0), (0, 1, 0)], 0.0)
+            if deadline.passed:
+                return
             if count:
                 yield gap
             diagonal = np.abs(schur.diagonal())
@@ -109,6 +113,8 @@ class DeficiencyNewton:
             lu, pivots, _ = lapack.dgetrf(schur * scale * scale[:, None])
             shift = scale * lapack.dgetrs(lu, pivots, scale * (reached - mass))[0]
             (_, corrected), totals = run(PREDICT, [(1, 0, 0), (1, 0, 1)], shift)
+            if deadline.passed:
+                return
             # Rows that lag disturb the features' masses, which costs the square of their share.
             spared = int(lenient * len(self.target) * min(0.05, 0.1 * abs(totals[0]) ** 0.5))
             predicted = _step_lengths(blocks, totals, spared, 1.0)[1]
@@ -137,16 +143,16 @@ class DeficiencyNewton:
     def solve(self, source: Array, precision: float, cutoff: float, deadline: Deadline) -> float:
         """The deficiency to a relative precision, or infinity once it is known to pass `cutoff`.
 
-        This is an estimate for ranking maps, and no certificate.
+        It is infinity too if time runs out. This ranks maps, and certifies nothing.
         """
         value = np.inf
-        for gap in self.iterate(source, lenient=precision > 1e-6):
+        for gap in self.iterate(source, deadline, lenient=precision > 1e-6):
             value = float(np.einsum("cix,cx->", self.errors, self.masses))
             if value - gap > cutoff:
                 return np.inf
-            if gap < precision * value + 1e-10 or deadline.passed:
+            if gap < precision * value + 1e-10:
                 break
-        return value
+        return np.inf if deadline.passed else value
 
     def scores(self) -> Array:
         """The current dual point W[x, y]."""

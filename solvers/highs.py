@@ -34,7 +34,7 @@ def worth_trying(program: Program) -> bool:
 def points(program: Program, run: Run) -> Points:
     for method in ("ipm", "simplex"):
         for linear, read in program._relaxations():
-            answer = solve_linear(linear, run.deadline, method)
+            answer = None if run.deadline.passed else solve_linear(linear, run.deadline, method)
             if answer is None:
                 break
             yield read(*answer)

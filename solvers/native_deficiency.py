@@ -27,8 +27,8 @@ def points(program: DecoderProgram, run: Run) -> Points:
         return newton.flows()[features][:, rows] * mass, scores
 
     for lenient in (True, False):
-        for gap in newton.iterate(source, lenient=lenient):
-            if gap < max(2 * run.tol, 1e-10) or run.deadline.passed:
+        for gap in newton.iterate(source, run.deadline, lenient=lenient):
+            if gap < max(2 * run.tol, 1e-10):
                 yield expand()
             if gap < max(1e-5 * run.tol, 1e-16):
                 break

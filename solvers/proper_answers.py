@@ -9,16 +9,16 @@ from itertools import product
 
 import numpy as np
 
-from ..core.arrays import EPS, Array, normalise_rows
+from ..core.arrays import EPS, Array, expect, normalise_rows
 from ..core.divergences import MUTUAL, Divergence, quiet
-from ..core.errors import InputError
+from ..core.errors import InputError, SolverError
 from ..core.limits import MAX_FORECAST_LABELS
 from ..core.losses import LogLoss, Loss
 from ..core.settings import DEFAULT_TOL
 from .forecast_search import Simplex, highest_price
 from .program import Settings
 from .rate_answers import Answer, answer_matrix, answer_tightest, check_attainable
-from .rate_program import Given
+from .rate_program import Given, steep_slope
 from .source import Source
 
 _ROUNDS = 60
@@ -93,7 +93,7 @@ class ProperSource:
         if distortion > entropy:
             slope = 0.0
         elif distortion < 0:
-            slope = 1e14 * level
+            slope = steep_slope(level)
         potentials = -min(slope, 1.0) * np.log(self.prior)
         value = reached if given == "rate" else entropy - reached
         rate = level if given == "rate" else value
@@ -132,11 +132,16 @@ class ProperSource:
         if hints is not None:
             seeds.append(hints[:, self.simplex.labels])
         forecasts = np.concatenate(seeds)
+        costs = np.ascontiguousarray(self.simplex.costs(forecasts).T)
         best: Answer | None = None
         for _ in range(_ROUNDS):
-            costs = np.ascontiguousarray(self.simplex.costs(forecasts).T)
             span = np.ptp(costs[np.isfinite(costs)]) if given == "rate" else 1.0
             answer = solve(costs, settings._replace(tol=0.05 * tol / (span or 1.0)))
+            joint = answer.channel.T * self.prior
+            surcharges = self._surcharges(joint, costs, forecasts)
+            if surcharges is not None:
+                costs = costs + surcharges
+                continue
             with quiet():
                 answer, new = self._certify(
                     answer._replace(forecasts=forecasts), given, tol, settings
@@ -146,19 +151,38 @@ class ProperSource:
             if best.converged or settings.deadline.passed or not len(new):
                 break
             # Moving each used forecast to its own posterior can only lower the distortion.
-            joint = answer.channel.T * self.prior
             used = np.argsort(-joint.sum(axis=1))[: 3 * len(self.prior)]
             moved = normalise_rows(joint[used], self.prior) * (1 - 1e-12) + 1e-12 * self.prior
-            forecasts = np.concatenate([forecasts, moved, new])
-        assert best is not None
+            new = np.concatenate([moved, new])
+            forecasts = np.concatenate([forecasts, new])
+            costs = np.hstack([costs, self.simplex.costs(new).T])
+        if best is None:
+            raise SolverError("No channel could be priced. Check that bayes_risk is concave.")
         return best
+
+    def _surcharges(self, joint: Array, costs: Array, forecasts: Array) -> Array | None:
+        """What to add to costs that undercut the Bayes risk on this channel, if any do.
+
+        A numerical gradient at a corner of a user's risk can be an action that does not exist.
+        """
+        shortfalls = np.maximum(self.simplex.risk(joint) - expect(joint, costs.T), 0.0)
+        if shortfalls.sum() <= 8 * EPS * np.abs(costs[np.isfinite(costs)]).max():
+            return None
+        # A certain forecast keeps its cost for its own label, which is exact.
+        doubts = 1 - forecasts
+        rates = (
+            2
+            * shortfalls
+            / np.maximum((joint * doubts).sum(axis=1), 1e-9 * joint.sum(axis=1) + 1e-300)
+        )
+        return np.asarray((doubts * (rates + 1e-7 * self.scale)[:, None]).T)
 
     def _certify(
         self, answer: Answer, given: Given, tol: float, settings: Settings
     ) -> tuple[Answer, Array]:
         """Replace a finite problem's lower bound by one that holds for the continuum."""
         # With no search, concavity gives the least distortion, and no rate is negative.
-        slope = 1e14 * max(answer.rate, 1.0) / self.scale if given == "rate" else 0.0
+        slope = steep_slope(answer.rate) / self.scale if given == "rate" else 0.0
         slope = answer.slope if given == "slope" else slope
         floor = self.least if given == "rate" else 0.0
         plain = answer._replace(

@@ -43,9 +43,7 @@ def state(source: Source, f: Divergence, given: Given, level: float) -> RateProg
             # Only each label's best actions can be used, and the slope may be infinite.
             return RateProgram(source.only_best_cells(f.needs_full_support), f, "slope", 0.0)
         level = min((level - source.offset) / source.scale, 1.0)
-    return RateProgram(
-        source, f, given, min(level * source.scale, 1e300) if given == "slope" else level
-    )
+    return RateProgram(source, f, given, level * source.scale if given == "slope" else level)
 
 
 def check_attainable(distortion: float, least: float, blur: float) -> None:
@@ -65,7 +63,7 @@ def answer_matrix(
     start: Start | None = None,
 ) -> Answer:
     """Solve for a source that was built with `f.needs_full_support`."""
-    if given == "slope" and np.isinf(level):
+    if given == "slope" and level * source.scale > 1e200:
         given, level = "distortion", source.offset
     if given == "rate" and np.isinf(level):
         return _known_label(source, f, source.least, source.least, level)

@@ -46,7 +46,7 @@ def bold(dual: Dual, point: Point, tol: float) -> Iterator[Point]:
         gap, error = dual.gap(point), float(dual.row_errors(point).sum())
         newton = Newton(dual, point, damping=0.1)
         violation = float(point.q @ np.abs(point.heights + point.slacks))
-        remaining = gap + violation + newton.unit * error**2
+        remaining = gap + violation + newton.unit * error * error
         # Rarely used actions settle last, so a falling violation counts as progress too.
         rest = max(point.heights.max(), 0.0) if remaining < tol else np.inf
         distances = np.array([remaining + min(newton.unit, 1.0) * error / 100, rest])
@@ -59,7 +59,9 @@ def bold(dual: Dual, point: Point, tol: float) -> Iterator[Point]:
         predicted = (point.q + behind * step.q) @ (point.slacks + ahead * step.slacks)
         if dual.has_free:
             predicted += (point.spare + behind * step.spare) * (point.free + ahead * step.free)
-        share = max(float(predicted / gap) ** 2, 1e-3, 0.1 * min(remaining / gap - 1, 1.0))
+        share = max(
+            min(abs(float(predicted / gap)), 1.0) ** 2, 1e-3, 0.1 * min(remaining / gap - 1, 1.0)
+        )
         mu, trust = max(share * gap, 0.1 * tol) / dual.count, min(ahead, behind)
         step = newton.step(mu - trust * step.q * step.slacks, mu - trust * step.spare * step.free)
         length = min(1.0, max(0.98, 1 - share) * min(step.dual_reach, step.primal_reach))

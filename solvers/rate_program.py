@@ -24,6 +24,13 @@ from .source import Source
 
 Given = Literal["slope", "distortion", "rate"]
 
+_STEEPEST = 1e100
+
+
+def steep_slope(rate: float) -> float:
+    """A slope at which the dual bound for this rate is the least distortion, to rounding."""
+    return min(1e14 * max(rate, 1.0), _STEEPEST)
+
 
 def safe_prices(prices: Prices, potentials: Array) -> Array:
     """Prices raised by the most that rounding can have taken from them."""
@@ -88,11 +95,12 @@ class RateProgram(Program):
             )
             # No finite loss exceeds 1, so a bound above it proves that the risk is infinite.
             value = np.inf if value > 1 + 1e-9 else value
+            value = max(value, 0.0) if slope == _STEEPEST else value
         return value if np.isfinite(highest) else -np.inf, np.append(potentials, slope)
 
     def _trivial(self) -> Points:
         source, zeros = self.source, np.zeros(len(self.source.prior))
-        slope = 1e14 * max(self.level, 1.0) if self.given == "rate" else 0.0
+        slope = steep_slope(self.level) if self.given == "rate" else 0.0
         yield source.best_channel(), np.append(zeros, slope)
         yield source.blind_channel(), None
         yield np.ones(source.costs.shape), None
@@ -100,13 +108,15 @@ class RateProgram(Program):
     def _guesses(self) -> Points:
         source, prior = self.source, self.source.prior
         blind = source.costs[:, source.blind_action]
+        if self.given == "rate" and self.level > 1e3:
+            yield from self._trivial()
         if np.isfinite(source.greatest):
             if self.given == "distortion" and self.level >= source.greatest:
                 yield source.blind_channel(), np.zeros(len(prior) + 1)
             elif self.given == "slope" and self._may_be_blind():
                 yield source.blind_channel(), np.append(self.level * blind, self.level)
             elif self.given == "rate" and (self.level < 1e-12 or source.greatest == 0):
-                for slope in (max(np.sqrt(self.level), 1e-10), 1e-4, 1e14 * max(self.level, 1)):
+                for slope in (max(np.sqrt(self.level), 1e-10), 1e-4, steep_slope(self.level)):
                     yield source.blind_channel(), np.append(slope * blind, slope)
         if (
             source.forbidden is not None

@@ -1,6 +1,9 @@
 """The SCS back end, for conic programs."""
 
 import io
+import pickle
+import subprocess
+import sys
 import warnings
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
@@ -8,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.divergences import Alpha, JensenShannon, PiecewiseLinear, Triangular
+from ..core.errors import SolverError
 from .program import Points, Program, Run
 from .rate_program import RateProgram
 
@@ -16,6 +20,14 @@ if TYPE_CHECKING:
 
 _ITERATIONS = (500, 1000, 2000, 4000, 8000, 16000, 32000)
 _SOLVED, _INTERRUPTED = 1, -5
+_MOST_NONZEROS_IN_PROCESS = 100_000
+
+_WORKER = """
+import pickle, sys, scs
+matrices, cones, settings, start = pickle.load(sys.stdin.buffer)
+out, sys.stdout = sys.stdout.buffer, sys.stderr
+pickle.dump(scs.SCS(matrices, cones, **settings).solve(warm_start=bool(start), **start), out)
+"""
 
 
 def accepts(program: Program) -> bool:
@@ -43,7 +55,6 @@ def _solve(conic: "Conic", run: Run) -> Points:
     it is set far below `tol`, and the certificate decides when to stop.
     """
     import cvxpy as cp
-    import scs
     from cvxpy.reductions.solvers.conic_solvers.scs_conif import dims_to_solver_dict
 
     data, chain, inverse = conic.problem.get_problem_data(cp.SCS)
@@ -53,10 +64,16 @@ def _solve(conic: "Conic", run: Run) -> Points:
     for iterations in _ITERATIONS:
         # A limit of 0 would mean none.
         seconds = min(max(run.deadline.remaining, 1e-3), 1e9)
-        settings = {"eps_abs": eps, "eps_rel": eps, "max_iters": iterations, "scale": scale}
-        with redirect_stdout(io.StringIO()):  # some of SCS's warnings ignore `verbose`
-            solver = scs.SCS(matrices, cones, verbose=False, time_limit_secs=seconds, **settings)
-            answer = solver.solve(warm_start=bool(start), **start)
+        settings: dict[str, Any] = {
+            "eps_abs": eps,
+            "eps_rel": eps,
+            "max_iters": iterations,
+            "scale": scale,
+        }
+        settings |= {"verbose": False, "time_limit_secs": seconds}
+        answer = _call(matrices, cones, settings, start, seconds)
+        if answer is None:
+            return
         status = answer["info"]["status_val"]
         if status == _INTERRUPTED:
             raise KeyboardInterrupt
@@ -70,3 +87,29 @@ def _solve(conic: "Conic", run: Run) -> Points:
         yield conic.read()
         if status == _SOLVED:
             return
+
+
+def _call(
+    matrices: dict[str, Any], cones: Any, settings: dict[str, Any], start: Any, seconds: float
+) -> Any:
+    """One SCS solve, or None if it gave no answer in time.
+
+    SCS's set-up heeds neither its time limit nor Ctrl-C, so a large one goes to a process that can
+    be killed.
+    """
+    if matrices["A"].nnz <= _MOST_NONZEROS_IN_PROCESS:
+        import scs
+
+        with redirect_stdout(io.StringIO()):  # some of SCS's warnings ignore `verbose`
+            return scs.SCS(matrices, cones, **settings).solve(warm_start=bool(start), **start)
+    job = pickle.dumps((matrices, cones, settings, start))
+    try:
+        command = [sys.executable, "-P", "-c", _WORKER]
+        done = subprocess.run(
+            command, input=job, capture_output=True, timeout=min(seconds + 1, 1e6)
+        )
+    except subprocess.TimeoutExpired:
+        return None
+    if done.returncode:
+        raise SolverError(f"SCS failed with code {done.returncode}. Try another solver.")
+    return pickle.loads(done.stdout)

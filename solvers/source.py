@@ -25,7 +25,7 @@ class Source:
         loss = loss if self.labels.all() else loss[self.labels]
         self.minima = loss.min(axis=1)
         self.least = float(self.prior @ self.minima)
-        self.blur = 4 * EPS * float(self.prior @ np.abs(self.minima))
+        size = float(self.prior @ np.abs(self.minima))
         self.actions = np.ones(loss.shape[1], dtype=bool)
         self.forbidden: Array | None = None
         self.usable = True
@@ -47,6 +47,7 @@ class Source:
             self.scale = float(costs.max())
         self.scale = self.scale or 1.0
         self.offset = float(self.prior @ self.minima)
+        self.blur = 4 * EPS * max(size, float(self.prior @ np.abs(self.minima)))
         costs /= self.scale
         self.costs: Array = costs
         """The standard losses, with 0 in the forbidden cells."""

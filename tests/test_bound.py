@@ -84,6 +84,20 @@ def test_the_best_f_is_never_below_a_named_one(shape):
         assert distortion_bound(prior, loss, *through, f=f).value <= best.value + 1e-9
 
 
+def test_a_function_with_a_corner_gives_what_its_name_does():
+    own, named = (
+        distortion_bound([0.8, 0.2], "zero-one", rate=0.02, f=f)
+        for f in (lambda t: abs(t - 1), "variational")
+    )
+    assert own.value == pytest.approx(named.value, abs=2e-8)
+
+
+@pytest.mark.parametrize("rate", [1e10, 1e160, 1e300])
+def test_huge_rates_give_the_least_distortion(rate):
+    result = distortion_bound(HALF, 1e-6 * (LOSS + 1), rate=rate)
+    assert result.value == pytest.approx(1e-6) and np.isfinite(result.potentials).all()
+
+
 def test_the_worst_input_prior_uses_the_capacity():
     channel = [[1, 0], [0.25, 0.75]]
     worst = distortion_bound(HALF, "zero-one", channel, "worst")

@@ -59,3 +59,10 @@ def test_a_curve_stopped_early_warns_and_still_holds():
         curve = rate_distortion_curve([0.7, 0.3], "zero-one", time_limit=0)
     lower, upper = curve.envelope(AT)
     assert (lower <= BERNOULLI + 1e-15).all() and (upper >= BERNOULLI - 1e-15).all()
+
+
+def test_a_loose_tolerance_leaves_the_envelope_true():
+    prior, loss = [0.4, 0.6], [[0, 0, 3], [4, 3, 1]]
+    curve = rate_distortion_curve(prior, loss, tol=0.01)
+    for distortion in np.linspace(0.7, 1.8, 23):
+        assert curve.envelope(distortion)[0] <= rate_distortion(prior, loss, distortion).upper

@@ -79,6 +79,12 @@ def test_a_solve_stopped_early_warns_and_still_holds(solver):
     assert not early.converged
 
 
+def test_scs_gives_the_same_answer_from_its_own_process(monkeypatch):
+    monkeypatch.setattr("lecam.solvers.scs._MOST_NONZEROS_IN_PROCESS", 0)
+    result = feature_deficiency([[3, 1], [1, 3]], [0, 0], solver="scs")
+    assert result.value == pytest.approx(0.5, abs=1e-8)
+
+
 def test_auto_finishes_what_native_cannot(monkeypatch):
     monkeypatch.setattr("lecam.solvers.deficiency_newton._MAX_ITERATIONS", 3)
     joint, encoder = problem(3, 30, 4, 3)

@@ -147,6 +147,24 @@ def test_a_solve_stopped_early_warns_and_still_holds(f, solver):
     assert not early.converged
 
 
+def test_the_blind_actions_own_loss_is_not_rounded_out_of_reach():
+    loss = [[0, 1, 1], [1, 0, np.inf], [np.inf, 1, 0]]
+    assert rate_distortion([0.01, 0.02, 0.97], loss, 0.98, f="reverse-kl").value == 0
+
+
+@pytest.mark.parametrize(
+    ("named", "function"),
+    [
+        ("jensen-shannon", lambda t: (t * np.log(t) - (t + 1) * np.log((t + 1) / 2)) / 2),
+        (Alpha(0.04), lambda t: (t**0.96 - 1) / (0.04 * -0.96)),
+        ("reverse-kl", lambda t: t * np.log(t)),
+    ],
+)
+def test_a_functions_limit_is_found(named, function):
+    own, exact = (rate_distortion([1, 1], "zero-one", 0, f=f, tol=1.0) for f in (function, named))
+    assert own.upper == pytest.approx(exact.upper) and own.lower <= exact.upper
+
+
 def test_labels_are_matched():
     loss = pd.DataFrame([[0, 1], [4, 0]], index=["well", "ill"], columns=["wait", "treat"])
     result = rate_distortion({"ill": 0.2, "well": 0.8}, loss, 0.3)
@@ -222,6 +240,13 @@ class TestProperLosses:
         grid = np.array([(a, b, 30 - a - b, 0) for a in range(31) for b in range(31 - a)]) / 30
         on_grid = rate_distortion(prior, costs(grid), 0.5, f=f, tol=1e-6)
         assert result.lower <= on_grid.upper < result.upper + 0.02
+
+    def test_a_risk_with_corners_gives_what_its_cost_matrix_does(self):
+        prior, least = [0.5, 0.3, 0.2], lecam.ProperLoss(lambda p: p.min())
+        for solve_for, level in ((rate_distortion, "distortion"), (lecam.distortion_bound, "rate")):
+            exact = solve_for(prior, np.eye(3), **{level: 0.1})
+            found = solve_for(prior, least, **{level: 0.1})
+            assert found.lower <= exact.upper and exact.lower <= found.upper
 
     def test_the_ends(self):
         assert rate_distortion([1, 1, 1], "brier", 0).value == pytest.approx(math.log(3))

@@ -41,6 +41,8 @@ def run(tables: Path | None, best_known: Path | None = None) -> None:
                 cells.append(
                     f"{kind} {value:.7f} {100 * (value / known - 1):+.3f}% {seconds:.2f} s"
                 )
+            floor = lecam.learn_features(joints[row.table], row.k, loss="log", floor=True).floor
+            cells.append(f"floor {floor.value / row.soft:.0%} ({floor.method})")
             print(f"{row.table:22} k = {row.k}", *cells, sep="   ")
 
     heading("The whole search at k = 8, against one HiGHS solve of its result")

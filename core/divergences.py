@@ -172,8 +172,9 @@ class Alpha(Divergence):
         if self.b == 1:
             # One logarithm a cell. Its rounding is about 1e-16 nats, which matters only near 0.
             rows, columns = joint.sum(axis=1), joint.sum(axis=0)
-            logs = np.maximum(joint, 1e-300)
-            total = float(np.vdot(joint, np.log(logs, out=logs)))
+            total = 0.0
+            for part in np.array_split(joint, 1 + joint.size // 32_768):  # each fits the cache
+                total += float(np.vdot(part, np.log(np.maximum(part, 1e-300))))
             for marginal in (rows, columns):
                 total -= float(marginal @ np.log(np.maximum(marginal, 1e-300)))
             if total > 0.01:

@@ -25,6 +25,7 @@ from .source import Source
 Given = Literal["slope", "distortion", "rate"]
 
 _STEEPEST = 1e100
+_BLOCK = 65_536  # cells priced at once, to stay in the cache
 
 
 def steep_slope(rate: float) -> float:
@@ -82,9 +83,14 @@ class RateProgram(Program):
         prior = self.source.prior
         potentials, (slope, *shifts) = dual[: len(prior)], dual[len(prior) :].tolist()
         slope = self.level if self.given == "slope" else max(slope, 0.0)
-        scores = self.source.scores(potentials, slope)
-        prices = price(self.f, scores, prior, np.array(shifts) if shifts else None, safe=True)
-        highest = float(safe_prices(prices, potentials).max())
+        highest, width = -np.inf, max(_BLOCK // len(prior), 64)
+        for first in range(0, len(self.source.means), width):
+            block = slice(first, first + width)
+            scores = self.source.scores(potentials, slope, block)
+            prices = price(
+                self.f, scores, prior, np.array(shifts[block]) if shifts else None, safe=True
+            )
+            highest = float(safe_prices(prices, potentials).max(initial=highest))
         potentials = potentials - highest
         value = float(prior @ potentials - 4 * EPS * (prior @ np.abs(potentials)))
         if self.given == "distortion":

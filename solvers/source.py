@@ -79,12 +79,12 @@ class Source:
             part.forbidden = self.forbidden.compress(kept, axis=1)
         return part
 
-    def scores(self, potentials: Array, slope: float) -> Array:
+    def scores(self, potentials: Array, slope: float, actions: slice = slice(None)) -> Array:
         """potentials[y] - slope * loss[y, a], with -inf where forbidden."""
-        scores = self.costs * -slope
+        scores = self.costs[:, actions] * -slope
         scores += potentials[:, None]
         if self.forbidden is not None:
-            scores[self.forbidden] = -np.inf
+            scores[self.forbidden[:, actions]] = -np.inf
         return scores
 
     def distortion(self, channel: Array) -> float:

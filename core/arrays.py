@@ -38,6 +38,16 @@ def sum_by_group(table: Array, groups: Array, n_groups: int) -> Array:
     return np.stack([np.bincount(groups, column, n_groups) for column in table.T], axis=1)
 
 
+def number_runs(places: Array) -> Array:
+    """Number the runs of equal neighbours 0, 1, ..."""
+    return np.asarray(np.cumsum(np.diff(places, prepend=places[0]) != 0))
+
+
+def groups_from_cuts(cuts: Array, n_rows: int) -> Array:
+    """Each row's run, given the first row of every run but the first."""
+    return np.searchsorted(cuts, np.arange(n_rows), side="right")
+
+
 def number_by_first_row(groups: Array) -> Array:
     """Renumber groups 0, 1, ... in the order in which they first appear."""
     _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)

@@ -6,7 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array, merge_equal_posteriors, nearest_prior, normalise_rows, one_hot
+from ..core.arrays import (
+    Array,
+    merge_equal_posteriors,
+    nearest_prior,
+    normalise_rows,
+    number_runs,
+    one_hot,
+)
 from ..core.errors import InputError
 from ..core.inputs import as_joint
 from ..core.limits import check_size
@@ -207,7 +214,7 @@ class _Learner:
         table = self.rows.compress(self.prior > 0, axis=1)
         places = merge_equal_posteriors(table)[1]
         if self.ordered:
-            places = np.cumsum(np.diff(places, prepend=places[0]) != 0)
+            places = number_runs(places)
         if k == 1 or places.max() < k:
             return one_hot(np.minimum(places, k - 1), k), []
         if self.method == "alternating":

@@ -165,8 +165,7 @@ def rate_distortion_program(
     if not isinstance(source, Source):
         raise InputError("loss must be a cost matrix: a proper loss has no one finite program.")
     program = state(source, divergence, given, as_number(level, given))
-    short = given == "distortion" and level < source.offset - source.blur
-    if short or not program.source.usable:
+    if program is None:
         raise InputError(
             f"Every channel that would do has infinite {divergence} information, so there is no "
             "program to solve. Allow more distortion, or choose another f."

@@ -2,7 +2,14 @@
 
 import numpy as np
 
-from ..core.arrays import Array, merge_equal_posteriors, number_by_first_row, sum_by_group
+from ..core.arrays import (
+    Array,
+    groups_from_cuts,
+    merge_equal_posteriors,
+    number_by_first_row,
+    number_runs,
+    sum_by_group,
+)
 from ..core.limits import check_size
 from ..core.losses import CostMatrix, Loss, finite_risks
 from ..core.settings import Deadline
@@ -34,7 +41,7 @@ def best_groups(
     # The risk is concave, so some best partition keeps proportional rows together.
     rows, places = merge_equal_posteriors(table)
     if ordered:
-        places = np.cumsum(np.diff(places, prepend=places[0]) != 0)
+        places = number_runs(places)
         rows = sum_by_group(table, places, int(places[-1]) + 1)
     risks: list[float] = []
     finished = True
@@ -88,7 +95,7 @@ def _runs(
     else:
         cuts, finished = best_runs(rows, n_groups, loss, deadline, progress)
     groups = np.empty(len(rows), dtype=int)
-    groups[order] = np.searchsorted(cuts, np.arange(len(rows)), side="right")
+    groups[order] = groups_from_cuts(cuts, len(rows))
     return groups, finished
 
 

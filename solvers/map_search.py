@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from joblib import Parallel, delayed
 
-from ..core.arrays import Array, merge_equal_posteriors, one_hot, sum_by_group
+from ..core.arrays import Array, groups_from_cuts, merge_equal_posteriors, one_hot, sum_by_group
 from ..core.losses import BrierLoss, InformationLoss, LogLoss
 from ..core.settings import Deadline, track
 from .deficiency_newton import DeficiencyNewton
@@ -105,7 +105,7 @@ class MapSearch:
 
         def keep_all(tournament: Tournament, improvements: Iterable[Array]) -> None:
             for cuts in improvements:
-                self._keep(tournament.value, one_hot(np.searchsorted(cuts, rows, side="right"), k))
+                self._keep(tournament.value, one_hot(groups_from_cuts(cuts, len(table)), k))
 
         every = all_cuts(table, k)
         if every is not None:
@@ -122,7 +122,7 @@ class MapSearch:
         for cuts in track(starts, "Moving the cuts", self.progress):
             spare = self.rng.permutation(np.setdiff1d(rows[1:], cuts))[: k - 1 - len(cuts)]
             cuts = np.sort(np.append(cuts, spare))
-            self._keep(np.inf, one_hot(np.searchsorted(cuts, rows, side="right"), k))
+            self._keep(np.inf, one_hot(groups_from_cuts(cuts, len(table)), k))
             tournament = Tournament(table, self.deadline, max(2 * self._solves(len(table)), 40))
             keep_all(tournament, best_cuts(tournament, cuts[None]))
             keep_all(tournament, move_cuts(tournament, cuts, self.rng))

@@ -35,13 +35,21 @@ class Answer(NamedTuple):
     forecasts: Array | None = None
 
 
-def state(source: Source, f: Divergence, given: Given, level: float) -> RateProgram:
-    """The program for a level in the user's units."""
+def state(source: Source, f: Divergence, given: Given, level: float) -> RateProgram | None:
+    """The program for a level in the user's units.
+
+    None means that every channel that would do has an empty cell in a used column, under an f
+    for which that makes the rate infinite.
+    """
     if given == "distortion":
         check_attainable(level, source.least, source.blur)
+    if not source.usable or (given == "distortion" and level < source.offset - source.blur):
+        return None
+    if given == "distortion":
         if level <= source.offset + source.blur:
             # Only each label's best actions can be used, and the slope may be infinite.
-            return RateProgram(source.only_best_cells(f.needs_full_support), f, "slope", 0.0)
+            best = source.only_best_cells(f.needs_full_support)
+            return RateProgram(best, f, "slope", 0.0) if best.usable else None
         level = min((level - source.offset) / source.scale, 1.0)
     return RateProgram(source, f, given, level * source.scale if given == "slope" else level)
 
@@ -68,9 +76,7 @@ def answer_matrix(
     if given == "rate" and np.isinf(level):
         return _known_label(source, f, source.least, source.least, level)
     program = state(source, f, given, level)
-    short = given == "distortion" and level < source.offset - source.blur
-    if short or not (source.usable and program.source.usable):
-        # Every channel that would do has an empty cell in a used column.
+    if program is None:
         distortion = level if given == "distortion" else source.least
         return _known_label(source, f, np.inf, distortion, level if given == "rate" else np.inf)
     inner = refine(program, *settings, start)

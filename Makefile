@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-MODULES := $(wildcard *.py cli/*.py core/*.py figures/*.py learn/*.py problems/*.py solvers/*.py)
+FOLDERS := cli core figures formats learn problems solvers
+MODULES := $(sort $(wildcard *.py) $(shell find $(FOLDERS) -name '*.py'))
 
 # A strict editable install links each module, so it is redone when the list of modules changes.
 STAMP := $(shell echo $(MODULES) | cksum | cut -d ' ' -f 1)
@@ -19,7 +20,6 @@ demo: .venv/plain-$(STAMP)
 
 test: .venv/dev-$(STAMP)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 tests
-	cd .venv && bin/pytest -q -c ../pyproject.toml --doctest-modules --pyargs lecam
 
 lint: .venv/dev-$(STAMP)
 	$(BIN)/ruff check .

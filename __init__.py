@@ -1,14 +1,21 @@
 """Certified feature maps, deficiencies and rate-distortion bounds for finite alphabets."""
 
 from lecam import learn as learn
-from lecam.core.divergences import Alpha
+from lecam.core import pickles as _pickles
+from lecam.core.divergences import Alpha, Divergence
 from lecam.core.errors import ConvergenceWarning, InputError, SolverError
-from lecam.core.losses import InformationLoss, KernelLoss, ProperLoss, TiltedLoss
-from lecam.problems.assessment import Assessment, assess_features
-from lecam.problems.bottleneck import Bottleneck, BottleneckCurve, bottleneck, bottleneck_curve
-from lecam.problems.bound import DistortionBound, distortion_bound
-from lecam.problems.capacity import Capacity, capacity
-from lecam.problems.comparison import (
+from lecam.core.losses import InformationLoss, KernelLoss, Loss, ProperLoss, TiltedLoss
+from lecam.core.pickles import restore
+from lecam.problems.decisions.assessment import Assessment, assess_features
+from lecam.problems.decisions.risk import (
+    BayesAct,
+    bayes_act,
+    bayes_risk,
+    feature_gap,
+    information,
+    regret,
+)
+from lecam.problems.deficiency.comparison import (
     BlackwellOrder,
     Comparison,
     SufficientStatistic,
@@ -16,30 +23,14 @@ from lecam.problems.comparison import (
     compare_experiments,
     sufficient_statistic,
 )
-from lecam.problems.curve import RateDistortionCurve, rate_distortion_curve
-from lecam.problems.deficiency import Deficiency, deficiency, feature_deficiency
-from lecam.problems.feature_maps import DeficiencyFloor, FeatureMap, FeaturePath
-from lecam.problems.feature_scores import HScoreBounds, error_exponent_metric, h_score_bounds
-from lecam.problems.features import feature_path, learn_features
-from lecam.problems.h_score import (
-    HScore,
-    HScoreAccumulator,
-    SmallSampleWarning,
-    aic_h_score,
-    h_score,
-    two_sided_h_score,
+from lecam.problems.deficiency.measure import Deficiency, deficiency, feature_deficiency
+from lecam.problems.groups.bottleneck import (
+    Bottleneck,
+    BottleneckCurve,
+    bottleneck,
+    bottleneck_curve,
 )
-from lecam.problems.layers import (
-    HiddenLayer,
-    SoftmaxLayer,
-    backward_projection,
-    forward_projection,
-    hidden_layer,
-    softmax_layer,
-)
-from lecam.problems.modes import Modes, modes
-from lecam.problems.rate_distortion import RateDistortion, rate_distortion
-from lecam.problems.reconstruction import (
+from lecam.problems.groups.reconstruction import (
     Chain,
     Reconstruction,
     hellman_raviv_bound,
@@ -48,7 +39,30 @@ from lecam.problems.reconstruction import (
     reconstruction,
     reconstruction_regret,
 )
-from lecam.problems.risk import BayesAct, bayes_act, bayes_risk, feature_gap, information, regret
+from lecam.problems.information.bound import DistortionBound, distortion_bound
+from lecam.problems.information.capacity import Capacity, capacity
+from lecam.problems.information.curve import RateDistortionCurve, rate_distortion_curve
+from lecam.problems.information.rate_distortion import RateDistortion, rate_distortion
+from lecam.problems.maps.features import feature_path, learn_features
+from lecam.problems.maps.results import DeficiencyFloor, FeatureMap, FeaturePath
+from lecam.problems.modal.feature_scores import HScoreBounds, error_exponent_metric, h_score_bounds
+from lecam.problems.modal.h_score import (
+    HScore,
+    HScoreAccumulator,
+    SmallSampleWarning,
+    aic_h_score,
+    h_score,
+    two_sided_h_score,
+)
+from lecam.problems.modal.layers import (
+    HiddenLayer,
+    SoftmaxLayer,
+    backward_projection,
+    forward_projection,
+    hidden_layer,
+    softmax_layer,
+)
+from lecam.problems.modal.modes import Modes, modes
 
 __all__ = [
     "Alpha",
@@ -64,6 +78,7 @@ __all__ = [
     "Deficiency",
     "DeficiencyFloor",
     "DistortionBound",
+    "Divergence",
     "FeatureMap",
     "FeaturePath",
     "HScore",
@@ -73,6 +88,7 @@ __all__ = [
     "InformationLoss",
     "InputError",
     "KernelLoss",
+    "Loss",
     "Modes",
     "ProperLoss",
     "RateDistortion",
@@ -114,7 +130,9 @@ __all__ = [
     "reconstruction",
     "reconstruction_regret",
     "regret",
+    "restore",
     "softmax_layer",
     "sufficient_statistic",
     "two_sided_h_score",
 ]
+_pickles.publish("lecam")

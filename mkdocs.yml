@@ -44,5 +44,6 @@ nav:
       - papers.md
       - performance.md
       - limits.md
+      - extending.md
       - architecture.md
       - api.md

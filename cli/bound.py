@@ -4,39 +4,31 @@ import argparse
 from typing import Any
 
 from ..core.errors import InputError
-from ..core.inputs import Labelled, align, as_channel
-from ..core.settings import track
-from ..problems.bound import DistortionBound, distortion_bound
-from ..problems.rate_distortion import Question
-from ..problems.risk import bayes_risk
-from .options import add_command, settings_in_turn, wants_progress
+from ..core.inputs import Labelled, align, as_array, as_channel, as_prior
+from ..core.parallel import track
+from ..problems.decisions.risk import bayes_risk
+from ..problems.information.bound import distortion_bound
+from .options import settings_in_turn, wants_progress
 from .report import bracket_fields, format_bracket, format_table, print_json, round_down
-from .sources import add_closing_options, add_source_options, load_source, read_f, unit_of
-from .tables import load_matrix, load_vector
+from .tables import add_source_options, load_matrix, load_source, load_vector, read_f, unit_of
 
-DEFAULT_F = ["mutual", "hellinger", "chi2", "reverse-kl", "variational", "best"]
+_SMOOTH, _LINEAR = ["mutual", "hellinger", "chi2", "reverse-kl"], ["variational", "best"]
+DEFAULT_F = _SMOOTH + _LINEAR
+_BY_SOLVER = {"highs": _LINEAR, "native": _SMOOTH, "blahut-arimoto": ["mutual"]}
+SUMMARY = "bound from below the risk of any learner that sees a channel's output"
+EXAMPLE = """
+lecam bound --loss '0,1;4,0' --channel '0.8,0.1,0.1;0.1,0.4,0.5' --input-prior 0.5,0.5
+lecam bound --loss zero-one --prior 0.5,0.3,0.2 --rate 1 --bits"""
 
 
-def register(commands: Any) -> None:
-    parser = add_command(
-        commands,
-        "bound",
-        run,
-        "bound from below the risk of any learner that sees a channel's output",
-        "lecam bound --loss '0,1;4,0' --channel '0.8,0.1,0.1;0.1,0.4,0.5' --input-prior 0.5,0.5\n"
-        "lecam bound --loss zero-one --prior 0.5,0.3,0.2 --rate 1 --bits",
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source_options(parser, ", ".join(DEFAULT_F))
     through = parser.add_mutually_exclusive_group(required=True)
     through.add_argument("--channel", help="the feature map, inputs by outputs: a file, or typed")
     through.add_argument("--rate", type=float, help="in place of a channel, its information")
     inputs = parser.add_mutually_exclusive_group()
     inputs.add_argument("--input-prior", help="the distribution of the channel's input, or 'worst'")
-    inputs.add_argument(
-        "--experiment",
-        help="labels by channel inputs. It fixes the input prior, and gives the true Bayes risk",
-    )
-    add_closing_options(parser)
+    inputs.add_argument("--experiment", help="labels by inputs; it also gives the true Bayes risk")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -46,46 +38,30 @@ def run(args: argparse.Namespace) -> None:
     prior, loss = load_source(args, None if experiment is None else len(experiment.values))
     channel, input_prior, risk = _channel(args, prior, loss, experiment)
     only_mutual = channel is None or isinstance(input_prior, str)
-    divergences = read_f(args.f or (["mutual"] if only_mutual else _defaults(args)), ("best",))
+    usual = ["mutual"] if only_mutual else _BY_SOLVER.get(args.solver, DEFAULT_F)
+    divergences = read_f(args.f or usual, ("best",))
     if channel is None and len(divergences) > 1:
         raise InputError("--rate is the information for one f. Give one --f, or a --channel.")
     bounds, turns = [], settings_in_turn(args, len(divergences))
     for f, settings in zip(track(divergences, "Bounds", wants_progress()), turns, strict=True):
         rate = args.rate if args.rate is None or f == "best" else args.rate * unit_of(f, args)[0]
-        bounds.append(
-            distortion_bound(prior, loss, channel, input_prior, rate=rate, f=f, **settings)
-        )
+        bound = distortion_bound(prior, loss, channel, input_prior, rate=rate, f=f, **settings)
+        bounds.append(bound)
     best = max(bounds, key=lambda bound: bound.value)
+    rows, fields, floor = [], {}, round_down(best.value, 8)
+    for bound in bounds:
+        unit, name = unit_of(bound.f, args)
+        at = f"{bound.rate / unit:.6g} {name}".strip()
+        rows.append([bound.f, at, round_down(bound.value, 8), format_bracket(bound), bound.solver])
+        scaled = {key: getattr(bound, key) / unit for key in ("rate", "slope", "potentials")}
+        fields[bound.f.name] = {**bracket_fields(bound), **scaled, "unit": name or None}
     if args.json:
-        report = {"bounds": {bound.f.name: _fields(bound, args) for bound in bounds}}
-        print_json({**report, "bound": best.value, "f": best.f.name, "bayes_risk": risk})
+        print_json({"bounds": fields, "bound": best.value, "f": best.f.name, "bayes_risk": risk})
         return
-    rows = [
-        (
-            b.f,
-            f"{b.rate / unit:.6g} {name}".strip(),
-            round_down(b.value, 8),
-            format_bracket(b),
-            b.solver,
-        )
-        for b in bounds
-        for unit, name in [unit_of(b.f, args)]
-    ]
     print(format_table(["f", "rate", "bound", "bracket", "solver"], rows))
-    print(
-        f"\nNo learner that sees only the output can have a risk below {round_down(best.value, 8)}."
-    )
+    print(f"\nNo learner that sees only the output can have a risk below {floor}.")
     if risk is not None:
         print(f"With this experiment, the true Bayes risk is {risk:.8g}.")
-
-
-def _defaults(args: argparse.Namespace) -> list[str]:
-    """The usual divergences that the chosen solver can take."""
-    linear = ["variational", "best"]
-    smooth = [name for name in DEFAULT_F if name not in linear]
-    return {"highs": linear, "native": smooth, "blahut-arimoto": ["mutual"]}.get(
-        args.solver, DEFAULT_F
-    )
 
 
 def _channel(
@@ -103,28 +79,15 @@ def _channel(
                 "--channel needs --input-prior (a distribution, or 'worst') or --experiment: "
                 "assuming a uniform input could put the bound above the true risk."
             )
-        worst = args.input_prior == "worst"
-        return (
-            channel,
-            "worst" if worst else load_vector(args, args.input_prior, "--input-prior"),
-            None,
-        )
-    question = Question(prior, loss, None)
-    rows = align(experiment, "--experiment", len(question.prior), question.y_labels, "labels")
-    channel = align(
-        channel, "--channel", rows.values.shape[1], rows.columns, "columns of --experiment"
-    )
-    joint = question.prior[:, None] * rows.values
+        if args.input_prior == "worst":
+            return channel, "worst", None
+        return channel, load_vector(args, args.input_prior, "--input-prior"), None
+    masses, labels, _ = as_prior(prior)
+    if not isinstance(loss, str):
+        labels = align(as_array(loss, "loss", 2), "loss", len(masses), labels, "labels").rows
+    rows = align(experiment, "--experiment", len(masses), labels, "labels")
+    inputs = rows.values.shape[1]
+    channel = align(channel, "--channel", inputs, rows.columns, "columns of --experiment")
+    joint = masses[:, None] * rows.values
     risk = bayes_risk(Labelled((joint @ channel.values).T, None, rows.rows), loss)
     return channel, joint.sum(axis=0), risk
-
-
-def _fields(bound: DistortionBound, args: argparse.Namespace) -> dict[str, Any]:
-    unit, name = unit_of(bound.f, args)
-    rate = {"rate": bound.rate / unit, "unit": name or None}
-    return {
-        **bracket_fields(bound),
-        **rate,
-        "slope": bound.slope / unit,
-        "potentials": bound.potentials / unit,
-    }

@@ -1,31 +1,22 @@
 """`lecam capacity`: the most information that a channel can carry."""
 
 import argparse
-from typing import Any
 
 import numpy as np
 
 from ..core.divergences import MUTUAL
-from ..problems.capacity import capacity
-from .options import add_bits, add_command, add_solver_options, solver_settings
+from ..problems.information.capacity import capacity
+from .options import add_bits, add_solver_options, solver_settings
 from .report import bracket_fields, format_bracket, format_table, print_json
-from .sources import unit_of
-from .tables import add_table_options, load_matrix
+from .tables import add_table_options, load_matrix, unit_of
 
 MOST_INPUTS = 40
+SUMMARY = "find a channel's capacity and the input that attains it"
+EXAMPLE = "lecam capacity '1,0;0.25,0.75' --bits"
 
 
-def register(commands: Any) -> None:
-    parser = add_command(
-        commands,
-        "capacity",
-        run,
-        "find a channel's capacity and the input that attains it",
-        "lecam capacity '1,0;0.25,0.75' --bits",
-    )
-    parser.add_argument(
-        "channel", metavar="CHANNEL", help="a row for each input that sums to 1: a file, or typed"
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("channel", metavar="CHANNEL", help="inputs by outputs: a file, or typed")
     add_bits(parser)
     add_solver_options(parser)
     add_table_options(parser, observations=False)

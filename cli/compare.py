@@ -4,9 +4,9 @@ import argparse
 from typing import Any
 
 from ..core.inputs import align, as_channel
-from ..problems.comparison import BlackwellOrder, Comparison, compare_experiments
-from ..problems.deficiency import Deficiency
-from .options import add_command, add_solver_options, solver_settings
+from ..problems.deficiency.comparison import BlackwellOrder, compare_experiments
+from ..problems.deficiency.measure import Deficiency
+from .options import add_solver_options, solver_settings
 from .report import bracket_fields, format_bracket, format_table, print_json, round_down
 from .tables import add_table_options, load_matrix, load_vector
 
@@ -18,30 +18,18 @@ VERDICTS = {
     "undecided": "The order is undecided. Allow more time, or raise --tol.",
 }
 LARGEST_PRINTED = 400
+SUMMARY = "compare two experiments in both directions"
+EXAMPLE = """
+lecam compare '0.7,0.3,0;0,0.3,0.7' '0.9,0.1;0.1,0.9' --evidence
+lecam compare old_sensor.csv new_sensor.csv --prior worst"""
 
 
-def register(commands: Any) -> None:
-    parser = add_command(
-        commands,
-        "compare",
-        run,
-        "compare two experiments in both directions",
-        "lecam compare '0.7,0.3,0;0,0.3,0.7' '0.9,0.1;0.1,0.9' --evidence\n"
-        "lecam compare old_sensor.csv new_sensor.csv --prior worst",
-    )
-    parser.add_argument(
-        "first",
-        metavar="A",
-        help="an experiment, with a row for each label that sums to 1: a file, or typed",
-    )
-    parser.add_argument("second", metavar="B", help="another experiment on the same labels")
-    parser.add_argument(
-        "--prior",
-        help="weights on the labels: a file, typed as in 0.3,0.7, or 'worst' (default: uniform)",
-    )
-    parser.add_argument(
-        "--evidence", action="store_true", help="print each garbling or separating loss"
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("first", metavar="A", help="a row for each label that sums to 1: a file, or typed")
+    add("second", metavar="B", help="another experiment on the same labels")
+    add("--prior", help="label weights: a file, typed as 0.3,0.7, or 'worst' (default: uniform)")
+    add("--evidence", action="store_true", help="print each garbling or separating loss")
     add_solver_options(parser)
     add_table_options(parser, observations=False)
 
@@ -55,16 +43,22 @@ def run(args: argparse.Namespace) -> None:
         prior = load_vector(args, prior, "--prior")
     result = compare_experiments(first, second, prior, **solver_settings(args))
     if args.json:
-        print_json(
-            {
-                "relation": result.relation,
-                "distance": bracket_fields(result),
-                "forward": _fields(result.forward, result.first_dominates),
-                "backward": _fields(result.backward, result.second_dominates),
-            }
-        )
-    else:
-        print(_text(result, args.evidence))
+        report = {"relation": result.relation, "distance": bracket_fields(result)}
+        report["forward"] = _fields(result.forward, result.first_dominates)
+        report["backward"] = _fields(result.backward, result.second_dominates)
+        print_json(report)
+        return
+    numbers = [
+        ("using A in place of B", result.forward),
+        ("using B in place of A", result.backward),
+        ("distance (the larger)", result),
+    ]
+    rows = [(name, f"{round(n.value, 9):.6g}", format_bracket(n)) for name, n in numbers]
+    parts = [format_table(["Deficiency", "value", "bracket"], rows), VERDICTS[result.relation]]
+    if args.evidence:
+        parts.append(_evidence(result.first_dominates, "A", "B"))
+        parts.append(_evidence(result.second_dominates, "B", "A"))
+    print("\n\n".join(parts))
 
 
 def _fields(found: Deficiency, order: BlackwellOrder) -> dict[str, Any]:
@@ -78,20 +72,6 @@ def _fields(found: Deficiency, order: BlackwellOrder) -> dict[str, Any]:
         "source_outputs": found.z_labels,
         "target_outputs": found.x_labels,
     }
-
-
-def _text(result: Comparison, evidence: bool) -> str:
-    numbers = [
-        ("using A in place of B", result.forward),
-        ("using B in place of A", result.backward),
-        ("distance (the larger)", result),
-    ]
-    rows = [(name, f"{round(n.value, 9):.6g}", format_bracket(n)) for name, n in numbers]
-    parts = [format_table(["Deficiency", "value", "bracket"], rows), VERDICTS[result.relation]]
-    if evidence:
-        parts.append(_evidence(result.first_dominates, "A", "B"))
-        parts.append(_evidence(result.second_dominates, "B", "A"))
-    return "\n\n".join(parts)
 
 
 def _evidence(order: BlackwellOrder, source: str, target: str) -> str:

@@ -1,20 +1,15 @@
 """`lecam figures`: the figures of both papers."""
 
 import argparse
-from typing import Any
 
-from .options import add_command, wants_progress
+from .options import wants_progress
 from .report import print_json
 
+SUMMARY = "compute the papers' figures, with their numbers as CSV"
+EXAMPLE = "lecam figures --out paper-figures"
 
-def register(commands: Any) -> None:
-    parser = add_command(
-        commands,
-        "figures",
-        run,
-        "compute the papers' figures, with their numbers as CSV",
-        "lecam figures --out paper-figures",
-    )
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="FOLDER", help="where to write them")
     parser.set_defaults(out_suffixes=None)
 

@@ -8,14 +8,15 @@ from typing import Any
 
 from ..core.errors import InputError, warn
 from ..core.settings import as_count
-from ..problems.h_score import HScore, HScoreAccumulator, aic_h_score, as_shrinkage
-from .options import add_command, wants_progress
+from ..problems.modal.h_score import HScore, HScoreAccumulator, aic_h_score, as_shrinkage
+from .options import wants_progress
 from .report import format_table, print_json
 from .tables import add_file_options, file_options
 
 _SUFFIXES = {"k": "e3", "m": "e6", "b": "e9", "g": "e9"}
 
 _COLUMNS: tuple[tuple[str, str, Callable[[Any], str]], ...] = (
+    ("file", "model", str),
     ("parameters", "paras (M)", lambda count: f"{count / 1e6:.4g}"),
     ("h", "H", "{:.4f}".format),
     ("h_aic", "H_AIC", "{:.4f}".format),
@@ -23,17 +24,13 @@ _COLUMNS: tuple[tuple[str, str, Callable[[Any], str]], ...] = (
     ("n_features", "features", str),
     ("noise", "noise", "{:.4f}".format),
     ("ceiling", "ceiling", "{:g}".format),
+    ("shrinkage", "shrinkage", "{:.3g}".format),
 )
+SUMMARY = "rank sets of features by how well they could forecast the labels"
+EXAMPLE = "lecam hscore vgg.npy resnet.npy --labels labels.csv --parameters 138.4M,25.6M"
 
 
-def register(commands: Any) -> None:
-    parser = add_command(
-        commands,
-        "hscore",
-        run,
-        "rank sets of features by how well they could forecast the labels",
-        "lecam hscore vgg.npy resnet.npy --labels labels.csv --parameters 138.4M,25.6M",
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("features", nargs="+", metavar="FEATURES", help=".npy or CSV, with one row per sample")
     add("--labels", required=True, metavar="FILE", help="the class of each sample")
@@ -49,9 +46,7 @@ def run(args: argparse.Namespace) -> None:
     parameters = _one_for_each(args.parameters, "--parameters", len(args.features))
     accuracies = _one_for_each(args.accuracy, "--accuracy", len(args.features))
     if any(count is not None and count != round(count) for count in parameters):
-        raise InputError(
-            f"--parameters takes whole counts; got {args.parameters}. Add M for millions."
-        )
+        raise InputError(f"--parameters {args.parameters} must be whole. Add M for millions.")
     if args.samples is not None:
         as_count(args.samples, "--samples")
     try:
@@ -69,37 +64,24 @@ def run(args: argparse.Namespace) -> None:
                 f"{models[0]['n_samples']:,}. Score every model on the same samples."
             )
         trained_on = args.samples or score.n_samples
+        h_aic = None if count is None else aic_h_score(score.value, count, trained_on)
+        model = {"file": path, "parameters": count and int(count), "h": score.value, "h_aic": h_aic}
         fields = ("n_samples", "n_features", "rank", "noise", "ceiling", "shrinkage")
-        models.append(
-            {
-                "file": path,
-                "parameters": None if count is None else int(count),
-                "h": score.value,
-                "h_aic": None if count is None else aic_h_score(score.value, count, trained_on),
-                "accuracy": accuracy,
-                **{name: getattr(score, name) for name in fields},
-            }
-        )
+        models.append(model | {"accuracy": accuracy} | {f: getattr(score, f) for f in fields})
     key, title = ("h", "H") if args.parameters is None else ("h_aic", "H_AIC")
     models.sort(key=lambda model: -model[key])
     if args.json:
         print_json({"ranked_by": key, "n_classes": len(score.y_labels), "models": models})
         return
-    columns = [*_COLUMNS, *([("shrinkage", "shrinkage", "{:.3g}".format)] if shrinkage else [])]
-    rows = [
-        [
-            model["file"],
-            *("-" if model[name] is None else show(model[name]) for name, _, show in columns),
-        ]
-        for model in models
-    ]
+    columns = _COLUMNS if shrinkage else _COLUMNS[:-1]
+    rows = [["-" if m[f] is None else show(m[f]) for f, _, show in columns] for m in models]
     print(f"{score.n_samples:,} samples in {len(score.y_labels):,} classes, ranked by {title}\n")
-    print(format_table(["model", *(title for _, title, _ in columns)], rows))
+    print(format_table([title for _, title, _ in columns], rows))
 
 
 def _score(path: str, args: argparse.Namespace, shrinkage: float | str) -> HScore:
     """Score one file, with its name in any error or warning."""
-    from ..learn.feature_files import read_features, read_labels
+    from ..formats.tables import read_features, read_labels
 
     options = file_options(args)
     features = read_features(path, options)

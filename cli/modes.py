@@ -10,23 +10,19 @@ from ..core.arrays import Array
 from ..core.errors import InputError
 from ..core.files import write_csv
 from ..core.settings import DEFAULT_TOL, as_count
-from ..problems.modes import METHODS, Modes, modes
-from .options import add_command, wants_progress
+from ..problems.modal.modes import METHODS, Modes, modes
+from .options import wants_progress
 from .report import format_table, print_json
 from .tables import add_table_options, load_table
 
 DEFAULT_MODES = 5
 SHOWN_ROWS = 20
+_FIELDS = ("correlations", "maximal_correlation", "inertia", "residual", "converged", "method")
+SUMMARY = "find the most correlated features of a table's rows and columns"
+EXAMPLE = "lecam modes examples/flights_route_delay.csv -k 2 --plot biplot.png"
 
 
-def register(commands: Any) -> None:
-    parser = add_command(
-        commands,
-        "modes",
-        run,
-        "find the most correlated features of a table's rows and columns",
-        "lecam modes examples/flights_route_delay.csv -k 2 --plot biplot.png",
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("table", metavar="TABLE", help="counts, or with --x and --y one row per observation")
     add("-k", "--n-modes", type=int, metavar="K", help=f"how many (default: up to {DEFAULT_MODES})")
@@ -48,14 +44,8 @@ def run(args: argparse.Namespace) -> None:
             f"-k is {count}, but {args.table} has only {available}: one mode fewer than its "
             "non-empty rows or columns. Ask for fewer, or leave -k out."
         )
-    found = modes(
-        table,
-        count or None,
-        method=args.method,
-        tol=args.tol,
-        time_limit=args.time_limit,
-        progress=wants_progress(),
-    )
+    settings = {"tol": args.tol, "time_limit": args.time_limit, "progress": wants_progress()}
+    found = modes(table, count or None, method=args.method, **settings)
     sides = {
         "x": (list(table.index), found.x_masses, found.x_features),
         "y": (list(table.columns), found.y_masses, found.y_features),
@@ -76,46 +66,34 @@ def run(args: argparse.Namespace) -> None:
         )
         write_csv(args.out, ["variable", "value", "mass", *titles], rows)
     if args.json:
-        fields = (
-            "correlations",
-            "maximal_correlation",
-            "inertia",
-            "residual",
-            "converged",
-            "method",
-        )
-        report = {name: getattr(found, name) for name in fields}
+        report = {name: getattr(found, name) for name in _FIELDS}
         for side, (names, _, features) in sides.items():
             report[f"{side}_features"] = dict(zip(names, features, strict=True))
         print_json(report)
         return
-    print(_summary(found))
+    print(f"maximal correlation {found.maximal_correlation:.7f}")
+    if found.maximal_correlation > 1 - 1e-12:
+        print("The table falls into blocks that share no row or column.")
     if titles:
+        print(f"\n{_correlations(found)}")
         print(f"\n{_features('row', titles, *sides['x'])}")
         print(f"\n{_features('column', titles, *sides['y'])}")
 
 
-def _summary(found: Modes) -> str:
-    lines = [f"maximal correlation {found.maximal_correlation:.7f}"]
-    if found.maximal_correlation > 1 - 1e-12:
-        lines.append("The table falls into blocks that share no row or column.")
+def _correlations(found: Modes) -> str:
     ceilings = np.cumsum(found.correlations**2) / 2
     rows = [
         [i + 1, f"{value:.7f}", f"{found.shares[i]:.1%}", f"{ceilings[i]:.6g}"]
         for i, value in enumerate(found.correlations)
     ]
-    if rows:
-        lines += ["", format_table(["mode", "correlation", "of chi2", "H-score so far"], rows)]
-    return "\n".join(lines)
+    return format_table(["mode", "correlation", "of chi2", "H-score so far"], rows)
 
 
 def _features(
     kind: str, titles: list[str], names: Sequence[Any], masses: Array, features: Array
 ) -> str:
     shown = np.sort(np.argsort(-masses, kind="stable")[:SHOWN_ROWS])
-    rows = [
-        [names[i], f"{masses[i]:.1%}", *(f"{value:z.4f}" for value in features[i])] for i in shown
-    ]
+    rows = [[names[i], f"{masses[i]:.1%}", *map("{:z.4f}".format, features[i])] for i in shown]
     text = format_table([kind, "mass", *titles], rows)
     if len(shown) < len(names):
         text += f"\n(the {len(shown)} commonest of {len(names):,}; --out FILE writes them all)"

@@ -3,30 +3,14 @@
 import argparse
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
 from ..core.files import check_writable
 from ..core.settings import DEFAULT_TOL, Deadline
-
-
-def add_command(
-    commands: Any, name: str, run: Callable[[argparse.Namespace], None], summary: str, example: str
-) -> argparse.ArgumentParser:
-    """Add a command with its example and `--json`."""
-    parser: argparse.ArgumentParser = commands.add_parser(
-        name,
-        help=summary,
-        description=f"{summary[0].upper()}{summary[1:]}.",
-        epilog="example:\n" + "\n".join(f"  {line}" for line in example.splitlines()),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    parser.add_argument("--json", action="store_true", help="print JSON for scripts")
-    parser.set_defaults(run=run, out=None, plot=None, out_suffixes=(".csv",))
-    return parser
+from ..solvers.registry import solver_names
 
 
 def check_outputs(args: argparse.Namespace) -> None:
@@ -50,14 +34,10 @@ def check_outputs(args: argparse.Namespace) -> None:
 
 
 def add_solver_options(parser: argparse.ArgumentParser, tol: float | None = DEFAULT_TOL) -> None:
-    group = parser.add_argument_group("solver")
-    group.add_argument(
-        "--solver", default="auto", help="auto (default), native, highs, scs or blahut-arimoto"
-    )
-    group.add_argument("--tol", type=float, default=tol, help="width of the bracket to aim for")
-    group.add_argument(
-        "--time-limit", type=float, metavar="SECONDS", help="stop early; the bracket still holds"
-    )
+    add = parser.add_argument_group("solver").add_argument
+    add("--solver", default="auto", help=f"{', '.join(solver_names())} (default: auto)")
+    add("--tol", type=float, default=tol, help="width of the bracket to aim for")
+    add("--time-limit", type=float, metavar="SECONDS", help="stop early; the bracket still holds")
 
 
 def solver_settings(args: argparse.Namespace) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import importlib
 import io
 import os
 import sys
+import textwrap
 import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -14,17 +15,10 @@ from typing import Any
 from ..core.errors import InputError, SolverError
 from .options import check_outputs
 
-# Each module has `register(commands)`, and imports anything slow only when it runs.
+# Each module has SUMMARY, EXAMPLE, `add_arguments` and `run`, and imports anything slow in `run`.
 COMMANDS = (
-    "features",
-    "apply",
-    "compare",
-    "bound",
-    "curve",
-    "capacity",
-    "modes",
-    "hscore",
-    "figures",
+    *("features", "apply", "compare", "bound", "curve", "capacity"),
+    *("modes", "hscore", "figures"),
 )
 
 
@@ -43,17 +37,15 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:
-        importlib.import_module(f"{__package__}.{name}").register(commands)
+        module = importlib.import_module(f"{__package__}.{name}")
+        command = commands.add_parser(name, help=module.SUMMARY, allow_abbrev=False)
+        command.description = f"{module.SUMMARY[0].upper()}{module.SUMMARY[1:]}."
+        command.epilog = "example:\n" + textwrap.indent(module.EXAMPLE.strip(), "  ")
+        command.formatter_class = argparse.RawDescriptionHelpFormatter
+        command.add_argument("--json", action="store_true", help="print JSON for scripts")
+        command.set_defaults(run=module.run, out=None, plot=None, out_suffixes=(".csv",))
+        module.add_arguments(command)
     return parser
-
-
-@functools.cache  # a file that is read several times warns once
-def _say(message: str) -> None:
-    print(f"lecam: warning: {message}", file=sys.stderr)
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    _say(str(message))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -61,10 +53,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # names may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
-    _say.cache_clear()
+    # A file that is read several times warns once.
+    say = functools.cache(lambda text: print(f"lecam: warning: {text}", file=sys.stderr))
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            warnings.showwarning = lambda message, *_, **__: say(str(message))
             check_outputs(args)
             args.run(args)
         sys.stdout.flush()

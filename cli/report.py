@@ -49,13 +49,10 @@ def format_bracket(result: Certified, unit: float = 1.0) -> str:
 
 def format_table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
     """Align columns: the first to the left, the others to the right."""
-    cells = [[_printable(cell) for cell in row] for row in (header, *rows)]
+    texts = (map(str, row) for row in (header, *rows))
+    cells = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in texts]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
         for row in cells
     )
-
-
-def _printable(cell: Any) -> str:
-    return str(cell) if str(cell).isprintable() else repr(str(cell))

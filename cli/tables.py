@@ -1,27 +1,28 @@
-"""The commands' inputs: files, and matrices or vectors typed in place."""
+"""The commands' inputs: files, matrices or vectors typed in place, and the names of f."""
 
 import argparse
+import math
 import os
 import re
+from contextlib import suppress
+from dataclasses import asdict, fields
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
+from ..core.divergences import NAMED, Alpha, Divergence
 from ..core.errors import InputError
-from ..core.losses import NAMED
+from ..core.losses import NAMED as LOSSES
+from ..formats.options import DECIMALS, TOTALS, FileOptions
+from .options import add_bits, add_solver_options
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..learn.sources import FileOptions
-
-_SPELT = {
+X_HELP = "the categories, by name or by number from 1; repeat it to cross columns"
+_SPELT: dict[str, Any] = {
     "sep": {"tab": "\t", "\\t": "\t", "space": " "},
     "quote": {"none": "", "double": '"', "single": "'"},
 }
-_SETTINGS = (
-    *("header", "row_names", "totals", "skip", "skip_footer", "blank_is_zero", "decimal"),
-    *("sep", "quote", "encoding", "sheet"),
-)
 
 
 def add_table_options(parser: argparse.ArgumentParser, *, observations: bool = True) -> None:
@@ -32,15 +33,10 @@ def add_table_options(parser: argparse.ArgumentParser, *, observations: bool = T
     """
     parser.set_defaults(has_main_table=observations)
     if observations:
-        group = parser.add_argument_group("a file with one row per observation")
-        group.add_argument(
-            "--x",
-            action="append",
-            metavar="COLUMN",
-            help="the categories, by name or by number from 1; repeat it to cross columns",
-        )
-        group.add_argument("--y", metavar="COLUMN", help="the label")
-        group.add_argument("--weight", metavar="COLUMN", help="how many times each row counts")
+        add = parser.add_argument_group("a file with one row per observation").add_argument
+        add("--x", action="append", metavar="COLUMN", help=X_HELP)
+        add("--y", metavar="COLUMN", help="the label")
+        add("--weight", metavar="COLUMN", help="how many times each row counts")
     add_file_options(parser, totals=observations)
 
 
@@ -54,9 +50,9 @@ def add_file_options(
     if numbers:
         add("--row-names", action=either, help="whether the first column names the rows")
         if totals:
-            add("--totals", choices=("drop", "keep"), help="what to do with a totals row or column")
+            add("--totals", choices=TOTALS, help="what to do with a totals row or column")
         add("--blank-is-zero", action="store_true", help="read empty cells as 0")
-        add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
+        add("--decimal", choices=DECIMALS, metavar="MARK", help="the decimal mark: . or ,")
     add("--skip", type=int, default=0, metavar="N", help="pass over the first N rows")
     add("--skip-footer", type=int, default=0, metavar="N", help="pass over the last N rows")
     add("--sep", metavar="MARK", help="the separator: a character, tab or space")
@@ -65,28 +61,21 @@ def add_file_options(
     add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first with a table)")
 
 
-def _settings(args: argparse.Namespace) -> dict[str, Any]:
-    given = {name: getattr(args, name) for name in _SETTINGS if hasattr(args, name)}
-    return {name: _SPELT.get(name, {}).get(value, value) for name, value in given.items()}
-
-
-def file_options(args: argparse.Namespace) -> "FileOptions":
+def file_options(args: argparse.Namespace) -> FileOptions:
     """What the flags of `add_file_options` say."""
-    from ..learn.sources import FileOptions
+    given = {field.name: getattr(args, field.name, field.default) for field in fields(FileOptions)}
+    return FileOptions(**{name: _SPELT.get(name, {}).get(v, v) for name, v in given.items()})
 
-    return FileOptions(**_settings(args))
 
-
-def _matrix_options(args: argparse.Namespace) -> "FileOptions":
-    return file_options(argparse.Namespace() if getattr(args, "has_main_table", False) else args)
+def _matrix_options(args: argparse.Namespace) -> FileOptions:
+    return FileOptions() if args.has_main_table else file_options(args)
 
 
 def load_table(args: argparse.Namespace, path: str) -> "pd.DataFrame":
     """Counts or probabilities `[x, y]`, from a table or from one row per observation."""
-    from ..learn.tables import read_table
+    from ..formats.tables import read_table
 
-    columns: dict[str, Any] = {name: getattr(args, name, None) for name in ("x", "y", "weight")}
-    return read_table(path, **columns, **_settings(args))
+    return read_table(path, x=args.x, y=args.y, weight=args.weight, **asdict(file_options(args)))
 
 
 def load_matrix(args: argparse.Namespace, path: str, name: str) -> "pd.DataFrame":
@@ -95,7 +84,7 @@ def load_matrix(args: argparse.Namespace, path: str, name: str) -> "pd.DataFrame
 
     if _is_typed(path):
         return pd.DataFrame(_typed_rows(path, name))
-    from ..learn.tables import read_matrix
+    from ..formats.tables import read_matrix
 
     return read_matrix(path, _matrix_options(args))
 
@@ -105,7 +94,7 @@ def load_vector(args: argparse.Namespace, text_or_path: str, name: str) -> "pd.S
     import pandas as pd
 
     if not _is_typed(text_or_path):
-        from ..learn.tables import read_vector
+        from ..formats.tables import read_vector
 
         return read_vector(text_or_path, _matrix_options(args))
     rows = _typed_rows(text_or_path, name)
@@ -119,11 +108,11 @@ def load_vector(args: argparse.Namespace, text_or_path: str, name: str) -> "pd.S
 
 def load_loss(args: argparse.Namespace, name_or_path: str) -> Any:
     """A loss's name, or a cost matrix `[y, action]` as `load_matrix` reads it."""
-    if name_or_path.lower() in NAMED:
+    if name_or_path.lower() in LOSSES:
         return name_or_path.lower()
     if not os.path.exists(name_or_path) and re.fullmatch(r"[A-Za-z][\w-]*|0-1", name_or_path):
         raise InputError(
-            f"The loss {name_or_path!r} is neither a file nor one of {', '.join(NAMED)}. "
+            f"The loss {name_or_path!r} is neither a file nor one of {', '.join(LOSSES)}. "
             "A cost matrix can also be typed, as in '0,1;4,0'."
         )
     return load_matrix(args, name_or_path, "loss")
@@ -150,13 +139,51 @@ def _typed_rows(text: str, name: str) -> list[list[float]]:
 
 
 def _typed_number(cell: str, name: str, row: int, column: int) -> float:
-    try:
-        number = float(Fraction(cell) if "/" in cell else cell)
-    except (ValueError, ArithmeticError):
-        number = float("nan")
-    if number != number:
-        raise InputError(
-            f"{name}: the entry in row {row}, column {column} is {cell!r}, not a number. "
-            "Type numbers such as 0.25, 1/3 or inf, or give a file's name."
-        )
-    return number
+    with suppress(ValueError, ArithmeticError):
+        if not math.isnan(number := float(Fraction(cell) if "/" in cell else cell)):
+            return number
+    raise InputError(
+        f"{name}: the entry in row {row}, column {column} is {cell!r}, not a number. "
+        "Type numbers such as 0.25, 1/3 or inf, or give a file's name."
+    )
+
+
+def add_source_options(parser: argparse.ArgumentParser, default_f: str) -> None:
+    """Add the source's flags, with those of the solver and of files."""
+    add, losses, divergences = parser.add_argument, ", ".join(LOSSES), ", ".join(NAMED)
+    add("--loss", required=True, help=f"{losses}, or labels by actions: a file, or as '0,1;4,0'")
+    add("--prior", help="the labels' distribution: a file, or typed as 0.3,0.7 (default: uniform)")
+    several = f"repeat it for several (default: {default_f})"
+    add("--f", action="append", metavar="NAME", help=f"{divergences} or alpha=B; {several}")
+    add_bits(parser)
+    add_solver_options(parser, tol=None)
+    add_table_options(parser, observations=False)
+
+
+def load_source(args: argparse.Namespace, n_labels: int | None = None) -> tuple[Any, Any]:
+    """The prior and the loss."""
+    loss = load_loss(args, args.loss)
+    if args.prior is not None:
+        return load_vector(args, args.prior, "--prior"), loss
+    if n_labels is None and isinstance(loss, str):
+        raise InputError(f"The loss {loss!r} does not say how many labels there are. Give --prior.")
+    return [1] * (n_labels or len(loss)), loss
+
+
+def read_f(names: list[str], extra: tuple[str, ...] = ()) -> list[Any]:
+    """The divergences that `--f` names. Those in `extra` stay as names."""
+    chosen: list[Any] = []
+    for name in dict.fromkeys(part.strip().lower() for text in names for part in text.split(",")):
+        power = re.fullmatch(r"alpha[=:(]([-+]?(?:\d+\.?\d*|\.\d+))\)?", name)
+        if not (power or name in NAMED or name in extra):
+            choices = ", ".join([*NAMED, *extra])
+            raise InputError(f"--f must be one of {choices}, or such as alpha=0.3; got {name!r}.")
+        chosen.append(Alpha(float(power[1])) if power else NAMED.get(name, name))
+    return chosen
+
+
+def unit_of(f: Divergence, args: argparse.Namespace) -> tuple[float, str]:
+    """What to divide this f's information by, and the name of the unit, if it has one."""
+    if not f.in_nats:
+        return 1.0, ""
+    return (math.log(2), "bits") if args.bits else (1.0, "nats")

@@ -10,6 +10,8 @@ Array: TypeAlias = NDArray[Any]
 Labels: TypeAlias = tuple[Hashable, ...] | None
 
 EPS = float(np.finfo(float).eps)
+TINY = 1e-300
+"""Stands in for 0 under a logarithm or as a divisor."""
 
 
 def normalise_rows(weights: Array, empty: Array | None = None) -> Array:
@@ -24,6 +26,14 @@ def expect(weights: Array, values: Array) -> Array:
     """Sum `weights * values` over the last axis, where 0 times infinity is 0."""
     total: Array = (weights * np.where(weights > 0, values, 0.0)).sum(axis=-1)
     return total
+
+
+def expected_costs(weights: Array, costs: Array) -> Array:
+    """The matrix product `weights @ costs`, where 0 times an infinite cost is 0."""
+    forbidden = ~np.isfinite(costs)
+    if not forbidden.any():
+        return np.asarray(weights @ costs)
+    return np.where(weights @ forbidden > 0, np.inf, weights @ np.where(forbidden, 0.0, costs))
 
 
 def one_hot(groups: Array, n_groups: int) -> Array:
@@ -60,7 +70,7 @@ def nearest_prior(posteriors: Array, masses: Array, prior: Array) -> int:
 
     Nearness is relative entropy, as in L1 all nearly pure groups are about equally far.
     """
-    log_ratios = np.log(np.maximum(posteriors, 1e-300)) - np.log(np.maximum(prior, 1e-300))
+    log_ratios = np.log(np.maximum(posteriors, TINY)) - np.log(np.maximum(prior, TINY))
     divergences = (posteriors * log_ratios).sum(axis=1).round(14)
     return int(np.where(masses > 0, divergences, np.inf).argmin())
 

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import EPS, Array
+from .arrays import EPS, TINY, Array
+from .pickles import stored
 from .settings import as_number
 
 
@@ -21,13 +22,20 @@ def quiet() -> np.errstate:
 
 
 class Divergence(ABC):
-    """A convex f with f(1) = 0. Calling it evaluates f."""
+    """A convex f with f(1) = 0. An instance of a subclass is taken wherever a name is.
+
+    A subclass describes g(t) = t f(1/t) by `g`, `slope`, `ratio` and `conjugate`, each acting on
+    arrays entry by entry. With `cone` too, SCS and `to_cvxpy` take it. Calling it evaluates f.
+    """
 
     name: str
     smooth = True
     """Whether g is strictly convex with a continuous slope, as Newton's method needs."""
     rounding = 0.0
     """The error of a computed information that does not shrink with it. A bound allows for it."""
+
+    def __init_subclass__(cls) -> None:
+        cls.name = vars(cls).get("name", cls.__name__)
 
     def __call__(self, t: Any) -> Array:
         with quiet():
@@ -37,8 +45,8 @@ class Divergence(ABC):
         return self.name
 
     def f(self, t: Array) -> Array:
-        """t g(1/t). Unless overridden, the divergence is symmetric and this is g."""
-        return self.g(t)
+        """t g(1/t)."""
+        return np.asarray(np.maximum(t, TINY) * self.g(1 / np.maximum(t, TINY)))
 
     @abstractmethod
     def g(self, t: Array) -> Array:
@@ -59,6 +67,21 @@ class Divergence(ABC):
     def quick_conjugate(self, v: Array, t: Array) -> Array:
         """The conjugate, given `t = ratio(v)`. It steers solvers, and certifies nothing."""
         return self.conjugate(v)
+
+    def maximiser(self, v: Array) -> Array:
+        """The t that attains the conjugate."""
+        return self.ratio(v)[0]
+
+    def cone(self, joint: Any, product: Any) -> tuple[Any, list[Any]]:
+        """In cvxpy, the sum of `product * g(joint / product)`, and any constraints that it needs.
+
+        Both arguments are affine vectors that sum to 1.
+        """
+        raise NotImplementedError
+
+    @property
+    def has_cone(self) -> bool:
+        return type(self).cone is not Divergence.cone
 
     @property
     def in_nats(self) -> bool:
@@ -88,6 +111,13 @@ class Divergence(ABC):
             joint = joint[np.ix_(rows > 0, columns > 0)]
             rows, columns = rows[rows > 0], columns[columns > 0]
         return max(float(rows @ self.between(joint / rows[:, None], columns / rows.sum())), 0.0)
+
+
+def _rotated_cone(x: Any, y: Any, z: Any) -> Any:
+    """x y >= z^2, entry by entry."""
+    import cvxpy as cp
+
+    return cp.SOC(x + y, cp.vstack([2 * z, x - y]), axis=0)
 
 
 def _power(x: Array, exponent: float) -> Array:
@@ -150,7 +180,7 @@ class Alpha(Divergence):
             t = _power(base * (1 / self.scale), 1 / c)
         else:
             t = _power(np.maximum(base, 0.0) * (1 / self.scale), 1 / c)
-        return t, t / (np.maximum(base, 1e-300) if c > 0 else base)
+        return t, t / (np.maximum(base, TINY) if c > 0 else base)
 
     def conjugate(self, v: Array) -> Array:
         log = self._log_ratio(v)
@@ -160,6 +190,22 @@ class Alpha(Divergence):
         if self.b == 0.5:
             return np.asarray((np.sqrt(t) - 1) * (2 * self.scale))
         return self.conjugate(v)
+
+    def cone(self, joint: Any, product: Any) -> tuple[Any, list[Any]]:
+        import cvxpy as cp
+
+        # Alpha(b) of (P, N) is Alpha(1 - b) of (N, P).
+        b, p, n = (self.b, joint, product) if self.b >= 0.5 else (1 - self.b, product, joint)
+        t = cp.Variable(joint.size, name="terms")
+        if b == 1:
+            return self.scale * cp.sum(cp.rel_entr(p, n)), []
+        if b == 2:
+            return self.scale * cp.sum(t) / 2, [_rotated_cone(t, n, p - n)]
+        if b == 0.5:
+            cone = _rotated_cone(p, n, t)
+        else:
+            cone = cp.PowCone3D(p, n, t, b) if b < 1 else cp.PowCone3D(t, n, p, 1 / b)
+        return self.scale * (cp.sum(t) - 1) / (b * (b - 1)), [cone]
 
     def between(self, posteriors: Array, prior: Array) -> Array:
         if self.b == 0.5:
@@ -174,9 +220,9 @@ class Alpha(Divergence):
             rows, columns = joint.sum(axis=1), joint.sum(axis=0)
             total = 0.0
             for part in np.array_split(joint, 1 + joint.size // 32_768):  # each fits the cache
-                total += float(np.vdot(part, np.log(np.maximum(part, 1e-300))))
+                total += float(np.vdot(part, np.log(np.maximum(part, TINY))))
             for marginal in (rows, columns):
-                total -= float(marginal @ np.log(np.maximum(marginal, 1e-300)))
+                total -= float(marginal @ np.log(np.maximum(marginal, TINY)))
             if total > 0.01:
                 return total
         return super().information(joint)
@@ -189,6 +235,7 @@ def _named_power(name: str, b: float, scale: float = 1.0) -> Alpha:
     return f
 
 
+@stored
 class JensenShannon(Divergence):
     name = "jensen-shannon"
 
@@ -208,7 +255,16 @@ class JensenShannon(Divergence):
     def conjugate(self, v: Array) -> Array:
         return np.asarray(-np.log1p(-np.minimum(np.expm1(2 * v), 1.0)) / 2)
 
+    def cone(self, joint: Any, product: Any) -> tuple[Any, list[Any]]:
+        import cvxpy as cp
 
+        middle = (joint + product) / 2
+        return cp.sum(cp.rel_entr(joint, middle) + cp.rel_entr(product, middle)) / 2, []
+
+    f = g
+
+
+@stored
 class Triangular(Divergence):
     name = "triangular"
 
@@ -226,7 +282,16 @@ class Triangular(Divergence):
         v = np.maximum(v, -3.0)
         return np.where(v <= 1, v * (4 / (1 + np.sqrt(np.abs(1 - v))) - 1), np.inf)
 
+    def cone(self, joint: Any, product: Any) -> tuple[Any, list[Any]]:
+        import cvxpy as cp
 
+        t = cp.Variable(joint.size, name="terms")
+        return cp.sum(t), [_rotated_cone(t, joint + product, product - joint)]
+
+    f = g
+
+
+@stored
 class PiecewiseLinear(Divergence):
     """g(t) = sum of weights * max(0, t - corners), shifted to be 0 and least at t = 1."""
 
@@ -266,6 +331,13 @@ class PiecewiseLinear(Divergence):
         knot = np.searchsorted(self.slopes[:-1], v)
         values = np.where(knot > 0, v * self.knots[knot], 0.0) - self.heights[knot]
         return np.where(v <= self.slopes[-1], values, np.inf)
+
+    def cone(self, joint: Any, product: Any) -> tuple[Any, list[Any]]:
+        import cvxpy as cp
+
+        t = cp.Variable(joint.size, name="terms")
+        pieces = zip(self.slopes, self.heights - self.slopes * self.knots, strict=True)
+        return cp.sum(t), [t >= slope * joint + height * product for slope, height in pieces]
 
 
 MUTUAL = _named_power("mutual", 1)

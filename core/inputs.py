@@ -8,12 +8,15 @@ import numpy as np
 
 from .arrays import Array, Labels, one_hot
 from .errors import InputError
+from .labels import number_labels
 from .limits import check_size
+from .pickles import stored
 
 ROUNDING = 0.011
 """How far from 1 a distribution may sum, and be rescaled: 0.33 three times passes."""
 
 
+@stored
 class Labelled(NamedTuple):
     """A float array, which may share memory with the user's, and the names on its axes."""
 
@@ -218,8 +221,9 @@ def as_encoder(
 def _number_groups(named: Labelled, name: str) -> tuple[Array, Labels]:
     entries = named.values
     if entries.dtype == object:
-        absent = np.array([e is None or str(e) in ("<NA>", "NaT") or e != e for e in entries])
-        if absent.any():
+        codes, distinct = number_labels(entries)
+        if None in distinct:
+            absent = codes == distinct.index(None)
             raise bad_entry(named, absent, name, "missing or NaN", "Give every row a group.")
         entries = np.array(entries.tolist())
     if entries.dtype.kind in "biuf":

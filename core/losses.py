@@ -7,19 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, Labels, expect, normalise_rows
+from .arrays import Array, Labels, expect, expected_costs, normalise_rows
 from .divergences import quiet
 from .errors import InputError
 from .inputs import Labelled, align, as_array, as_finite, as_weights, bad_entry
 from .limits import check_size
-from .settings import as_choice
+from .pickles import stored
+from .settings import as_choice, refuse_class
 from .user_divergence import as_divergence
 
 TINIEST = float(np.finfo(float).smallest_subnormal)
 
 
 class Loss(ABC):
-    """A loss on finitely many labels. Arrays of distributions have the label on their last axis."""
+    """A loss on finitely many labels. An instance of a subclass is taken wherever a name is.
+
+    Only `costs` is needed. Arrays of distributions have the label on their last axis.
+    """
+
+    batch_cells = 200_000
+    """How many entries to hand to `risk` at once, between looks at the clock."""
 
     def bind(self, prior: Array, labels: Labels) -> "Loss":
         """This loss, checked against a problem's labels and put in their order."""
@@ -37,10 +44,17 @@ class Loss(ABC):
         """The largest loss less the smallest, or a number above that."""
         return np.inf
 
+    def certain_risks(self, n_labels: int) -> Array:
+        """Each label's loss when it is known, which is the least that it can cost."""
+        labels = np.arange(n_labels)
+        blocks = np.array_split(labels, min(1 + n_labels**2 // self.batch_cells, n_labels))
+        return np.concatenate([self.risk(1.0 * (block[:, None] == labels)) for block in blocks])
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}(...)"
 
 
+@stored
 class CostMatrix(Loss):
     """Finitely many actions: `matrix[y, action]`, where infinity forbids an action for a label."""
 
@@ -68,12 +82,7 @@ class CostMatrix(Loss):
         check_size(
             "The table of rows by actions", weights.size // len(self.matrix), len(self.matrix.T)
         )
-        forbidden = np.isinf(self.matrix)
-        if not forbidden.any():
-            return np.asarray(weights @ self.matrix)
-        return np.where(
-            weights @ forbidden > 0, np.inf, weights @ np.where(forbidden, 0, self.matrix)
-        )
+        return expected_costs(weights, self.matrix)
 
     def costs(self, posteriors: Array) -> Array:
         return np.asarray(self.matrix.T[self.expected(posteriors).argmin(axis=-1)])
@@ -85,6 +94,7 @@ class CostMatrix(Loss):
         return float(self.matrix.max() - self.matrix.min())
 
 
+@stored
 class ZeroOneLoss(Loss):
     """1 for a wrong label. It becomes a cost matrix once the labels are known."""
 
@@ -98,6 +108,7 @@ class ZeroOneLoss(Loss):
         )
 
 
+@stored
 class LogLoss(Loss):
     """-log of the probability forecast for the label, in nats."""
 
@@ -114,6 +125,7 @@ class LogLoss(Loss):
         return np.asarray(0.0 - logs @ ones)
 
 
+@stored
 class BrierLoss(Loss):
     """The squared distance from the forecast to the label's corner of the simplex."""
 
@@ -183,6 +195,8 @@ class ProperLoss(Loss):
     >>> bayes_risk([[1, 1]], ProperLoss(lambda p: 1 - p @ p))
     0.5
     """
+
+    batch_cells = 20_000
 
     def __init__(self, bayes_risk: Callable[[Array], float]) -> None:
         if not callable(bayes_risk):
@@ -302,8 +316,8 @@ class TiltedLoss(Loss):
         return self.base.risk(weights * self.weights.values)
 
     def span(self, n_labels: int) -> float:
-        # Every loss with a finite span here has least value 0.
-        return float(self.weights.values.max()) * self.base.span(n_labels)
+        tilt, least = self.weights.values, self.base.certain_risks(n_labels)
+        return float((tilt * (least.min() + self.base.span(n_labels))).max() - (tilt * least).min())
 
 
 NAMED: dict[str, Loss] = {"zero-one": ZeroOneLoss(), "log": LogLoss(), "brier": BrierLoss()}
@@ -314,6 +328,7 @@ def _unbound(loss: Any) -> Loss:
         return loss
     if isinstance(loss, str):
         return NAMED[as_choice(loss, "loss, if it is a name,", NAMED)]
+    refuse_class(loss, "loss")
     return CostMatrix(loss)
 
 
@@ -331,3 +346,9 @@ def finite_risks(loss: Loss, table: Array) -> Array:
             "risk is infinite and no gap is defined. Add an action that is finite for all labels."
         )
     return risks
+
+
+def gap_between(table: Array, coarse: Array, loss: Loss) -> float:
+    """The Bayes risk of the joint `coarse` less that of the joint `table` from which it came."""
+    before = float(finite_risks(loss, table).sum())
+    return max(float(loss.risk(coarse).sum()) - before, 0.0)

@@ -1,17 +1,15 @@
 """The keyword settings that all entry points share, and their checks."""
 
 import math
-import sys
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from .errors import InputError
-
-T = TypeVar("T")
 
 DEFAULT_TOL = 1e-8
 
@@ -38,13 +36,6 @@ def as_number(
     return float(value)
 
 
-def as_tol(tol: Any) -> float:
-    """Check a tolerance."""
-    if as_number(tol, "tol") <= 0:
-        raise InputError(f"tol must be positive, such as 1e-8; got {tol}.")
-    return float(tol)
-
-
 def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
     """Check a name against those on offer."""
     if not isinstance(value, str) or value not in choices:
@@ -52,32 +43,21 @@ def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
     return value
 
 
-def as_jobs(n_jobs: Any) -> int | None:
-    """Check a joblib worker count. None defers to `joblib.parallel_config`."""
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise InputError(f"n_jobs must be a count of workers, or -1 for all cores; got {n_jobs!r}.")
-    return None if n_jobs is None else int(n_jobs)
-
-
-def as_rng(random_state: Any) -> np.random.Generator:
-    """A generator from a seed, another generator, or None for fresh entropy."""
-    try:
-        return np.random.default_rng(random_state)
-    except (TypeError, ValueError):
-        raise InputError(
-            "random_state must be a non-negative whole number, a NumPy generator or None; "
-            f"got {random_state!r}."
-        ) from None
+def refuse_class(value: Any, name: str) -> None:
+    """Catch the slip of passing a subclass without calling it."""
+    if isinstance(value, type):
+        raise InputError(f"{name} is the class {value.__name__}. Pass {value.__name__}().")
 
 
 class Deadline:
     """The end of a `time_limit`, on the wall clock so that it can be sent to other processes."""
 
-    def __init__(self, time_limit: float | None = None) -> None:
+    def __init__(self, time_limit: float | None = None, parent: "Deadline | None" = None) -> None:
         seconds = math.inf if time_limit is None else time_limit
         self.end = time.time() + as_number(seconds, "time_limit", 0, allow_infinite=True)
-        self.shares: list[Deadline] = []
-        self.noticed = False
+        self.parent = parent
+        self.cut_short = False
+        """Whether any work has found this deadline, or a share of it, to have passed."""
 
     @property
     def remaining(self) -> float:
@@ -86,25 +66,70 @@ class Deadline:
 
     @property
     def passed(self) -> bool:
-        self.noticed = time.time() >= self.end
-        return self.noticed
+        if time.time() < self.end:
+            return False
+        self.note_cut_short()
+        return True
 
-    @property
-    def cut_short(self) -> bool:
-        """Whether any work has found this deadline, or a share of it, to have passed."""
-        return self.noticed or any(share.cut_short for share in self.shares)
+    def note_cut_short(self) -> None:
+        self.cut_short = True
+        if self.parent is not None:
+            self.parent.note_cut_short()
 
     def share(self, fraction: float) -> "Deadline":
         """An earlier deadline, after this fraction of the time that is left."""
-        self.shares.append(Deadline(fraction * self.remaining))
-        return self.shares[-1]
+        return Deadline(fraction * self.remaining, self)
 
 
-def track(items: Iterable[T], label: str, progress: bool, total: int | None = None) -> Iterable[T]:
-    """Show a progress bar on standard error while `items` are consumed, if asked to."""
-    if not progress:
-        return items
-    from tqdm import tqdm
+@dataclass(frozen=True)
+class Settings:
+    """The effort to spend on a solve or a search. `solver` is a name or a `solvers.Backend`."""
 
-    bar: Iterable[T] = tqdm(items, desc=label, total=total, file=sys.stderr, leave=False)
-    return bar
+    solver: Any = "auto"
+    tol: float = DEFAULT_TOL
+    deadline: Deadline = field(default_factory=Deadline)
+    seed: int = 0
+    n_jobs: int | None = None
+    progress: bool = False
+
+    @classmethod
+    def read(
+        cls,
+        solver: Any = "auto",
+        tol: Any = DEFAULT_TOL,
+        time_limit: Any = None,
+        random_state: Any = 0,
+        n_jobs: Any = None,
+        progress: bool = False,
+    ) -> "Settings":
+        """Check a user's keywords, and start the clock."""
+        if as_number(tol, "tol") <= 0:
+            raise InputError(f"tol must be positive, such as 1e-8; got {tol}.")
+        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+            raise InputError(
+                f"n_jobs must be a count of workers, or -1 for all cores; got {n_jobs!r}."
+            )
+        workers = None if n_jobs is None else int(n_jobs)
+        return cls(solver, float(tol), Deadline(time_limit), _seed(random_state), workers, progress)
+
+    def share(self, fraction: float) -> "Settings":
+        """The same, with this fraction of the time that is left."""
+        return replace(self, deadline=self.deadline.share(fraction))
+
+    def generator(self, *keys: int) -> np.random.Generator:
+        """The random stream with these keys, which is the same in whichever worker it is made."""
+        return np.random.default_rng([self.seed, *keys])
+
+
+def _seed(random_state: Any) -> int:
+    if isinstance(random_state, Integral) and int(random_state) >= 0:
+        return int(random_state)
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    try:
+        return int(np.random.default_rng(random_state).integers(1 << 63))
+    except (TypeError, ValueError):
+        raise InputError(
+            "random_state must be a non-negative whole number, a NumPy generator or None; "
+            f"got {random_state!r}."
+        ) from None

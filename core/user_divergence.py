@@ -8,6 +8,8 @@ import numpy as np
 from .arrays import EPS, Array
 from .divergences import NAMED, Divergence, quiet
 from .errors import InputError
+from .pickles import stored
+from .settings import refuse_class
 
 _PER_UNIT = 512
 _LOG_RANGE = 64
@@ -17,9 +19,10 @@ _ZOOMS = 36
 def as_divergence(f: Any) -> Divergence:
     """Read the argument `f`: a name, a divergence or a convex function."""
     if isinstance(f, Divergence):
-        return f
+        return f if type(f).__module__.partition(".")[0] == "lecam" else _checked(f)
     if isinstance(f, str) and f in NAMED:
         return NAMED[f]
+    refuse_class(f, "f")
     if callable(f):
         return UserDivergence(f)
     raise InputError(
@@ -28,6 +31,27 @@ def as_divergence(f: Any) -> Divergence:
     )
 
 
+def _checked(f: Divergence) -> Divergence:
+    """A user's subclass, once sample points show that its methods describe one convex g."""
+    t = 2.0 ** np.arange(-8, 8.1, 0.5)
+    with quiet():
+        g, slopes = f.g(t), f.slope(t)
+        gains = np.outer(slopes, t) - g
+        noise = 1e-9 * (1 + np.abs(slopes * t) + np.abs(g))
+        faults = {
+            "g(1) must be 0": abs(g[t == 1][0]) > 1e-12,
+            "g must be convex, with the slope given": gains.max(axis=1) > gains.diagonal() + noise,
+            "conjugate(v) must be at least v t - g(t)": f.conjugate(slopes)
+            < gains.diagonal() - noise,
+            "f(t) must be t g(1/t)": ~np.isclose(f.f(1 / t), g / t, 1e-9, 1e-12),
+        }
+    for rule, broken in faults.items():
+        if np.any(broken):
+            raise InputError(f"The methods of f={f!r} disagree: {rule}.")
+    return f
+
+
+@stored
 class UserDivergence(Divergence):
     """Samples g at 65,537 points, checks its convexity there, and keeps those that show a bend."""
 
@@ -150,6 +174,9 @@ class UserDivergence(Divergence):
 
     def conjugate(self, v: Array) -> Array:
         return self.maximise(v)[1]
+
+    def maximiser(self, v: Array) -> Array:
+        return self.maximise(v)[0]
 
     def maximise(self, v: Array) -> tuple[Array, Array]:
         """The t that maximises v t - g(t), and a number that is not below that maximum.

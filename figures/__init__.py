@@ -1,9 +1,12 @@
 """Plots of results. Each takes a result and, optionally, axes, and solves nothing."""
 
-from .assessment import plot_assessment
-from .bottleneck import plot_bottleneck_curve
-from .features import plot_feature_path, plot_features
-from .held_out import plot_held_out_risk
+from .features import (
+    plot_assessment,
+    plot_bottleneck_curve,
+    plot_feature_path,
+    plot_features,
+    plot_held_out_risk,
+)
 from .modes import plot_modes
 from .papers import write_paper_figures
 from .rate_distortion import plot_distortion_bound, plot_divergence, plot_rate_distortion_curve

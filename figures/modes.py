@@ -7,18 +7,14 @@ from matplotlib.transforms import Bbox
 
 from ..core.arrays import Array, Labels
 from ..core.errors import InputError
-from ..problems.modes import Modes
+from ..problems.modal.modes import Modes
 from .canvas import axes_or_new, plain
 
 MAX_NAMES = 40
 """How many values of each variable are tried for a name, commonest first."""
 
-_PLACES = (
-    (5, 3, "left", "bottom"),
-    (-5, 3, "right", "bottom"),
-    (5, -3, "left", "top"),
-    (-5, -3, "right", "top"),
-)
+_CORNERS = ((5, 3), (-5, 3), (5, -3), (-5, -3))
+_HALO = withStroke(linewidth=2, foreground="white")
 
 
 def plot_modes(result: Modes, ax: Axes | None = None) -> Axes:
@@ -47,18 +43,11 @@ def plot_modes(result: Modes, ax: Axes | None = None) -> Axes:
         if flat:
             points = np.column_stack([points, np.full(len(points), level)])
         used = masses > 0
-        ax.scatter(
-            points[used, 0],
-            points[used, 1],
-            s=8 + 70 * masses[used] / masses.max(),
-            color=colour,
-            marker=marker,
-            alpha=0.85 if used.sum() <= MAX_NAMES else 0.35,
-            linewidths=0,
-            zorder=3 - level,
-            label=title,
-            rasterized=bool(used.sum() > 5000),
-        )
+        x, y = points[used].T
+        sizes, count = 8 + 70 * masses[used] / masses.max(), len(x)
+        dots = ax.scatter(x, y, sizes, color=colour, marker=marker, linewidths=0, label=title)
+        dots.set(alpha=0.85 if count <= MAX_NAMES else 0.35, zorder=3 - level)
+        dots.set_rasterized(count > 5000)
         drawn.append((points, masses, labels, colour))
     titles = [
         f"mode {i + 1} (correlation {value:.3f}, {result.shares[i]:.1%} of $\\chi^2$)"
@@ -87,8 +76,7 @@ def _strays(points: Array, masses: Array) -> Array:
     distances = np.abs(points).max(axis=1)
     order = np.argsort(-distances)
     reach = distances[order[np.searchsorted(np.cumsum(masses[order]), 0.002)]]
-    strays: Array = (distances > 1.25 * reach) & (np.count_nonzero(masses) > MAX_NAMES)
-    return strays
+    return np.asarray((distances > 1.25 * reach) & (np.count_nonzero(masses) > MAX_NAMES))
 
 
 def _name_points(
@@ -98,19 +86,10 @@ def _name_points(
     for i in np.argsort(-masses, kind="stable")[: min(MAX_NAMES, np.count_nonzero(masses))]:
         name = " ".join(str(i if labels is None else labels[i]).split())
         name = plain(name if len(name) <= 30 else name[:27] + "...")
-        for right, up, across, down in _PLACES:
-            text = ax.annotate(
-                name,
-                (points[i, 0], points[i, 1]),
-                (right, up),
-                textcoords="offset points",
-                ha=across,
-                va=down,
-                color=colour,
-                fontsize=8,
-                in_layout=False,
-                path_effects=[withStroke(linewidth=2, foreground="white")],
-            )
+        for right, up in _CORNERS:
+            text = ax.annotate(name, tuple(points[i]), (right, up), textcoords="offset points")
+            text.set(ha="left" if right > 0 else "right", va="bottom" if up > 0 else "top")
+            text.set(color=colour, fontsize=8, in_layout=False, path_effects=[_HALO])
             box = text.get_window_extent()
             if not box.count_overlaps(taken):
                 taken.append(box)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.files import PathLike, check_writable, write_csv
-from ..core.settings import track
+from ..core.parallel import track
 from .canvas import save_figure
 from .figure_1 import figure_1
 from .rate_figures import figure_2, figure_2_best_f, figure_3

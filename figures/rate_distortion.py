@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..core.user_divergence import as_divergence
-from ..problems.bound import DistortionBound
-from ..problems.curve import RateDistortionCurve
+from ..problems.information.bound import DistortionBound
+from ..problems.information.curve import RateDistortionCurve
 from .canvas import axes_or_new, plain
 
 DISTORTION = "Distortion: expected loss (units of the loss)"
@@ -27,12 +27,9 @@ def plot_rate_distortion_curve(
     unit = math.log(2) if bits and result.f.in_nats else 1.0
     name = plain(label or f"{result.f} information")
     marker = "o" if len(result.rates) == 1 else None
-    (line,) = ax.plot(
-        result.distortions, result.rates / unit, color=color, label=name, marker=marker
-    )
-    at = np.union1d(
-        result.distortions, np.linspace(result.distortions[0], result.distortions[-1], 400)
-    )
+    distortions = result.distortions
+    (line,) = ax.plot(distortions, result.rates / unit, color=color, label=name, marker=marker)
+    at = np.union1d(distortions, np.linspace(distortions[0], distortions[-1], 400))
     lower, upper = result.envelope(at)
     ax.fill_between(at, lower / unit, upper / unit, color=line.get_color(), alpha=0.25, lw=0)
     rate = f"Rate ({'bits' if bits else 'nats'})" if result.f.in_nats else "Rate (no unit)"
@@ -49,10 +46,9 @@ def plot_distortion_bound(
 ) -> Axes:
     """Draw the channel's rate, dashed, and the bound where it meets the curve of the same f."""
     ax = axes_or_new(ax)
-    ax.axhline(result.rate, color=color, ls="--", lw=1, label=f"channel's {plain(result.f)} rate")
-    ax.axvline(
-        result.value, color=color, lw=1, label=f"{plain(result.f)} bound, {result.value:.4g}"
-    )
+    name = plain(result.f)
+    ax.axhline(result.rate, color=color, ls="--", lw=1, label=f"channel's {name} rate")
+    ax.axvline(result.value, color=color, lw=1, label=f"{name} bound, {result.value:.4g}")
     ax.set(xlabel=DISTORTION, ylabel=ax.get_ylabel() or "Rate")
     ax.legend()
     return ax

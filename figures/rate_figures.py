@@ -5,8 +5,8 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from ..core.losses import TiltedLoss
-from ..problems.bound import DistortionBound, distortion_bound
-from ..problems.curve import RateDistortionCurve, rate_distortion_curve
+from ..problems.information.bound import DistortionBound, distortion_bound
+from ..problems.information.curve import RateDistortionCurve, rate_distortion_curve
 from .canvas import PaperFigure, new_figure
 from .rate_distortion import plot_divergence, plot_rate_distortion_curve
 
@@ -32,14 +32,10 @@ def _draw_example(ax: Axes, names: tuple[str, ...]) -> tuple[list[Any], list[Dis
         bound = distortion_bound(PRIOR, LOSS, CHANNEL, PRIOR, f=f)
         curve = rate_distortion_curve(PRIOR, LOSS, f=bound.f)
         plot_rate_distortion_curve(curve, ax, label=label, color=colour)
-        ax.axhline(
-            bound.rate, color=colour, ls="--", lw=1, label=f"  of the channel: {bound.rate:.4f}"
-        )
-        ax.plot(bound.value, bound.rate, "o", color=colour, label=f"  its bound: {bound.value:.4f}")
-        rows += [
-            *_rows(f, curve),
-            (f"{f} bound", bound.value, bound.rate, bound.lower, bound.upper),
-        ]
+        rate, value = bound.rate, bound.value
+        ax.axhline(rate, color=colour, ls="--", lw=1, label=f"  of the channel: {rate:.4f}")
+        ax.plot(value, rate, "o", color=colour, label=f"  its bound: {value:.4f}")
+        rows += [*_rows(f, curve), (f"{f} bound", value, rate, bound.lower, bound.upper)]
         bounds.append(bound)
     best = max(bound.value for bound in bounds)
     ax.axvline(best, color="black", label="Tightest lower bound on the risk")
@@ -51,9 +47,8 @@ def _draw_example(ax: Axes, names: tuple[str, ...]) -> tuple[list[Any], list[Dis
 def figure_2() -> PaperFigure:
     """Two rate-distortion curves for one loss, and the bounds that they give for one channel."""
     figure = new_figure()
-    return PaperFigure(
-        figure, HEADER, _draw_example(figure.add_subplot(), ("mutual", "hellinger"))[0]
-    )
+    rows, _ = _draw_example(figure.add_subplot(), ("mutual", "hellinger"))
+    return PaperFigure(figure, HEADER, rows)
 
 
 def figure_2_best_f() -> PaperFigure:
@@ -71,10 +66,8 @@ def figure_3() -> PaperFigure:
     """Mutual-information curves for the Brier loss and its tilt, on three equally likely labels."""
     figure, rows = new_figure(), []
     ax = figure.add_subplot()
-    for name, loss in (
-        ("Brier", "brier"),
-        ("Brier tilted by (1, 10, 1)", TiltedLoss("brier", (1, 10, 1))),
-    ):
+    tilted = TiltedLoss("brier", (1, 10, 1))
+    for name, loss in (("Brier", "brier"), ("Brier tilted by (1, 10, 1)", tilted)):
         curve = rate_distortion_curve((1, 1, 1), loss, n_points=40)
         plot_rate_distortion_curve(curve, ax, label=name)
         rows += _rows(name, curve)

@@ -4,43 +4,37 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .estimators import FeatureGrouper, ModalFeatures
-    from .grouping import Grouping, learn_grouping
-    from .smoothing import smoothing_strength
-    from .storage import load_grouping, save_grouping
-    from .tables import read_table
-    from .validation import HeldOutRisk, NoiseFloor, held_out_risk, noise_floor
-
-__all__ = [
-    "FeatureGrouper",
-    "Grouping",
-    "HeldOutRisk",
-    "ModalFeatures",
-    "NoiseFloor",
-    "held_out_risk",
-    "learn_grouping",
-    "load_grouping",
-    "noise_floor",
-    "read_table",
-    "save_grouping",
-    "smoothing_strength",
-]
+    from ..formats.grouping import Grouping as Grouping
+    from ..formats.storage import load_grouping as load_grouping
+    from ..formats.storage import save_grouping as save_grouping
+    from ..formats.tables import read_table as read_table
+    from .estimators import FeatureGrouper as FeatureGrouper
+    from .estimators import ModalFeatures as ModalFeatures
+    from .grouping import learn_grouping as learn_grouping
+    from .smoothing import smoothing_strength as smoothing_strength
+    from .validation import HeldOutRisk as HeldOutRisk
+    from .validation import NoiseFloor as NoiseFloor
+    from .validation import held_out_risk as held_out_risk
+    from .validation import noise_floor as noise_floor
 
 # Each module loads on first use, so that reading a file does not wait for scikit-learn.
 _MODULES = {
-    "estimators": ("FeatureGrouper", "ModalFeatures"),
-    "grouping": ("Grouping", "learn_grouping"),
-    "smoothing": ("smoothing_strength",),
-    "storage": ("load_grouping", "save_grouping"),
-    "tables": ("read_table",),
-    "validation": ("HeldOutRisk", "NoiseFloor", "held_out_risk", "noise_floor"),
+    "..formats.grouping": ("Grouping",),
+    "..formats.storage": ("load_grouping", "save_grouping"),
+    "..formats.tables": ("read_table",),
+    ".estimators": ("FeatureGrouper", "ModalFeatures"),
+    ".grouping": ("learn_grouping",),
+    ".smoothing": ("smoothing_strength",),
+    ".validation": ("HeldOutRisk", "NoiseFloor", "held_out_risk", "noise_floor"),
 }
+
+__all__ = sorted(name for names in _MODULES.values() for name in names)
 
 
 def __getattr__(name: str) -> Any:
     for module, names in _MODULES.items():
         if name in names:
-            return getattr(importlib.import_module(f".{module}", __name__), name)
+            return getattr(importlib.import_module(module, __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -1,7 +1,7 @@
 """From one column of a sample to a table of counts, and from there to groups or modes."""
 
-import dataclasses
 from collections.abc import Hashable
+from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -12,9 +12,12 @@ import pandas as pd
 from ..core.arrays import Array
 from ..core.errors import InputError
 from ..core.inputs import Labelled
+from ..core.labels import number_labels
 from ..core.limits import check_size
-from ..problems.modes import modes
-from .grouping import Grouping, factorize, fit_grouping, midpoints
+from ..core.settings import Settings
+from ..formats.grouping import Grouping
+from ..problems.modal.modes import modes
+from .grouping import Recipe, fit_grouping, midpoints
 from .smoothing import as_strength, smooth
 
 
@@ -43,7 +46,7 @@ def _order(name: Hashable) -> tuple[int, Any, str]:
 def count_column(column: pd.Series, sample: Sample) -> Labelled:
     """The weight of each category in each class. Sorted, so that row order plays no part."""
     try:
-        codes, distinct = factorize(column)
+        codes, distinct = number_labels(column)
     except TypeError as error:
         raise TypeError(
             f"Each category in the X argument must be a string, a number or a date: {error}."
@@ -61,12 +64,13 @@ def _count(codes: Array, n_rows: int, sample: Sample) -> Array:
 
 
 def group_column(
-    column: pd.Series, name: str | None, sample: Sample, max_bins: int, **recipe: Any
+    sample: Sample, recipe: Recipe, max_bins: int, job: tuple[pd.Series, bool], settings: Settings
 ) -> Grouping:
-    """One column's grouping: intervals if `max_bins` is positive, by `fit_grouping(**recipe)`."""
+    """The grouping of a column, given with whether to cut it into intervals."""
+    (column, cut), name = job, job[0].name
     columns, present = None if name is None else (name,), column.notna().to_numpy()
-    if not max_bins or not present.any():
-        return fit_grouping(count_column(column, sample), columns=columns, **recipe).grouping
+    if not cut or not present.any():
+        return fit_grouping(count_column(column, sample), recipe, settings, columns).grouping
     for value in () if column.dtype.kind in "biuf" else column[present]:
         if not isinstance(value, Real | Decimal):
             where = "A column" if name is None else f"Column {name!r}"
@@ -77,10 +81,10 @@ def group_column(
     codes[present] = np.searchsorted(starts, places, side="right") - 1
     names = (*values[starts].tolist(), *(() if present.all() else (None,)))
     binned = Labelled(_count(codes, len(names), sample), names, sample.classes)
-    grouping = fit_grouping(binned, ordered=True, columns=columns, **recipe).grouping
+    grouping = fit_grouping(binned, replace(recipe, ordered=True), settings, columns).grouping
     # A bin is named by its least value, so the cuts are placed again among the values themselves.
     cuts = starts[np.flatnonzero(np.diff(grouping.groups[: len(starts)])) + 1]
-    return dataclasses.replace(grouping, edges=midpoints(values[cuts - 1], values[cuts]))
+    return replace(grouping, edges=midpoints(values[cuts - 1], values[cuts]))
 
 
 def _bin_starts(weights: Array, max_bins: int) -> Array:
@@ -92,7 +96,7 @@ def _bin_starts(weights: Array, max_bins: int) -> Array:
 
 
 def column_modes(
-    column: pd.Series, sample: Sample, n_modes: int, smoothing: Any
+    sample: Sample, n_modes: int, smoothing: Any, column: pd.Series, _: Settings
 ) -> tuple[tuple[Hashable, ...], Array, Array, float]:
     """One column's categories, features, correlations and smoothing, padded to `n_modes`."""
     table = count_column(column, sample)

@@ -1,6 +1,6 @@
 """scikit-learn transformers for columns of categories."""
 
-from collections.abc import Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -9,16 +9,20 @@ import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..core.arrays import Array
 from ..core.errors import InputError
 from ..core.inputs import as_weights
+from ..core.labels import number_labels
 from ..core.limits import check_size
-from ..core.settings import DEFAULT_TOL, Deadline, as_count, as_jobs, as_rng
+from ..core.parallel import parallel_map
+from ..core.pickles import public
+from ..core.settings import DEFAULT_TOL, Settings, as_count
+from ..formats.grouping import find_rows
+from ..solvers import Backend
 from .columns import Sample, column_modes, group_column, is_measurement
-from .grouping import factorize, find_rows
+from .grouping import Recipe
 
 
 class _ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -42,10 +46,10 @@ class _ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         else:
             kind = object if isinstance(X, list | tuple) else None
             X = check_array(X, dtype=kind, ensure_all_finite=False, estimator=self, input_name="X")
-            columns = [pd.Series(column, dtype=None if X.dtype.kind != "O" else object)
-                       for column in X.T]  # fmt: skip
+            columns = [pd.Series(c, dtype=object if X.dtype.kind == "O" else None) for c in X.T]
         validate_data(self, X, skip_check_array=True, reset=reset)
-        return columns
+        names = getattr(self, "feature_names_in_", [None] * len(columns))
+        return [c.rename(name) for c, name in zip(columns, names, strict=True)]
 
     def _sample(self, X: Any, y: Any, sample_weight: Any) -> tuple[list[pd.Series], Sample]:
         columns = self._columns(X, reset=True)
@@ -75,6 +79,7 @@ class _ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return columns if used.all() else [column[used] for column in columns], sample
 
 
+@public("lecam.learn")
 class FeatureGrouper(OneToOneFeatureMixin, _ColumnEncoder):  # type: ignore[misc]
     """Merge each column's categories into a few groups that keep what they say about the class.
 
@@ -90,10 +95,7 @@ class FeatureGrouper(OneToOneFeatureMixin, _ColumnEncoder):  # type: ignore[misc
         intervals: The columns to cut into intervals: a list of names or positions, True for all,
             False for none, or `"auto"` for those with numbers that are not whole.
         max_bins: Cuts fall between at most this many bins of about equal weight.
-        solver: The back end of the search.
-        tol: Its tolerance.
         time_limit: Seconds for all the columns together.
-        random_state: The seed of the search.
         n_jobs: The number of joblib workers: over columns, or over restarts if there is one.
 
     Attributes:
@@ -117,7 +119,7 @@ class FeatureGrouper(OneToOneFeatureMixin, _ColumnEncoder):  # type: ignore[misc
         *,
         intervals: Any = "auto",
         max_bins: int = 256,
-        solver: str = "auto",
+        solver: str | Backend = "auto",
         tol: float = DEFAULT_TOL,
         time_limit: float | None = None,
         random_state: Any = 0,
@@ -145,30 +147,15 @@ class FeatureGrouper(OneToOneFeatureMixin, _ColumnEncoder):  # type: ignore[misc
         Whole weights are counts of repeated rows. Others are scaled to sum to their effective
         sample size, `sum(w)^2 / sum(w^2)`.
         """
-        from joblib import effective_n_jobs
-
-        n_groups, n_jobs = as_count(self.n_groups, "n_groups"), as_jobs(self.n_jobs)
-        max_bins = as_count(self.max_bins, "max_bins", 2)
+        settings = Settings.read(
+            self.solver, self.tol, self.time_limit, self.random_state, self.n_jobs
+        )
+        recipe = Recipe(as_count(self.n_groups, "n_groups"), self.loss, self.smoothing)
         columns, sample = self._sample(X, y, sample_weight)
-        names = getattr(self, "feature_names_in_", [None] * len(columns))
-        outer, inner = (n_jobs, 1) if len(columns) > 1 else (1, n_jobs)
-        rounds = -(-len(columns) // effective_n_jobs(outer))
-        seed = self.random_state
-        if isinstance(seed, np.random.RandomState):
-            seed = seed.randint(2**31)
-        recipe = {
-            "n_groups": n_groups,
-            "loss": self.loss,
-            "smoothing": self.smoothing,
-            "solver": self.solver,
-            "tol": self.tol,
-            "time_limit": Deadline(self.time_limit).remaining / rounds,
-            "random_state": seed if isinstance(seed, Integral) else as_rng(seed).integers(2**31),
-            "n_jobs": inner,
-        }
-        self.groupings_ = Parallel(outer)(
-            delayed(group_column)(column, name, sample, max_bins * cut, **recipe)
-            for column, name, cut in zip(columns, names, self._cut(columns, names), strict=True)
+        task = partial(group_column, sample, recipe, as_count(self.max_bins, "max_bins", 2))
+        jobs = list(zip(columns, self._cut(columns), strict=True))
+        self.groupings_ = parallel_map(
+            task, jobs, settings, "columns", at_least=len(jobs), divide_time=True
         )
         self.posteriors_ = [grouping.posteriors for grouping in self.groupings_]
         self.smoothing_ = np.array([grouping.smoothing for grouping in self.groupings_])
@@ -180,8 +167,8 @@ class FeatureGrouper(OneToOneFeatureMixin, _ColumnEncoder):  # type: ignore[misc
         pairs = zip(self.groupings_, self._columns(X, reset=False), strict=True)
         return np.column_stack([grouping.assign(column) for grouping, column in pairs])
 
-    def _cut(self, columns: list[pd.Series], names: Sequence[Any]) -> list[bool]:
-        wanted = self.intervals
+    def _cut(self, columns: list[pd.Series]) -> list[bool]:
+        wanted, names = self.intervals, [column.name for column in columns]
         if isinstance(wanted, str) and wanted == "auto":
             return [is_measurement(column) for column in columns]
         if isinstance(wanted, bool):
@@ -190,17 +177,14 @@ class FeatureGrouper(OneToOneFeatureMixin, _ColumnEncoder):  # type: ignore[misc
             raise InputError(
                 f"intervals must be 'auto', True, False or a list of columns; got {wanted!r}."
             )
-        cut = [False] * len(columns)
-        for key in wanted:
-            if isinstance(key, str) and key in names:
-                cut[list(names).index(key)] = True
-            elif type(key) is not bool and isinstance(key, Integral) and 0 <= int(key) < len(cut):
-                cut[int(key)] = True
-            else:
+        known = {*names, *range(len(names))}
+        for key in (keys := list(wanted)):
+            if isinstance(key, bool) or not isinstance(key, str | Integral) or key not in known:
                 raise InputError(f"intervals names {key!r}, which is not a column of X.")
-        return cut
+        return [j in keys or name in keys for j, name in enumerate(names)]
 
 
+@public("lecam.learn")
 class ModalFeatures(_ColumnEncoder):
     """Replace each category by its leading modal features: the functions most correlated with y.
 
@@ -241,12 +225,10 @@ class ModalFeatures(_ColumnEncoder):
         columns, sample = self._sample(X, y, sample_weight)
         most = max(len(self.classes_) - 1, 1)
         n_modes = most if self.n_modes is None else as_count(self.n_modes, "n_modes")
-        found = Parallel(as_jobs(self.n_jobs))(
-            delayed(column_modes)(column, sample, n_modes, self.smoothing) for column in columns
-        )
-        self.categories_, self.features_, correlations, strengths = map(
-            list, zip(*found, strict=True)
-        )
+        task = partial(column_modes, sample, n_modes, self.smoothing)
+        found = parallel_map(task, columns, Settings.read(n_jobs=self.n_jobs), "columns")
+        categories, features, correlations, strengths = zip(*found, strict=True)
+        self.categories_, self.features_ = list(categories), list(features)
         self.correlations_, self.smoothing_ = np.array(correlations), np.array(strengths)
         return self
 
@@ -256,7 +238,7 @@ class ModalFeatures(_ColumnEncoder):
         columns, blocks = self._columns(X, reset=False), []
         check_size("The features", len(columns[0]), self.correlations_.size, limit=10**9)
         for column, known, features in zip(columns, self.categories_, self.features_, strict=True):
-            codes, distinct = factorize(column)
+            codes, distinct = number_labels(column)
             rows = find_rows(distinct, known)
             blocks.append(np.where(rows[:, None] < 0, 0.0, features[rows])[codes])
         return np.hstack(blocks)

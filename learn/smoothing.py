@@ -7,6 +7,7 @@ import numpy as np
 from ..core.arrays import Array, normalise_rows
 from ..core.errors import InputError
 from ..core.inputs import Labelled, as_joint, as_weights
+from ..core.pickles import public
 from ..core.settings import as_number
 
 WEAKEST, STRONGEST = 1e-3, 1e6
@@ -26,6 +27,7 @@ def is_sample(counts: Array) -> bool:
     return bool((counts == np.round(counts)).all() and counts.sum() < 2**53)
 
 
+@public("lecam.learn")
 def smoothing_strength(joint: Any) -> float:
     """The number of pseudo-counts per row that makes the observed counts most likely.
 
@@ -34,8 +36,7 @@ def smoothing_strength(joint: Any) -> float:
     Dirichlet-multinomial likelihood. Where the counts cannot tell, as when each row was seen once,
     it is the largest.
 
-    Args:
-        joint: Counts `[x, y]`. Probabilities do not say how much data there was.
+    `joint` holds counts `[x, y]`. Probabilities do not say how much data there was.
 
     >>> round(smoothing_strength([[8, 2], [2, 8], [5, 5], [9, 1]]), 1)
     3.9
@@ -50,17 +51,13 @@ def smoothing_strength(joint: Any) -> float:
             "number of observations, or do not smooth."
         )
     # Counts repeat a great deal, so the likelihood is summed over their distinct values.
-    sizes, shares, signs = [], [], []
     prior = counts.sum(axis=0) / counts.sum()
-    for column, share, sign in (
-        (counts.sum(axis=1), 1.0, 1),
-        *((counts[:, y], prior[y], -1) for y in np.flatnonzero(prior > 1e-100)),
-    ):
+    labels = ((counts[:, y], prior[y], -1) for y in np.flatnonzero(prior > 1e-100))
+    terms = []
+    for column, share, sign in ((counts.sum(axis=1), 1.0, 1), *labels):
         values, repeats = np.unique(column[column > 1e-100], return_counts=True)
-        sizes.append(values)
-        shares.append(np.full(len(values), share))
-        signs.append(sign * repeats)
-    size, share_of, weight = map(np.concatenate, (sizes, shares, signs))
+        terms.append([values, np.full(len(values), share), sign * repeats])
+    size, share_of, weight = np.concatenate(terms, axis=1)
 
     def surprise(log_alpha: float) -> float:
         return -float(weight @ betaln(size, np.exp(log_alpha) * share_of))
@@ -102,7 +99,6 @@ def calibrate(posteriors: Array, masses: Array, prior: Array) -> Array:
         if np.abs(mean - prior).max() < 1e-13:
             break
         usable = (mean > 1e-100) & (prior > 1e-100)
-        posteriors = normalise_rows(
-            posteriors * np.where(usable, prior, 1) / np.where(usable, mean, 1)
-        )
+        scaled = posteriors * np.where(usable, prior, 1) / np.where(usable, mean, 1)
+        posteriors = normalise_rows(scaled)
     return posteriors

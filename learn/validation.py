@@ -1,23 +1,27 @@
 """How much of a grouping is real: its risk on held-out data, and the deficiency of pure noise."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from ..core.arrays import Array, expect, normalise_rows
 from ..core.errors import InputError
-from ..core.inputs import Labelled
+from ..core.inputs import Labelled, as_encoder, as_joint
 from ..core.losses import Loss, as_loss
+from ..core.parallel import parallel_map
+from ..core.pickles import public
 from ..core.results import Result
-from ..core.settings import DEFAULT_TOL, Deadline, as_count, as_jobs, as_rng, track
-from ..problems.deficiency import Deficiency, feature_deficiency
-from .grouping import Fit, fit_grouping
+from ..core.settings import DEFAULT_TOL, Settings, as_count
+from ..problems.deficiency.measure import Deficiency, map_deficiency
+from ..solvers import Backend
+from .grouping import Fit, Recipe, fit_grouping
 from .smoothing import as_counts, as_strength, is_sample, smooth
 
 
+@public("lecam.learn")
 @dataclass(frozen=True, eq=False, repr=False)
 class HeldOutRisk(Result):
     """Mean losses on observations that played no part in the grouping or its posteriors.
@@ -45,6 +49,7 @@ class HeldOutRisk(Result):
     n_folds: int
 
 
+@public("lecam.learn")
 @dataclass(frozen=True, eq=False, repr=False)
 class NoiseFloor(Result):
     """The deficiency that the same search leaves when the labels are shuffled.
@@ -61,6 +66,7 @@ class NoiseFloor(Result):
     deficiencies: Array
 
 
+@public("lecam.learn")
 def held_out_risk(
     joint: Any,
     n_groups: int | Iterable[int],
@@ -70,7 +76,7 @@ def held_out_risk(
     smoothing: Any = "auto",
     ordered: bool = False,
     n_folds: int = 5,
-    solver: str = "auto",
+    solver: str | Backend = "auto",
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
     random_state: Any = 0,
@@ -89,62 +95,63 @@ def held_out_risk(
         loss: The loss that the groups are learnt for. None minimises the deficiency.
         scoring: The loss that is paid, such as a cost matrix `[y, action]`. By default it is
             `loss`, or log loss in nats.
-        smoothing: As for `learn_grouping`.
-        ordered: As for `learn_grouping`.
         n_folds: At least 2.
-        solver: The back end of each search.
-        tol: The tolerance of each search.
         time_limit: Seconds for all the searches together. Each fold and number of groups still
             takes a few passes over the table.
-        random_state: The seed of the folds and the searches.
         n_jobs: The number of joblib workers, over folds and numbers of groups.
-        progress: Whether to show a progress bar.
+
+    The other arguments are those of `learn_grouping`.
 
     >>> counts = [[400, 100], [410, 90], [100, 400], [95, 405]]
     >>> held_out_risk(counts, range(1, 5), loss="log").chosen
     2
     """
-    deadline, table = Deadline(time_limit), _as_sample(joint, "Held-out risk")
+    settings = Settings.read(solver, tol, time_limit, random_state, n_jobs, progress)
     sizes = n_groups if isinstance(n_groups, Iterable) else [n_groups]
     sizes = sorted({as_count(size, "n_groups") for size in sizes})
-    n_folds, total = as_count(n_folds, "n_folds", 2), table.values.sum()
+    recipes = [Recipe(size, loss, smoothing, ordered) for size in sizes]
     if not sizes:
         raise InputError("n_groups is empty. Give at least one number of groups.")
+    n_folds = as_count(n_folds, "n_folds", 2)
+    return cross_validate(as_counts(joint), recipes, scoring, n_folds, settings)
+
+
+def cross_validate(
+    table: Labelled, recipes: list[Recipe], scoring: Any, n_folds: int, settings: Settings
+) -> HeldOutRisk:
+    """`held_out_risk` for recipes that differ only in their increasing numbers of groups."""
+    _require_sample(table.values, "Held-out risk")
+    first, total, sizes = recipes[0], table.values.sum(), [recipe.n_groups for recipe in recipes]
     if total < n_folds:
         raise InputError(f"joint has {total:g} observations, too few for {n_folds} folds.")
-    scoring = next(choice for choice in (scoring, loss, "log") if choice is not None)
+    scoring = next(choice for choice in (scoring, first.loss, "log") if choice is not None)
     scorer = as_loss(scoring, table.values.sum(axis=0) / total, table.columns)
-    rng = as_rng(random_state)
-    folds = list(deal(table.values, n_folds, rng))
-    search = {"solver": solver, "tol": tol, "random_state": int(rng.integers(2**31))}
+    folds = list(deal(table.values, n_folds, settings.generator()))
     tasks, references = [], []
     for fold in folds:
         train = table._replace(values=table.values - fold)
-        strength = as_strength(smoothing, train.values)
-        references.append(_baselines(train.values, fold, scorer, strength))
+        strength = as_strength(first.smoothing, train.values)
+        prior = normalise_rows(train.values.sum(axis=0))
+        plain = prior[None], normalise_rows(smooth(train.values, strength), prior)
+        references.append([_mean_losses(rows, train.values, fold, scorer)[0] for rows in plain])
         # Intervals are smoothed once they are cut, with a strength of their own.
-        recipe = (loss, smoothing if ordered else strength, ordered)
-        tasks += [(train, fold, size, scorer, *recipe) for size in sizes]
-    scores = _run(_score_fold, tasks, search, "folds", deadline, n_jobs, progress)
+        own = first.smoothing if first.ordered else strength
+        tasks += [(train, fold, replace(recipe, smoothing=own)) for recipe in recipes]
+    score = partial(_score_fold, scorer)
+    scores = parallel_map(score, tasks, settings, "folds", at_least=len(tasks), divide_time=True)
     held, trained = np.array(scores).T.reshape(2, n_folds, len(sizes))
-    baselines = np.array(references)
+    blind, apart = np.array(references).T
     weights = np.array([fold.sum() for fold in folds]) / total
     risks = expect(weights, held.T)
     best = int(risks.argmin())
     margins = _standard_error(held, held[:, [best]])
     close = (risks <= risks[best] + margins + 1e-12 * abs(risks[best])) & np.isfinite(margins)
-    return HeldOutRisk(
-        np.array(sizes),
-        risks,
-        _standard_error(held, baselines[:, :1]),
-        trained.mean(axis=0),
-        float(expect(weights, baselines[:, 0])),
-        float(expect(weights, baselines[:, 1])),
-        sizes[int(close.argmax())],
-        n_folds,
-    )
+    errors, chosen = _standard_error(held, blind[:, None]), sizes[int(close.argmax())]
+    baselines = float(expect(weights, blind)), float(expect(weights, apart))
+    return HeldOutRisk(np.array(sizes), risks, errors, trained.mean(0), *baselines, chosen, n_folds)
 
 
+@public("lecam.learn")
 def noise_floor(
     joint: Any,
     n_groups: int,
@@ -154,7 +161,7 @@ def noise_floor(
     ordered: bool = False,
     hard: bool = True,
     n_shuffles: int = 3,
-    solver: str = "auto",
+    solver: str | Backend = "auto",
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
     random_state: Any = 0,
@@ -170,43 +177,38 @@ def noise_floor(
     Args:
         joint: Whole counts `[x, y]`.
         n_groups: The most groups to use.
-        loss: As for `learn_grouping`.
         smoothing: As for `learn_grouping`, but none by default. `"auto"` is the strength of the
             observed table.
-        ordered: As for `learn_grouping`.
-        hard: As for `learn_features`.
         n_shuffles: How many shuffled tables. On a large table they differ little.
-        solver: The back end of each search.
-        tol: The tolerance of each search.
         time_limit: Seconds for all the searches together.
-        random_state: The seed of the shuffles and the searches.
         n_jobs: The number of joblib workers, over shuffles.
-        progress: Whether to show a progress bar.
+
+    The other arguments are those of `learn_features`.
 
     >>> noise_floor([[4000, 1000], [1000, 4000], [2500, 2500]], 2).value < 0.02
     True
     """
-    deadline = Deadline(time_limit)
-    table, rng = _as_sample(joint, "The noise floor"), as_rng(random_state)
-    n_groups, n_shuffles = as_count(n_groups, "n_groups"), as_count(n_shuffles, "n_shuffles")
-    strength = None if ordered else as_strength(smoothing, table.values)
-    tasks = [
-        (table, int(seed), n_groups, loss, strength, ordered)
-        for seed in rng.integers(2**31, size=n_shuffles)
-    ]
-    search = {"solver": solver, "tol": tol, "hard": hard}
-    found = _run(_score_shuffle, tasks, search, "shuffles", deadline, n_jobs, progress)
+    settings = Settings.read(solver, tol, time_limit, random_state, n_jobs, progress)
+    recipe = Recipe(as_count(n_groups, "n_groups"), loss, smoothing, ordered, hard)
+    return shuffled_floor(as_counts(joint), recipe, as_count(n_shuffles, "n_shuffles"), settings)
+
+
+def shuffled_floor(table: Labelled, recipe: Recipe, count: int, settings: Settings) -> NoiseFloor:
+    """`noise_floor` of checked arguments, over `count` shuffles."""
+    _require_sample(table.values, "The noise floor")
+    strength = None if recipe.ordered else as_strength(recipe.smoothing, table.values)
+    score = partial(_score_shuffle, table, replace(recipe, smoothing=strength))
+    turns = range(count)
+    found = parallel_map(score, turns, settings, "shuffles", at_least=count, divide_time=True)
     return NoiseFloor(float(np.mean(found)), np.array(found))
 
 
-def observed_deficiency(table: Labelled, fit: Fit, **settings: Any) -> Deficiency:
+def observed_deficiency(table: Labelled, fit: Fit, settings: Settings) -> Deficiency:
     """The deficiency of a fitted map on the table as it was observed, whatever the smoothing."""
     if fit.feature_map is not None and fit.feature_map.gap is None:
         return fit.feature_map.deficiency
-    encoder = fit.grouping.encoder
-    return feature_deficiency(
-        table, fit.grouping.groups if encoder is None else encoder, **settings
-    )
+    encoder = as_encoder(fit.encoder, len(table.values), table.rows)
+    return map_deficiency(as_joint(table), encoder, settings)
 
 
 def can_resample(counts: Array) -> bool:
@@ -233,65 +235,29 @@ def shuffle(counts: Array, rng: np.random.Generator) -> Array:
     return shuffled
 
 
-def _as_sample(joint: Any, what: str) -> Labelled:
-    table = as_counts(joint)
-    if not can_resample(table.values):
-        found = "more" if is_sample(table.values) else "fractions"
+def _require_sample(counts: Array, what: str) -> None:
+    if not can_resample(counts):
+        found = "more" if is_sample(counts) else "fractions"
         raise InputError(
             f"{what} needs whole counts of fewer than a billion observations, but the table holds "
             f"{found}. Give the counts, without weights."
         )
-    return table
 
 
-def _run(
-    work: Any,
-    tasks: Sequence[tuple[Any, ...]],
-    search: dict[str, Any],
-    label: str,
-    deadline: Deadline,
-    n_jobs: int | None,
-    progress: bool,
-) -> list[Any]:
-    """Run tasks through joblib. Each gets its share of the time that is left, and one core."""
-    from joblib import effective_n_jobs
-
-    n_jobs = as_jobs(n_jobs)
-    workers = effective_n_jobs(n_jobs)
-    # The bar follows dispatch, since not every back end can yield results as they finish.
-    calls = (
-        delayed(work)(*task, **search, time_limit=deadline.remaining / rounds, n_jobs=1)
-        for i, task in enumerate(track(tasks, label, progress))
-        for rounds in [-(-len(tasks) // workers) - i // workers]
-    )
-    return list(Parallel(n_jobs, pre_dispatch="n_jobs")(calls))
-
-
-def _mean_loss(counts: Array, forecasts: Array, scorer: Loss) -> float:
-    return float(expect(counts / counts.sum(), scorer.costs(forecasts)).sum())
-
-
-def _allow_new_labels(forecasts: Array, train: Array, test: Array) -> Array:
-    """Half a count for a label seen only in the test fold, which would make all log losses inf."""
+def _mean_losses(forecasts: Array, train: Array, test: Array, scorer: Loss) -> list[float]:
+    """What these forecasts of the label pay on the test fold, and on the training folds."""
+    # Half a count for a label seen only in the test fold, which would make all log losses inf.
     new = test.any(axis=0) & ~train.any(axis=0)
-    return normalise_rows(forecasts + new * 0.5 / train.sum()) if new.any() else forecasts
+    costs = scorer.costs(normalise_rows(forecasts + new * 0.5 / train.sum()))
+    return [float(expect(counts / counts.sum(), costs).sum()) for counts in (test, train)]
 
 
 def _score_fold(
-    train: Labelled, test: Array, n_groups: int, scorer: Loss, *recipe: Any, **search: Any
-) -> tuple[float, float]:
-    grouping = fit_grouping(train, n_groups, *recipe, **search).grouping
-    forecasts = _allow_new_labels(grouping.posteriors, train.values, test)[grouping.groups]
-    return _mean_loss(test, forecasts, scorer), _mean_loss(train.values, forecasts, scorer)
-
-
-def _baselines(train: Array, test: Array, scorer: Loss, strength: float) -> tuple[float, float]:
-    prior = normalise_rows(train.sum(axis=0))
-    apart = normalise_rows(smooth(train, strength), prior)
-    return (
-        _mean_loss(test.sum(axis=0)[None], _allow_new_labels(prior[None], train, test), scorer),
-        _mean_loss(test, _allow_new_labels(apart, train, test), scorer),
-    )
+    scorer: Loss, task: tuple[Labelled, Array, Recipe], settings: Settings
+) -> list[float]:
+    train, test, recipe = task
+    grouping = fit_grouping(train, recipe, settings).grouping
+    return _mean_losses(grouping.posteriors[grouping.groups], train.values, test, scorer)
 
 
 def _standard_error(risks: Array, reference: Array) -> Array:
@@ -303,9 +269,6 @@ def _standard_error(risks: Array, reference: Array) -> Array:
     return np.asarray(np.where(finite.all(axis=0), errors, np.inf))
 
 
-def _score_shuffle(table: Labelled, seed: int, *recipe: Any, **search: Any) -> float:
-    shuffled = table._replace(values=shuffle(table.values, np.random.default_rng(seed)))
-    deadline = Deadline(search["time_limit"])
-    fit = fit_grouping(shuffled, *recipe, random_state=seed, **search)
-    settings = {"solver": search["solver"], "tol": search["tol"], "time_limit": deadline.remaining}
-    return observed_deficiency(shuffled, fit, **settings).value
+def _score_shuffle(table: Labelled, recipe: Recipe, turn: int, settings: Settings) -> float:
+    shuffled = table._replace(values=shuffle(table.values, settings.generator(turn)))
+    return observed_deficiency(shuffled, fit_grouping(shuffled, recipe, settings), settings).value

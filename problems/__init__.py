@@ -1,6 +1,8 @@
-"""One module for each question, and the builders of the programs that `lecam.solvers` solves."""
+"""A folder for each family of questions, and builders of programs for `lecam.solvers`."""
 
-from .deficiency import decoder_program, encoder_program
-from .rate_distortion import rate_distortion_program
+from ..core import pickles as _pickles
+from .deficiency.measure import decoder_program, encoder_program
+from .information.rate_distortion import rate_distortion_program
 
 __all__ = ["decoder_program", "encoder_program", "rate_distortion_program"]
+_pickles.publish(__name__)

@@ -1,6 +1,10 @@
 """One interface to every back end: `solve(program)` returns a certified `Solution`."""
 
-from .program import LinearProgram, Program, Solution
+from ..core import pickles as _pickles
+from .forms import LinearProgram
+from .program import Program, Solution
 from .registry import solve
+from .run import Backend
 
-__all__ = ["LinearProgram", "Program", "Solution", "solve"]
+__all__ = ["Backend", "LinearProgram", "Program", "Solution", "solve"]
+_pickles.publish(__name__)

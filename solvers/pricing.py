@@ -12,8 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import EPS, Array
+from ..core.arrays import EPS, TINY, Array
 from ..core.divergences import MUTUAL, Divergence
+
+LEAST_EXPONENT = -230.0
+"""Exponentials are floored here, so that their products are not slow subnormals."""
 
 
 class Prices(NamedTuple):
@@ -54,19 +57,25 @@ def price(
     dt *= prior[:, None]
     # One linearised step more makes each posterior sum to 1, even where a pole blurs the root.
     missing = 1 - t.sum(axis=0)
-    step = missing / np.maximum(dt.sum(axis=0), 1e-300)
+    step = missing / np.maximum(dt.sum(axis=0), TINY)
     t += dt * step
     if not safe:
         values -= np.minimum(missing * step / 2, precision)
     return Prices(values, np.maximum(t, 0.0, out=t), dt, level - top, size)
 
 
+def safe_prices(prices: Prices, potentials: Array) -> Array:
+    """Prices raised by the most that rounding can have taken from them."""
+    size = prices.size + np.abs(potentials) @ prices.posteriors + np.abs(prices.values)
+    return np.where(prices.values == -np.inf, -np.inf, prices.values + 8 * EPS * size)
+
+
 def _softmax(scores: Array, prior: Array, safe: bool) -> Prices:
     w = scores + np.log(prior)[:, None]
     top = w.max(axis=0)
     w -= top
-    # The floor errs upward, and keeps products of these numbers from being slow subnormals.
-    np.exp(np.maximum(w, -230.0, out=w), out=w)
+    # The floor errs upward.
+    np.exp(np.maximum(w, LEAST_EXPONENT, out=w), out=w)
     totals = w.sum(axis=0)
     w *= 1 / totals
     values = top + np.log(totals)
@@ -95,8 +104,8 @@ def _root(
             low, high = np.where(over, low, middle), np.where(over, middle, high)
         return low, *f.ratio(below + low)
     if start is None:  # the root for the exponential that matches the ratio near t = 1
-        rate = max(float(f.ratio(np.full(1, neutral))[1][0]), 1e-300)
-        start = neutral - np.log(prior @ np.exp(np.maximum(rate * below, -230.0))) / rate
+        rate = max(float(f.ratio(np.full(1, neutral))[1][0]), TINY)
+        start = neutral - np.log(prior @ np.exp(np.maximum(rate * below, LEAST_EXPONENT))) / rate
     level = np.clip(start, low, high)
     t, dt = f.ratio(below + level)
     live, mean, rise = np.arange(len(level)), prior @ t, prior @ dt

@@ -1,21 +1,27 @@
-"""What a back end is given, and what comes back."""
+"""A program states its own forms, and certifies any point that a back end finds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ..core.arrays import Array
+from ..core.arrays import EPS, Array
 from ..core.errors import InputError
+from ..core.limits import MAX_NONZEROS, check_size
 from ..core.results import Result
-from ..core.settings import Deadline
+from .forms import Conic, LinearProgram, Structured
 
 Points: TypeAlias = Iterator[tuple[Array | None, Array | None]]
 """Ever better guesses at a primal and a dual point. Neither need be feasible, or be there."""
 
 Status: TypeAlias = Literal["optimal", "time-limit", "stalled"]
+
+
+def safe_dual_value(*terms: Array | float) -> float:
+    """The sum of a dual objective's terms, less the most that rounding can have added to it."""
+    return float(sum(np.sum(term) - 4 * EPS * np.abs(term).sum() for term in terms))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,47 +45,33 @@ class Solution(Result):
     upper: float
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class LinearProgram(Result):
-    """Optimise `cost @ x` with `row_lower <= matrix @ x <= row_upper`, `lower <= x <= upper`.
+class Master(ABC):
+    """The master problem of column generation, for a program too large to state whole."""
 
-    `matrix` is a SciPy sparse array, and `maximise` gives the sense.
-    """
+    accuracy: float
+    """How closely to solve each restricted program, as a multiple of the whole one's `tol`."""
 
-    cost: Array
-    matrix: Any = field(repr=False)
-    row_lower: Array
-    row_upper: Array
-    lower: Array
-    upper: Array
-    maximise: bool = False
+    @abstractmethod
+    def restricted(self) -> "Program":
+        """The program on the columns so far."""
 
+    def lift(self, restricted: "Program", solution: Solution) -> tuple[Array, Array]:
+        """A restricted solution as points of the whole program."""
+        return solution.primal, solution.dual
 
-class Relaxation(NamedTuple):
-    """A linear program, and how to get points from its values and row multipliers."""
-
-    linear: LinearProgram
-    read: Callable[[Array, Array], tuple[Array, Array]]
-
-
-class Settings(NamedTuple):
-    """The arguments of `refine` that users set."""
-
-    solver: str
-    tol: float
-    deadline: Deadline
-
-
-class Start(NamedTuple):
-    """A guess for a back end that can use one, and about how far it is from optimal."""
-
-    primal: Array
-    dual: Array
-    gap: float
+    @abstractmethod
+    def extend(self) -> bool:
+        """Add the columns that the last solution prices as gainful, and say if there were any."""
 
 
 class Program(ABC):
-    """A convex minimisation that can certify any back end's answer."""
+    """A convex minimisation that can certify any back end's answer.
+
+    Attributes:
+        is_linear: Whether `to_linear` can state it.
+    """
+
+    is_linear = False
 
     @abstractmethod
     def _primal_bound(self, primal: Array) -> tuple[float, Array]:
@@ -109,71 +101,63 @@ class Program(ABC):
         """A solution in the user's terms, if the program is solved in others."""
         return solution
 
-    @abstractmethod
     def _size(self) -> int:
         """About how many coefficients a general solver would be given."""
+        return 0
 
-    def _is_linear(self) -> bool:
-        return False
+    def _structured(self) -> Structured | None:
+        """The arrays that one of lecam's own methods takes."""
+        return None
 
-    def _relaxations(self) -> Iterator[Relaxation]:
-        """Linear programs to solve in turn. Each may depend on the last one's solution."""
-        yield Relaxation(self.to_linear(), self._from_linear)
+    def _master(self) -> Master | None:
+        """A way to solve the program for back ends that cannot take it whole."""
+        return None
 
     def to_linear(self) -> LinearProgram:
         """The program as sparse matrices, if it is linear."""
         raise InputError(f"{self!r} is not a linear program. Use to_cvxpy().")
 
-    def _from_linear(self, values: Array, multipliers: Array) -> tuple[Array, Array]:
-        """Points from a solution of `to_linear()`; multipliers are d(objective)/d(bound)."""
+    def from_linear(self, values: Array, multipliers: Array) -> tuple[Array, Array]:
+        """A primal and a dual point, from the variables and row multipliers of `to_linear()`.
+
+        A multiplier is the derivative of the optimal objective by its row's bound.
+        """
         raise NotImplementedError
+
+    @property
+    def _is_conic(self) -> bool:
+        return self.is_linear
+
+    def _conic(self) -> Conic:
+        """Unless overridden, the linear form, whose inequality rows have upper bounds only."""
+        import cvxpy as cp
+
+        linear = self.to_linear()
+        x = cp.Variable(len(linear.cost), name="x")
+        matrix, equal = linear.matrix.tocsr(), linear.row_lower == linear.row_upper
+        rows = [(~equal, matrix[~equal] @ x <= linear.row_upper[~equal])]
+        if equal.any():
+            rows.append((equal, matrix[equal] @ x == linear.row_upper[equal]))
+        low, high = np.isfinite(linear.lower), np.isfinite(linear.upper)
+        box = [x[low] >= linear.lower[low], x[high] <= linear.upper[high]]
+        objective = (cp.Maximize if linear.maximise else cp.Minimize)(linear.cost @ x)
+
+        def read() -> tuple[Array, Array]:
+            multipliers = np.zeros(len(equal))
+            for which, constraint in rows:
+                multipliers[which] = constraint.dual_value
+            return self.from_linear(x.value, multipliers if linear.maximise else -multipliers)
+
+        return Conic(cp.Problem(objective, [constraint for _, constraint in rows] + box), read)
+
+    def _checked_conic(self) -> Conic:
+        if not self._is_conic:
+            raise InputError(f"cvxpy cannot state {self!r}. Use an f that has a cone.")
+        check_size("The conic program", self._size(), limit=10 * MAX_NONZEROS)
+        return self._conic()
 
     def to_cvxpy(self) -> Any:
         """The program as a `cvxpy.Problem` with the same optimal value."""
-        from .conic import state
-
-        problem = state(self).problem
+        problem = self._checked_conic().problem
         objective = type(problem.objective)(self._export_value(problem.objective.expr))
         return type(problem)(objective, problem.constraints)
-
-
-class Run:
-    """One solve: its settings, and the best certified points so far."""
-
-    def __init__(
-        self, program: Program, tol: float, deadline: Deadline, start: Start | None = None
-    ) -> None:
-        self.program, self.tol, self.deadline, self.start = program, tol, deadline, start
-        self.lower, self.upper = -np.inf, np.inf
-        self.primal: Array | None = None
-        self.dual: Array | None = None
-
-    @property
-    def width(self) -> float:
-        return 0.0 if self.lower == self.upper else self.upper - self.lower
-
-    @property
-    def done(self) -> bool:
-        return self.width <= self.tol
-
-    def offer(self, primal: Array | None, dual: Array | None) -> None:
-        """Certify each point, and keep it if it narrows the bracket."""
-        if primal is not None and np.isfinite(primal).all():
-            upper, primal = self.program._primal_bound(primal)
-            if upper < self.upper or (self.primal is None and upper == self.upper):
-                self.upper, self.primal = upper, primal
-        if dual is not None and np.isfinite(dual).all():
-            lower, dual = self.program._dual_bound(dual)
-            if lower > self.lower or (self.dual is None and lower == self.lower):
-                self.lower, self.dual = lower, dual
-
-    def finish(self, solver: str) -> Solution:
-        if not self.done:
-            for points in self.program._trivial():
-                self.offer(*points)
-        assert self.primal is not None and self.dual is not None
-        status: Status = "time-limit" if self.deadline.passed else "stalled"
-        if self.program._narrow(self.lower, self.upper, self.tol):
-            status = "optimal"
-        lower = min(self.lower, self.upper)
-        return Solution(self.primal, self.dual, status, solver, float(lower), float(self.upper))

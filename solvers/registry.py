@@ -1,72 +1,92 @@
-"""The back ends, and the one loop that runs them and certifies what they find."""
+"""The back ends by name, and the one loop that runs them and certifies what they find."""
 
-import importlib
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..core.divergences import quiet
 from ..core.errors import InputError
-from ..core.settings import DEFAULT_TOL, Deadline, as_choice, as_tol
-from .program import Program, Run, Solution, Start
+from ..core.settings import DEFAULT_TOL, Settings, as_choice, refuse_class
+from .backends.blahut_arimoto import BlahutArimoto
+from .backends.highs import Highs
+from .backends.native import Native
+from .backends.scs import Scs
+from .program import Master, Points, Program, Solution
+from .run import Backend, Run, Start
 
-# A back end is a module with `accepts(program) -> bool` and `points(program, run) -> Points`.
-# "auto" goes down this list, fastest first, until the bracket is narrow. A back end that can come
-# second also has `worth_trying(program) -> bool`, which is false where it would take far too long.
-BACKENDS = (
-    ("native", "native_deficiency"),
-    ("native", "native_rate"),
-    ("native", "native_capacity"),
-    ("highs", "highs"),
-    ("scs", "scs"),
-    ("blahut-arimoto", "blahut_arimoto"),
-)
+BACKENDS: list[Backend] = [Native(), Highs(), Scs(), BlahutArimoto()]
+"""`"auto"` goes down this list, fastest first, until the bracket is narrow."""
 
-SOLVERS = ("auto", *dict.fromkeys(name for name, _ in BACKENDS))
+_MAX_ROUNDS = 60
 
 
-def backends_for(program: Program, solver: str) -> list[tuple[str, Any]]:
+def solver_names() -> list[str]:
+    return ["auto", *(backend.name for backend in BACKENDS)]
+
+
+def as_backends(solver: Any) -> list[Backend]:
+    """Read the argument `solver`."""
+    if isinstance(solver, Backend):
+        return [solver]
+    refuse_class(solver, "solver")
+    as_choice(solver, "solver", solver_names())
+    return [backend for backend in BACKENDS if solver in ("auto", backend.name)]
+
+
+def able(backends: Sequence[Backend], program: Program) -> list[Backend]:
+    """Those that take the program, whole or through its master problem."""
+    master = program._master()
+    through = [] if master is None else able(backends, master.restricted())
+    return [backend for backend in backends if backend in through or backend.accepts(program)]
+
+
+def backends_for(program: Program, solver: Any) -> list[Backend]:
     """The back ends to try in turn. Refuses a solver that cannot take the program."""
-    as_choice(solver, "solver", SOLVERS)
-    modules = [(name, importlib.import_module(f"{__package__}.{file}")) for name, file in BACKENDS]
-    able = [(name, module) for name, module in modules if module.accepts(program)]
-    chosen = [(name, module) for name, module in able if solver in ("auto", name)]
+    chosen = able(as_backends(solver), program)
     if not chosen:
-        others = " or ".join(repr(name) for name, _ in able)
+        others = " or ".join(map(repr, able(BACKENDS, program)))
         raise InputError(f"solver {solver!r} cannot take {program!r}. Use {others}, or 'auto'.")
     return chosen
 
 
-def refine(
-    program: Program, solver: str, tol: float, deadline: Deadline, start: Start | None = None
-) -> Solution:
+def refine(program: Program, settings: Settings, start: Start | None = None) -> Solution:
     """Solve in the program's own terms."""
-    backends = backends_for(program, solver)
-    run = Run(program, tol, deadline, start)
-    used = "exact" if solver == "auto" else solver
+    backends, run = backends_for(program, settings.solver), Run(settings, start)
+    used = "exact" if settings.solver == "auto" else backends[0].name
     # Trial points may overflow. They are only ever judged by their certificates.
     with quiet():
-        for primal, dual in program._guesses() if start is None else ():
-            run.offer(primal, dual)
-        for rank, (name, backend) in enumerate(backends):
-            if run.done or deadline.passed:
+        if start is None:
+            run.offer(program, program._guesses())
+        for rank, backend in enumerate(backends):
+            if run.done or run.deadline.passed:
                 break
-            if rank and (
-                program._narrow(run.lower, run.upper, tol) or not backend.worth_trying(program)
-            ):
-                continue
             before = run.lower, run.upper
-            for primal, dual in backend.points(program, run):
-                run.offer(primal, dual)
-                if run.done or deadline.passed:
-                    break
+            if rank and (program._narrow(*before, run.tol) or not backend.worth_trying(program)):
+                continue
+            master = None if backend.accepts(program) else program._master()
+            if master is None:
+                run.offer(program, backend.points(program, run))
+            else:
+                run.offer(program, generate_columns(master, backend, run))
             if not rank or (run.lower, run.upper) != before:
-                used = name
-        return run.finish(used)
+                used = backend.name
+        return run.finish(program, used)
+
+
+def generate_columns(master: Master, backend: Backend, run: Run) -> Points:
+    """Solve a restricted program, let the whole one price the answer, and add what it lacks."""
+    for _ in range(_MAX_ROUNDS):
+        restricted = master.restricted()
+        settings = replace(run.settings, solver=backend, tol=master.accuracy * run.tol)
+        yield master.lift(restricted, refine(restricted, settings))
+        if not master.extend():
+            return
 
 
 def solve(
     program: Program,
     *,
-    solver: str = "auto",
+    solver: str | Backend = "auto",
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
 ) -> Solution:
@@ -74,8 +94,8 @@ def solve(
 
     Args:
         program: What to solve.
-        solver: `"native"`, `"highs"`, `"scs"` or `"blahut-arimoto"`. `"auto"` takes the fastest
-            that applies, and if that stalls, tries the next and keeps the better of each bound.
+        solver: A back end or its name. `"auto"` takes the fastest that applies, and if that
+            stalls, tries the next and keeps the better of each bound.
         tol: The width of bracket to aim for.
         time_limit: Seconds after which to return the bracket so far.
 
@@ -86,4 +106,4 @@ def solve(
     """
     if not isinstance(program, Program):
         raise InputError(f"program must come from a builder in lecam.problems; got {program!r}.")
-    return program._export(refine(program, solver, as_tol(tol), Deadline(time_limit)))
+    return program._export(refine(program, Settings.read(solver, tol, time_limit)))

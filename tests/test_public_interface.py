@@ -30,8 +30,8 @@ def describe(name, thing):
             yield f"{name}: {' '.join(fields)}"
         else:
             yield name + (signature(thing.__init__) if "__init__" in vars(thing) else "")
-        if {"Loss", "Divergence"} & {base.__name__ for base in thing.__mro__}:
-            return  # these are passed to lecam, and their methods are its own business
+        if {"Loss", "Divergence"} & {base.__name__ for base in thing.__mro__[1:]}:
+            return  # their methods are pinned on the base class
         for member, value in sorted(vars(thing).items()):
             if not member.startswith("_") and inspect.isfunction(value):
                 yield f"{name}.{member}{signature(value)}"

@@ -1,0 +1,124 @@
+"""`lecam features`: group a table's rows, or assess a grouping that the user already has."""
+
+import argparse
+import math
+from functools import partial
+
+from ...core.errors import InputError
+from ...core.losses import NAMED
+from ..options import add_bits, add_solver_options
+from ..report import print_json
+from ..tables import add_table_options, load_table
+
+DEFAULT_K = 8
+SUMMARY = "merge a table's rows into a few groups, and certify what that can cost"
+EXAMPLE = """
+lecam features examples/flights_route_delay.csv -k 4 --out map.json
+lecam features visits.csv --x shop --y outcome --loss log --smoothing auto --choose-k
+lecam features examples/flights_route_delay.csv --evaluate map.json --loss zero-one"""
+
+_LEARNING = (
+    *("k", "soft", "ordered", "method", "floor", "path", "smoothing", "noise_floor", "held_out"),
+    *("choose_k", "score", "folds", "out"),
+)
+_CLASHES = (
+    ("soft", "ordered", "runs of adjacent rows are hard groups"),
+    ("soft", "held_out", "held-out risk is for hard groups"),
+    ("soft", "choose_k", "held-out risk is for hard groups"),
+    ("floor", "smoothing", "the floor would be that of the smoothed table"),
+    ("method", "held_out", "the folds use the default search"),
+    ("method", "choose_k", "the folds use the default search"),
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    table = "counts or probabilities with a row per category and a column per label"
+    formats = "CSV, TSV, Excel, Parquet or .npy"
+    parser.add_argument("table", metavar="TABLE", help=f"{table}, or observations; {formats}")
+    parser.set_defaults(out_suffixes=(".json", ".csv"))
+    add_bits(parser)
+    from_zero = partial(_count, least=0)
+    add = parser.add_argument_group("the map").add_argument
+    add("-k", "--groups", dest="k", type=_count, help=f"the most groups (default: {DEFAULT_K})")
+    losses = f"{', '.join(NAMED)}, a file of costs [label, action], or costs typed as in '0,1;4,0'"
+    add("--loss", help=f"minimise this loss's gap, not the deficiency: {losses}")
+    add("--soft", action="store_true", help="let a row be shared among groups")
+    add("--ordered", action="store_true", help="groups are runs of adjacent rows")
+    add("--method", choices=("auto", "alternating"), help="alternating is the paper's pair of LPs")
+    shrink = "shrink rare rows toward the prior: auto, or pseudo-counts per row (default: none)"
+    add("--smoothing", type=_smoothing, nargs="?", const="auto", metavar="STRENGTH", help=shrink)
+    add("--evaluate", metavar="MAP", help="assess this grouping (.json or .csv); learn nothing")
+    add = parser.add_argument_group("checks").add_argument
+    add("--floor", action="store_true", help="also bound what any map with k groups can reach")
+    add("--path", action="store_true", help="also give the deficiency for 1 to k groups")
+    noise = "the deficiency with shuffled labels (default: one shuffle if that is quick; 0: none)"
+    add("--noise-floor", type=from_zero, nargs="?", const=3, metavar="SHUFFLES", help=noise)
+    add("--held-out", action="store_true", help="the cross-validated risk of the groups")
+    add("--choose-k", action="store_true", help="cross-validate 1 to k groups, and use the best")
+    add("--score", metavar="LOSS", help="the loss paid on held-out data (default: --loss, or log)")
+    add("--folds", type=partial(_count, least=2), metavar="N", help="(default: 5)")
+    add = parser.add_argument_group("output and effort").add_argument
+    add("--out", metavar="FILE", help="store the map: .json, or .csv for a lookup table")
+    add("--plot", metavar="FILE", help="draw the results: .png, .svg or .pdf")
+    add("--seed", type=from_zero, default=0, help="(default: 0)")
+    add("--jobs", type=int, metavar="N", help="workers; -1 for all cores (default: 1)")
+    add_solver_options(parser)
+    add_table_options(parser)
+
+
+def _count(text: str, least: int = 1) -> int:
+    if not text.isdecimal() or int(text) < least:
+        raise argparse.ArgumentTypeError(f"must be a whole number of at least {least}: {text!r}")
+    return int(text)
+
+
+def _smoothing(text: str) -> str | float | None:
+    if text in ("auto", "none"):
+        return None if text == "none" else text
+    try:
+        return float(text) or None
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"must be auto, none or a number: {text!r}") from None
+
+
+def _flag(name: str) -> str:
+    return "-k" if name == "k" else f"--{name.replace('_', '-')}"
+
+
+def _check_flags(args: argparse.Namespace) -> None:
+    """Refuse what cannot be done before any slow work starts."""
+    if args.method == "auto":
+        args.method = None
+    for name in _LEARNING if args.evaluate else ():
+        if getattr(args, name):
+            raise InputError(f"--evaluate assesses a given map, so it takes no {_flag(name)}.")
+    for one, other, reason in _CLASHES:
+        if getattr(args, one) and getattr(args, other):
+            raise InputError(f"Give {_flag(one)} or {_flag(other)}, not both: {reason}.")
+    if (args.score or args.folds) and not args.choose_k:
+        args.held_out = True
+        if args.soft or args.method:
+            raise InputError("Held-out risk is for hard groups from the default search.")
+
+
+def run(args: argparse.Namespace) -> None:
+    _check_flags(args)
+    unit = math.log(2) if args.bits else 1.0
+    if args.evaluate:
+        from .assessment import evaluate
+
+        evaluate(args, unit)
+        return
+    from ...formats.storage import save_grouping
+    from .report import findings_fields, findings_text
+    from .study import draw, study
+
+    findings = study(args, load_table(args, args.table), args.k or DEFAULT_K)
+    if args.out:
+        save_grouping(findings.grouping, args.out)
+    if args.plot:
+        draw(findings, args.plot)
+    if args.json:
+        print_json(findings_fields(findings, unit))
+    else:
+        print(findings_text(findings, unit))

@@ -1,0 +1,1 @@
+"""Files to tables, and stored maps. Internal: import from lecam.learn."""

@@ -1,0 +1,84 @@
+"""A grouping fit to deploy: it has a place for every category, seen or not."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import Array, Labels
+from ..core.labels import number_labels
+from ..core.pickles import public
+from ..core.results import Result
+from .spelling import any_number, clean
+
+
+@public("lecam.learn")
+@dataclass(frozen=True, eq=False, repr=False)
+class Grouping(Result):
+    """A map from categories to groups, with a forecast of the label for each group.
+
+    Attributes:
+        groups: `[x]`, each category's group; for a soft map, its likeliest.
+        fallback: The group of an unseen category: the one whose posterior is nearest the prior
+            in relative entropy.
+        posteriors: `[group, y]`, the distribution of the label in each group, after smoothing.
+        masses: `[group]`, the share of the observations in each group.
+        smoothing: The pseudo-counts per row that were used; 0 for none.
+        edges: For intervals of a number, the increasing cut points: group i holds the values in
+            `[edges[i - 1], edges[i])`. Otherwise None.
+        encoder: For a soft map, the channel `[x, group]`. Otherwise None.
+        columns: The names of the columns that the categories came from, if known.
+        x_labels: The categories, or None if they are the row numbers.
+        y_labels: The labels, or None if they are the column numbers.
+    """
+
+    groups: Array
+    fallback: int
+    posteriors: Array
+    masses: Array
+    smoothing: float
+    edges: Array | None = None
+    encoder: Array | None = None
+    columns: tuple[str, ...] | None = None
+    x_labels: Labels = None
+    y_labels: Labels = None
+
+    def assign(self, categories: Iterable[Any]) -> Array:
+        """The group of each category. None and NaN are the missing category."""
+        kind = getattr(getattr(categories, "dtype", None), "kind", None)
+        if self.edges is not None and kind in ("i", "u", "f"):  # measurements seldom repeat
+            numbers = pd.Series(categories).to_numpy(float, na_value=np.nan)
+            intervals = np.searchsorted(self.edges, numbers, side="right")
+            return np.where(np.isnan(numbers), self.assign([None]), intervals)
+        codes, distinct = number_labels(pd.Series(categories, copy=False) if kind else categories)
+        groups = self.place(distinct)[1]
+        return np.asarray(np.where(groups < 0, self.fallback, groups)[codes])
+
+    def place(self, distinct: Sequence[Hashable]) -> tuple[Array, Array]:
+        """Each category's row in `groups` and its group, with -1 where it has none."""
+        rows = find_rows(distinct, self.x_labels or range(len(self.groups)))
+        groups = np.where(rows < 0, -1, self.groups[rows])
+        if self.edges is not None:
+            numbers = as_numbers(distinct)
+            between = (rows < 0) & ~np.isnan(numbers)
+            groups[between] = np.searchsorted(self.edges, numbers[between], side="right")
+        return rows, groups
+
+
+def find_rows(wanted: Sequence[Hashable], known: Iterable[Hashable]) -> Array:
+    """The place of each name among those known, or -1. A file's "7" is a frame's 7."""
+    places = {name: i for i, name in enumerate(known)}
+    rows = np.array([places.get(name, -1) for name in wanted], dtype=int)
+    if (rows < 0).any():
+        spelt = {clean(name): i for name, i in places.items()}
+        for i in np.flatnonzero(rows < 0).tolist():
+            rows[i] = spelt.get(clean(wanted[i]), -1)
+    return rows
+
+
+def as_numbers(names: Sequence[Hashable]) -> Array:
+    """Each name as a number, or NaN if it is none."""
+    found = [name if isinstance(name, float) else any_number(clean(name)) for name in names]
+    return np.array(found, dtype=float)

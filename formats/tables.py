@@ -1,0 +1,214 @@
+"""Reading tables of counts, matrices, vectors, and samples' features and labels from files."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.errors import InputError, warn
+from ..core.files import PathLike
+from ..core.inputs import Labelled, as_array
+from .layout import cell_error, find_table
+from .observations import count_observations
+from .options import FileOptions
+from .sources import load_array, read_grid, suffix_of
+from .spelling import any_number, clean
+
+
+def read_table(
+    path: PathLike,
+    *,
+    x: str | int | Sequence[str | int] | None = None,
+    y: str | int | None = None,
+    weight: str | int | None = None,
+    header: bool | None = None,
+    row_names: bool | None = None,
+    totals: str | None = None,
+    skip: int = 0,
+    skip_footer: int = 0,
+    blank_is_zero: bool = False,
+    decimal: str | None = None,
+    sep: str | None = None,
+    quote: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """The table `joint[x, y]` in a CSV, TSV, Excel, Parquet or `.npy` file.
+
+    The file holds counts or probabilities or, if `x` and `y` are given, one row per observation.
+    An ambiguous file raises an error that names the command-line flag which settles it; each flag
+    is the keyword of the same name here.
+
+    Args:
+        path: The file. Its suffix gives the format, and an unknown one means delimited text.
+        x: The column of categories, by name or by number from 1. Several are crossed.
+        y: The column of labels.
+        weight: A column that says how many times each row counts.
+        header: Whether the first row names the columns.
+        row_names: Whether the first column names the rows.
+        totals: `"drop"` or `"keep"` what looks like a totals row or column.
+        skip: Rows to pass over at the top. Blank rows do not count.
+        skip_footer: Rows to pass over at the bottom.
+        blank_is_zero: Read an empty cell as 0, as in a pivot table.
+        decimal: `"."` or `","`.
+        sep: The separator of a text file.
+        quote: Its quotation mark, or `""` for none.
+        encoding: Its encoding, if not UTF-8.
+        sheet: A workbook's sheet; by default the first with two columns.
+
+    Returns:
+        Floats, with names as text. An axis that the file does not name is numbered from 0.
+
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     file = pathlib.Path(folder, "counts.csv")
+    ...     _ = file.write_text("code;no;yes\\n007;1,5;2\\nNA;3;4\\n")
+    ...     read_table(file).to_dict("index")
+    {'007': {'no': 1.5, 'yes': 2.0}, 'NA': {'no': 3.0, 'yes': 4.0}}
+    """
+    layout = header, row_names, totals, skip, skip_footer, blank_is_zero
+    options = FileOptions(*layout, decimal, sep, quote, encoding, sheet)
+    if x is None and y is None and weight is None:
+        table, corner = _read_numbers(path, options, counts=True)
+        for bad, fault in ((np.isinf(table.values), "infinite"), (table.values < 0, "negative")):
+            for row, column in np.argwhere(bad)[:1].tolist():
+                found = f"is {fault} ({table.values[row, column]:g})."
+                raise cell_error(table, row, column, path, f"{found} Counts are finite, 0 or more.")
+        frame = _frame(table).rename_axis(index=corner)
+    else:
+        crossed = [x] if isinstance(x, str | int) else list(x or ())
+        if not crossed or y is None:
+            raise InputError(
+                "For one row per observation, give both --x (the categories) and --y (the label)."
+            )
+        weights = None if weight is None else str(weight)
+        frame = count_observations(path, list(map(str, crossed)), str(y), weights, options)
+    if not frame.to_numpy().any():
+        raise InputError(f"{path} is all zeros. It needs at least one positive count.")
+    return frame
+
+
+def read_matrix(path: PathLike, options: FileOptions) -> pd.DataFrame:
+    """A channel or a cost matrix. It has no totals, and may hold negative or infinite entries."""
+    return _frame(_read_numbers(path, options, counts=False)[0])
+
+
+def read_vector(path: PathLike, options: FileOptions) -> pd.Series:
+    """One row or one column of numbers, with or without names."""
+    if suffix_of(path) == ".npy":
+        array = load_array(path)
+        table = _checked_array(array.reshape(-1, 1) if array.ndim < 2 else array, path)
+    else:
+        _, rows, options, _ = grid = read_grid(path, options, index_first=True)
+        numeric = [[any_number(cell) is not None for cell in row] for row in rows]
+        if len(rows[0]) == 2 and len(rows) > 1 and not all(numeric[-1]):
+            # Names beside values: a header cannot be a number.
+            options = replace(options, header=not numeric[0][1] or not rows[0][0])
+        elif len(rows) == 2 and not any(numeric[0]) and all(numeric[1]):
+            options = replace(options, row_names=False)
+        elif len(rows[0]) == 2 and len(rows) > 2 and not any(numeric[0]):
+            options = replace(options, row_names=True)
+        table, _ = find_table(grid._replace(options=options), counts=False)
+    frame = _frame(table)
+    if 1 not in frame.shape:
+        raise InputError(
+            f"{path} must hold one row or one column of numbers, but has {frame.shape[0]} rows "
+            f"and {frame.shape[1]} columns. With decimal commas in one column, give --sep ';'."
+        )
+    return frame.iloc[:, 0] if frame.shape[1] == 1 else frame.iloc[0]
+
+
+def _frame(table: Labelled) -> pd.DataFrame:
+    return pd.DataFrame(table.values, *(names and list(names) for names in table[1:]))
+
+
+def _checked_array(array: object, path: PathLike) -> Labelled:
+    table = as_array(np.array(array), str(path), 2)
+    for row, column in np.argwhere(np.isnan(table.values))[:1].tolist():
+        raise cell_error(table, row, column, path, "is NaN, not a number. Fill it in.")
+    return table
+
+
+def _read_numbers(path: PathLike, options: FileOptions, counts: bool) -> tuple[Labelled, Any]:
+    if suffix_of(path) == ".npy":
+        return _checked_array(load_array(path), path), None
+    return find_table(read_grid(path, options, index_first=True), counts)
+
+
+def read_features(path: PathLike, options: FileOptions) -> Any:
+    """`[sample, feature]`: a memory-mapped `.npy` file, or any other as a data frame."""
+    if suffix_of(path) == ".npy":
+        return np.atleast_1d(load_array(path))
+    # Unlike a cost matrix, features are not in doubt for having a first column of numbers.
+    frame = read_matrix(path, replace(options, row_names=bool(options.row_names)))
+    if frame.columns[0] == "":
+        frame = frame.iloc[:, 1:].set_axis([clean(name) for name in frame.iloc[:, 0]])
+    numbered = isinstance(frame.columns, pd.RangeIndex)
+    if options.header is None and numbered and (frame.iloc[0] == frame.columns).all():
+        if frame.shape[1] < 3:
+            raise InputError(
+                f"{path}: its first row may number the columns. Give --header if it does, and "
+                "--no-header if it is a sample."
+            )
+        frame = frame.iloc[1:].reset_index(drop=True)  # how pandas heads unnamed columns
+    counts_up = len(frame) > 3 and (np.diff(frame.iloc[:, 0]) == 1).all()
+    if options.row_names is None and counts_up and isinstance(frame.index, pd.RangeIndex):
+        raise InputError(
+            f"{path}: its first column counts up by 1. Give --row-names if it numbers the samples, "
+            "and --no-row-names if it is a feature."
+        )
+    return frame
+
+
+def read_labels(path: PathLike, column: str | None, options: FileOptions, features: Any) -> Any:
+    """One label for each row of `features`: by name if both files name the samples, else in order.
+
+    The first row is a header if the file has one row too many, since a label can be any text.
+    """
+    if suffix_of(path) == ".npy":
+        return load_array(path)
+    rows = read_grid(path, options).rows
+    if len(rows) == 1:
+        rows = [[cell] for cell in rows[0]]
+    size = features.shape[0]
+    if len(rows) not in (size, size + 1):
+        raise InputError(
+            f"{path} has {len(rows):,} rows that are not blank, but the features have {size:,}. "
+            "Give one label for each sample."
+        )
+    columns = list(zip(*rows[-size:], strict=True))
+    place = _label_column(rows[0], column, path)
+    labels, first = columns[place], rows[0][place]
+    if len(rows) == size and column == first and first not in labels[1:]:
+        raise InputError(f"{path} has {size - 1:,} labels, but the features have {size:,} rows.")
+    if len(rows) > size and first in labels and rows[0][0] and not options.header:
+        if first != "0":
+            raise InputError(
+                f"{path} has {size + 1:,} labels, but the features have {size:,} rows. If its "
+                f"first row, {first!r}, is a header, give --header."
+            )
+        warn(f"{path}: took the first row, 0, for a header, as there is a row over.", UserWarning)
+    if "" in labels:
+        raise InputError(f"{path}: sample {labels.index('') + 1} has an empty label. Fill it in.")
+    names = list(getattr(features, "index", ()))
+    for keys in columns[:place] + columns[place + 1 :]:
+        if names and set(keys) == set(names):
+            by_name = dict(zip(keys, labels, strict=True))
+            return [by_name[name] for name in names]
+    return labels
+
+
+def _label_column(first_row: list[str], column: str | None, path: PathLike) -> int:
+    if column is None and len(first_row) == (1 if first_row[0] else 2):
+        return len(first_row) - 1
+    if column is not None and clean(column) in first_row and not column.isdecimal():
+        return first_row.index(clean(column))
+    if column is not None and column.isdecimal() and 1 <= int(column) <= len(first_row):
+        return int(column) - 1
+    found = "several columns" if column is None else f"no column {column!r}"
+    raise InputError(
+        f"{path} has {found}; it starts {', '.join(map(repr, first_row[:8]))}. Give --column, by "
+        "name or by number from 1, or --sep tab if each whole line is a label."
+    )

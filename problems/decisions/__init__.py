@@ -1,0 +1,1 @@
+"""Risks, and the assessment of a given map."""

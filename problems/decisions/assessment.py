@@ -1,0 +1,147 @@
+"""Every bound of section 4.2 on one feature map's Bayes risk, beside the risk itself."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.divergences import MUTUAL
+from ...core.inputs import Labelled, as_encoder, as_joint
+from ...core.limits import MAX_FORECAST_LABELS, check_size
+from ...core.losses import CostMatrix, LogLoss, Loss, as_loss, gap_between
+from ...core.results import Result
+from ...core.settings import DEFAULT_TOL, Settings
+from ...core.user_divergence import as_divergence
+from ...solvers import Backend
+from ..deficiency.measure import Deficiency, map_deficiency
+from ..groups import reconstruction
+from ..information.bound import distortion_bound
+from .risk import joint_of_features
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Assessment(Result):
+    """A feature map's Bayes risk between its floor and its ceilings, in the loss's units.
+
+    `floor <= risk <= deficiency_ceiling <= reconstruction_ceiling <= entropy_ceiling`, up to `tol`.
+    Those three ceilings are infinite if `loss_range` is.
+
+    Attributes:
+        floor: The rate-distortion bound, which holds for every experiment with these marginals.
+        floor_method: `"rate-distortion"`, or `"known-label"` if the loss has a continuum of actions
+            on too many labels to search. The floor is then only the risk when the label is known.
+        raw_risk: The Bayes risk from x itself.
+        risk: The Bayes risk from the features.
+        gap: `risk - raw_risk`.
+        deficiency_ceiling: `raw_risk + deficiency.upper * loss_range / 2` (Theorem 4).
+        reconstruction_ceiling: `raw_risk + reconstruction_error * loss_range` (Theorem 5).
+        entropy_ceiling: `raw_risk + loss_range * H(X|Z) / 2`, with H in bits (Theorem 8).
+        metric_ceiling: Theorem 7's ceiling with the least valid constant, if a metric was given.
+        rate: I(X;Z) in nats.
+        conditional_entropy: H(X|Z) in nats.
+        reconstruction_error: The least probability of failing to rebuild x from z.
+        loss_range: The largest loss less the smallest, or a number above that.
+        deficiency: The map's certified deficiency.
+        risk_unit: `"nats"` for log loss, otherwise `"loss units"`.
+        converged: Whether the floor and the deficiency both reached `tol`. All bounds hold anyway.
+    """
+
+    floor: float
+    floor_method: str
+    raw_risk: float
+    risk: float
+    gap: float
+    deficiency_ceiling: float
+    reconstruction_ceiling: float
+    entropy_ceiling: float
+    metric_ceiling: float | None
+    rate: float
+    conditional_entropy: float
+    reconstruction_error: float
+    loss_range: float
+    deficiency: Deficiency
+    risk_unit: str
+    converged: bool
+
+
+def assess_features(
+    joint: Any,
+    encoder: Any,
+    loss: Any,
+    *,
+    f: Any = "mutual",
+    metric: Any = None,
+    solver: str | Backend = "auto",
+    tol: float | None = None,
+    time_limit: float | None = None,
+) -> Assessment:
+    """The Bayes risk of a given feature map, with the floor and ceilings of section 4.2.
+
+    Args:
+        joint: Counts or probabilities `[x, y]`.
+        encoder: A channel `[x, z]`, or one group for each x.
+        loss: A matrix `[y, action]`, a name or a loss object.
+        f: The information for the floor, as in `distortion_bound`; `"best"` takes the highest.
+        metric: Distances `[x, x']`, for one more ceiling that can be finite even for log loss.
+        solver: The back end for the deficiency. The floor picks its own.
+        tol: The width of bracket to aim for in both. None leaves each its own default.
+
+    >>> report = assess_features([[4, 0], [3, 1], [1, 3], [0, 4]], [0, 0, 1, 1], "zero-one")
+    >>> [round(v, 6) for v in (report.risk, report.deficiency_ceiling, report.entropy_ceiling)]
+    [0.125, 0.1875, 0.625]
+    """
+    settings = Settings.read(solver, DEFAULT_TOL if tol is None else tol, time_limit)
+    table = as_joint(joint)
+    channel = as_encoder(encoder, len(table.values), table.rows)
+    input_prior, prior = table.values.sum(axis=1), table.values.sum(axis=0)
+    bound = as_loss(loss, prior, table.columns)
+    gap = gap_between(table.values, joint_of_features(table.values, channel.values), bound)
+    raw_risk, span = float(bound.risk(table.values).sum()), bound.span(len(prior))
+    metric_ceiling = None
+    if metric is not None:
+        apart = reconstruction.as_metric(metric, len(input_prior), channel.rows, "rows of joint")
+        regrets = reconstruction.reconstruction_regret(table, loss)
+        constant = _least_constant(regrets, apart.values, input_prior > 0)
+        distance = reconstruction.best_decoder(input_prior, channel, apart.values).error
+        metric_ceiling = _ceiling(raw_risk, distance, constant)
+    certified = map_deficiency(table, channel, settings.share(0.5))
+    if _has_curve(bound, f, int(np.count_nonzero(prior))):
+        labelled, seconds = Labelled(prior, table.columns), settings.deadline.remaining
+        found = distortion_bound(
+            labelled, loss, channel.values, input_prior, f=f, tol=tol, time_limit=seconds
+        )
+        floor, method, converged = found.lower, "rate-distortion", found.converged
+    else:
+        check_size("The table of labels by labels", len(prior), len(prior))
+        floor, method, converged = float(bound.risk(np.diag(prior)).sum()), "known-label", True
+    error = reconstruction.best_decoder(input_prior, channel, None).error
+    half_bits = reconstruction.hellman_raviv_bound(input_prior, channel.values)
+    converged = converged and certified.converged
+    by_deficiency = _ceiling(raw_risk, certified.upper / 2, span)
+    by_error, by_entropy = _ceiling(raw_risk, error, span), _ceiling(raw_risk, half_bits, span)
+    risks = floor, method, raw_risk, raw_risk + gap, gap
+    ceilings = by_deficiency, by_error, by_entropy, metric_ceiling
+    rate = MUTUAL.information(input_prior[:, None] * channel.values)
+    evidence = rate, half_bits * math.log(4), error, span
+    unit = "nats" if isinstance(bound, LogLoss) else "loss units"
+    return Assessment(*risks, *ceilings, *evidence, certified, unit, converged)
+
+
+def _has_curve(loss: Loss, f: Any, n_labels: int) -> bool:
+    """Whether `distortion_bound` can take this loss."""
+    if isinstance(loss, CostMatrix) or n_labels <= MAX_FORECAST_LABELS:
+        return True
+    return f != "best" and as_divergence(f) == MUTUAL and isinstance(loss, LogLoss)
+
+
+def _ceiling(raw_risk: float, error: float, price: float) -> float:
+    return math.inf if math.isinf(price) else raw_risk + error * price
+
+
+def _least_constant(regrets: Array, distances: Array, seen: Array) -> float:
+    """The least c for which the regret is at most c times the distance, from each x seen."""
+    matters = (regrets > 0) & seen[:, None]
+    with np.errstate(divide="ignore", over="ignore"):
+        return float((regrets[matters] / distances[matters]).max(initial=0.0))

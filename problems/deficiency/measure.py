@@ -1,0 +1,147 @@
+"""How far one experiment is from being as good as another, whatever the decision problem."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Array, Labels, normalise_rows
+from ...core.errors import InputError
+from ...core.inputs import Labelled, align, as_channel, as_encoder, as_joint, as_prior
+from ...core.limits import check_size
+from ...core.results import Certified, warn_if_wide
+from ...core.settings import DEFAULT_TOL, Settings
+from ...solvers import Backend, Program, Solution
+from ...solvers.registry import refine
+from .programs import DecoderProgram, EncoderProgram, WorstCaseProgram
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Deficiency(Certified):
+    """A deficiency in [0, 2], with the evidence for both ends of its bracket. `value` is `upper`.
+
+    Attributes:
+        decoder: The channel `[z, x]` that imitates the target with error `upper`.
+        witness: A loss `[y, x]` in [-1, 1], with an action for each x. Under it the source's
+            Bayes risk exceeds the target's by at least `lower`.
+        prior: The prior on labels: the one given, or the least favourable.
+        x_labels: The names of the target's outputs, if the inputs had names.
+        y_labels: The names of the labels.
+        z_labels: The names of the source's outputs.
+    """
+
+    decoder: Array
+    witness: Array
+    prior: Array
+    x_labels: Labels = None
+    y_labels: Labels = None
+    z_labels: Labels = None
+
+
+def _as_deficiency(solution: Solution, scores: Array, prior: Array, *labels: Labels) -> Deficiency:
+    """The result for a solved decoder program, with its warning if the bracket is wide."""
+    bracket = solution.upper, solution.lower, solution.upper, solution.status == "optimal"
+    result = Deficiency(*bracket, solution.solver, solution.primal, 0.0 - scores.T, prior, *labels)
+    warn_if_wide(result, "The deficiency")
+    return result
+
+
+def deficiency(
+    source: Any,
+    target: Any,
+    prior: Any = None,
+    *,
+    solver: str | Backend = "auto",
+    tol: float = DEFAULT_TOL,
+    time_limit: float | None = None,
+) -> Deficiency:
+    """The deficiency of `source` with respect to `target` (Definition 3).
+
+    It is the least, over channels R, of `sum_y prior[y] |target[y] - source[y] @ R|_1`. For any
+    loss L, using the source in place of the target raises the Bayes risk by at most
+    `deficiency * (max L - min L) / 2`, and the witness attains that (Theorem 4).
+
+    Args:
+        source: The experiment that you have, `[y, z]`.
+        target: The experiment that you would like, `[y, x]`.
+        prior: Weights on the labels. None is uniform, and `"worst"` is Le Cam's maximum over y.
+
+    >>> erasure = [[0.5, 0.5, 0], [0, 0.5, 0.5]]
+    >>> symmetric = [[0.9, 0.1], [0.1, 0.9]]
+    >>> round(deficiency(erasure, symmetric).value, 7)
+    0.3
+    """
+    settings, have = Settings.read(solver, tol, time_limit), as_channel(source, "source")
+    m = len(have.values)
+    want = align(as_channel(target, "target"), "target", m, have.rows, "rows of source")
+    check_size("The decoder", have.values.shape[1], want.values.shape[1])
+    if isinstance(prior, str):
+        if prior != "worst":
+            raise InputError(f"prior must be a distribution, None or 'worst'; got {prior!r}.")
+        solution = refine(WorstCaseProgram(want.values.T, have.values.T), settings)
+        reach = np.abs(solution.dual).max(axis=0)
+        scores = solution.dual / np.where(reach > 0, reach, 1.0)
+        labels = want.columns, want.rows, have.columns
+        return _as_deficiency(solution, scores, normalise_rows(reach), *labels)
+    weights = as_prior(np.ones(m) if prior is None else prior)
+    weights = align(weights, "prior", m, want.rows, "labels (rows of source)")
+    joints = (np.multiply(table.values.T, weights.values, order="C") for table in (want, have))
+    solution = refine(DecoderProgram(*joints), settings)
+    labels = want.columns, weights.rows, have.columns
+    return _as_deficiency(solution, solution.dual, weights.values, *labels)
+
+
+def feature_deficiency(
+    joint: Any,
+    encoder: Any,
+    *,
+    solver: str | Backend = "auto",
+    tol: float = DEFAULT_TOL,
+    time_limit: float | None = None,
+) -> Deficiency:
+    """The deficiency of a feature map: the most that it can cost any loss in [-1, 1].
+
+    This is `deficiency` of P(z | y) with respect to P(x | y), under the table's own prior, and
+    it takes the same settings.
+
+    Args:
+        joint: Counts or probabilities `[x, y]`.
+        encoder: A channel `[x, z]`, or one group for each x.
+
+    >>> round(feature_deficiency([[3, 1], [1, 3]], [0, 0]).value, 7)
+    0.5
+    """
+    settings, table = Settings.read(solver, tol, time_limit), as_joint(joint)
+    return map_deficiency(table, as_encoder(encoder, len(table.values), table.rows), settings)
+
+
+def map_deficiency(table: Labelled, encoder: Labelled, settings: Settings) -> Deficiency:
+    """`feature_deficiency` of checked arguments."""
+    solution = refine(map_program(table.values, encoder.values), settings)
+    labels = encoder.rows, table.columns, encoder.columns
+    return _as_deficiency(solution, solution.dual, table.values.sum(axis=0), *labels)
+
+
+def map_program(joint: Array, encoder: Array) -> DecoderProgram:
+    """The decoder program of checked arrays. Its guess, P(x | z), is optimal for a lossless map."""
+    return DecoderProgram(joint, encoder.T @ joint, encoder.T * joint.sum(axis=1))
+
+
+def decoder_program(joint: Any, encoder: Any) -> Program:
+    """The R-step of section 7.3: the best decoder for an encoder. Its optimum is the deficiency.
+
+    A solution's `primal` is the decoder `[z, x]`, and its `dual` is minus the witness, `[x, y]`.
+    """
+    table = as_joint(joint)
+    return map_program(table.values, as_encoder(encoder, len(table.values), table.rows).values)
+
+
+def encoder_program(joint: Any, decoder: Any) -> Program:
+    """The F-step of section 7.3: the best encoder for a decoder `[z, x]`.
+
+    A solution's `primal` is the encoder `[x, z]`, and its `dual` holds scores `[x, y]` in [-1, 1].
+    """
+    table, channel = as_joint(joint), as_channel(decoder, "decoder")
+    columns = Labelled(channel.values.T, channel.columns)
+    columns = align(columns, "decoder, transposed,", len(table.values), table.rows, "rows of joint")
+    return EncoderProgram(table.values, columns.values.T)

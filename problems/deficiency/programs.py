@@ -1,0 +1,186 @@
+"""The linear programs of section 7.3, and Le Cam's worst case.
+
+`to_linear` states each as its dual, a maximisation over W[x, y] in [-1, 1], which HiGHS solves
+faster and far more accurately than the primal. The witness loss is -W transposed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Array, normalise_rows
+from ...core.limits import MAX_NONZEROS, check_size
+from ...core.pickles import stored
+from ...solvers.forms import Decoding, LinearProgram
+from ...solvers.program import Points, Program, safe_dual_value
+
+
+def dual_value(target: Array, source: Array, scores: Array) -> float:
+    """<W, target> - sum over z of the largest <W_x, source_z>: at most the deficiency."""
+    return safe_dual_value(scores * target, -(source @ scores.T).max(axis=1))
+
+
+def _channel(weights: Array) -> Array:
+    return normalise_rows(np.maximum(weights, 0.0))
+
+
+def _envelope_blocks(source: Array, n: int) -> list[Any]:
+    """The rows <W_x, source_z> - u_z, ordered by z and then x, as blocks over W and u."""
+    from scipy import sparse
+
+    k, m = source.shape
+    check_size("The linear program", k, n, m + 1, limit=MAX_NONZEROS)
+    columns = np.tile(np.arange(n * m), k)
+    starts = np.arange(k * n + 1) * m
+    over_w = sparse.csr_array((np.tile(source, n).ravel(), columns, starts), (k * n, n * m))
+    return [over_w, sparse.kron(sparse.eye_array(k), -np.ones((n, 1)))]
+
+
+def _maximise(
+    cost: Sequence[Array], blocks: Sequence[Sequence[Any]], n_scores: int, equal_to: Array
+) -> LinearProgram:
+    """The first variables lie in [-1, 1]. The last rows equal `equal_to`; the rest are <= 0."""
+    from scipy import sparse
+
+    matrix = sparse.block_array(blocks, format="csc")
+    matrix.eliminate_zeros()
+    rows = matrix.shape[0] - len(equal_to)
+    box = np.where(np.arange(matrix.shape[1]) < n_scores, 1.0, np.inf)
+    objective = np.concatenate([part.ravel() for part in cost])
+    low, high = np.append(np.full(rows, -np.inf), equal_to), np.append(np.zeros(rows), equal_to)
+    return LinearProgram(objective, matrix, low, high, -box, box, maximise=True)
+
+
+@stored
+@dataclass(frozen=True, eq=False, repr=False)
+class DecoderProgram(Program):
+    """Minimise |target - R' source|_1 over channels R[z, x]. The dual point is W[x, y]."""
+
+    target: Array
+    source: Array
+    guess: Array | None = None
+    is_linear = True
+
+    def __repr__(self) -> str:
+        return "a weighted deficiency program"
+
+    def _errors(self, decoder: Array) -> Array:
+        errors: Array = decoder.T @ self.source
+        errors -= self.target
+        return np.abs(errors, out=errors)
+
+    def _primal_bound(self, primal: Array) -> tuple[float, Array]:
+        decoder = _channel(primal)
+        return min(float(self._errors(decoder).sum()), 2.0), decoder
+
+    def _dual_bound(self, dual: Array) -> tuple[float, Array]:
+        scores = np.clip(dual, -1.0, 1.0)
+        return dual_value(self.target, self.source, scores), scores
+
+    def _trivial(self) -> Points:
+        yield np.tile(self.target.sum(axis=1), (len(self.source), 1)), np.zeros_like(self.target)
+
+    def _guesses(self) -> Points:
+        yield self.guess, np.zeros_like(self.target)
+
+    def _size(self) -> int:
+        return self.target.size * len(self.source)
+
+    def _structured(self) -> Decoding | None:
+        return Decoding(self.target, self.source)
+
+    def to_linear(self) -> LinearProgram:
+        blocks = _envelope_blocks(normalise_rows(self.source), len(self.target))
+        cost = [self.target, -self.source.sum(axis=1)]
+        return _maximise(cost, [blocks], self.target.size, np.empty(0))
+
+    def from_linear(self, values: Array, multipliers: Array) -> tuple[Array, Array]:
+        k, n = len(self.source), len(self.target)
+        scores = values[: self.target.size].reshape(self.target.shape)
+        return multipliers[: k * n].reshape(k, n), scores
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WorstCaseProgram(DecoderProgram):
+    """Minimise the largest L1 error of any label. Each column of both tables sums to 1.
+
+    The dual point is prior[y] W[x, y], for the least favourable prior.
+    """
+
+    def __repr__(self) -> str:
+        return "a worst-case deficiency program"
+
+    def _structured(self) -> None:
+        return None
+
+    def _primal_bound(self, primal: Array) -> tuple[float, Array]:
+        decoder = _channel(primal)
+        return min(float(self._errors(decoder).sum(axis=0).max()), 2.0), decoder
+
+    def _dual_bound(self, dual: Array) -> tuple[float, Array]:
+        # Shifting a label's scores changes nothing, and centring them needs least prior mass.
+        scores = dual - (dual.max(axis=0) + dual.min(axis=0)) / 2
+        scores /= max(np.abs(scores).max(axis=0).sum(), 1e-300)
+        return dual_value(self.target, self.source, scores), scores
+
+    def to_linear(self) -> LinearProgram:
+        from scipy import sparse
+
+        n, m = self.target.shape
+        over_w, over_u = _envelope_blocks(normalise_rows(self.source), n)
+        cells = sparse.eye_array(n * m)
+        prior = sparse.kron(-np.ones((n, 1)), sparse.eye_array(m))
+        blocks = [
+            [over_w, over_u, None],
+            [cells, None, prior],
+            [-cells, None, prior],
+            [None, None, sparse.csr_array(np.ones((1, m)))],
+        ]
+        cost = [self.target, -self.source.sum(axis=1), np.zeros(m)]
+        return _maximise(cost, blocks, n * m, np.ones(1))
+
+
+@stored
+@dataclass(frozen=True, eq=False, repr=False)
+class EncoderProgram(Program):
+    """Minimise |joint - R' F' joint|_1 over channels F[x, z]. The dual point is W[x, y]."""
+
+    joint: Array
+    decoder: Array
+    is_linear = True
+
+    def __repr__(self) -> str:
+        return "an encoder program"
+
+    def _primal_bound(self, primal: Array) -> tuple[float, Array]:
+        encoder = _channel(primal)
+        return float(np.abs(self.joint - self.decoder.T @ (encoder.T @ self.joint)).sum()), encoder
+
+    def _dual_bound(self, dual: Array) -> tuple[float, Array]:
+        scores = np.clip(dual, -1.0, 1.0)
+        best = (self.joint @ (self.decoder @ scores).T).max(axis=1)
+        return safe_dual_value(scores * self.joint, -best), scores
+
+    def _trivial(self) -> Points:
+        yield self.decoder.T, np.zeros_like(self.joint)
+
+    def _size(self) -> int:
+        return self.joint.size * len(self.decoder)
+
+    def to_linear(self) -> LinearProgram:
+        """With G = R W as a variable, the dual of making F' joint one: O(nmk) nonzeros."""
+        from scipy import sparse
+
+        k, m = len(self.decoder), self.joint.shape[1]
+        over_g, over_v = _envelope_blocks(normalise_rows(self.joint), k)
+        lift = sparse.kron(sparse.csr_array(self.decoder), sparse.eye_array(m))
+        blocks = [[None, over_g, over_v], [lift, -sparse.eye_array(k * m), None]]
+        cost = [self.joint, np.zeros(k * m), -self.joint.sum(axis=1)]
+        return _maximise(cost, blocks, self.joint.size, np.zeros(k * m))
+
+    def from_linear(self, values: Array, multipliers: Array) -> tuple[Array, Array]:
+        k, n = self.decoder.shape
+        scores = values[: self.joint.size].reshape(self.joint.shape)
+        return multipliers[: n * k].reshape(n, k), scores

@@ -1,0 +1,1 @@
+"""Maps for one loss: hard groups, the bottleneck and reconstruction."""

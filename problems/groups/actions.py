@@ -1,0 +1,93 @@
+"""Groups for a cost matrix. Each group takes one action, so the search is over sets of actions.
+
+Moving one row seldom changes a group's action, and a search over rows stalls on those plateaus.
+Once the actions are chosen, every row simply goes to the one that suits it best.
+"""
+
+import itertools
+import math
+from functools import partial
+
+import numpy as np
+
+from ...core.arrays import Array, one_hot
+from ...core.losses import CostMatrix
+from ...core.parallel import parallel_map
+from ...core.settings import Deadline, Settings
+from ...solvers.run import Run
+from ...solvers.search.seeding import k_means_plus_plus
+
+EXHAUSTIVE_WORK = 100_000_000
+"""Every set of actions is tried if that reads no more than this many regrets."""
+
+RESTARTS = 16
+
+
+def action_regrets(rows: Array, loss: CostMatrix) -> Array:
+    """Each row's weighted regret for each action, `[action, x]`, finite and at most 1."""
+    regrets = np.ascontiguousarray(loss.expected(rows).T)
+    regrets -= regrets.min(axis=0)
+    # A regret above a whole solution's is never chosen, so capping it there changes nothing.
+    finite = np.where(np.isinf(regrets), 0.0, regrets).max(axis=0).sum()
+    cap = 2 * min(finite, regrets.sum(axis=1).min())
+    return np.asarray(np.minimum(regrets, cap) / cap if cap > 0 else np.sign(regrets))
+
+
+def best_action_runs(regrets: Array, n_groups: int, deadline: Deadline) -> Array:
+    """The cuts between the best runs, in time proportional to rows x actions x groups."""
+    totals = np.pad(np.cumsum(regrets, axis=1), ((0, 0), (1, 0)))
+    best = [totals.min(axis=0)]
+    while len(best) < n_groups and best[-1][-1] > 0 and not deadline.passed:
+        best.append((totals + np.minimum.accumulate(best[-1] - totals, axis=1)).min(axis=0))
+    cuts = [regrets.shape[1]]
+    for earlier in best[-2::-1]:
+        stop = cuts[-1] + 1
+        last_run = (totals[:, stop - 1, None] - totals[:, :stop]).min(axis=0)
+        cuts.append(int((earlier[:stop] + last_run).argmin()))
+    return np.array(cuts[:0:-1], dtype=int)
+
+
+def best_actions(regrets: Array, n_groups: int, settings: Settings) -> Array:
+    """The groups of the best `n_groups` actions: exact if there are few sets, else by swaps."""
+    favourites: Array = regrets.argmin(axis=0)
+    if len(np.unique(favourites)) <= n_groups:
+        return favourites
+    work = math.comb(len(regrets), n_groups) * n_groups * (regrets.shape[1] + 50)
+    if n_groups == 1 or work <= EXHAUSTIVE_WORK:
+        runs = [_try_all(regrets, n_groups, Run(settings))]
+    else:
+        search = partial(_swap_search, regrets, favourites, n_groups)
+        runs = parallel_map(search, range(RESTARTS), settings, "restarts")
+    return np.asarray(regrets[min(runs, key=lambda run: run.upper).primal].argmin(axis=0))
+
+
+def _try_all(regrets: Array, n_groups: int, run: Run) -> Run:
+    sets = itertools.combinations(range(len(regrets)), n_groups)
+    batch_size = 1 + 1_000_000 // (n_groups * regrets.shape[1])
+    while batch := list(itertools.islice(sets, batch_size)):
+        if run.history and run.deadline.passed:
+            break
+        totals = regrets[np.array(batch)].min(axis=1).sum(axis=1)
+        run.attain(totals.min(), np.array(batch[totals.argmin()]))
+    return run
+
+
+def _swap_search(regrets: Array, favourites: Array, k: int, index: int, settings: Settings) -> Run:
+    """Start from the favourite actions of unlike rows, then make the best swap until none helps."""
+
+    def nearest(seeds: Array) -> tuple[Array, Array]:
+        return regrets[favourites[seeds]].argmin(axis=1), regrets[favourites[seeds]].min(axis=1)
+
+    run, rng = Run(settings), settings.generator(index)
+    seeds = k_means_plus_plus(nearest, regrets.mean(axis=0)[None], k, rng, run.deadline)[0]
+    chosen = np.resize(favourites[seeds], k)
+    while (total := regrets[chosen].min(axis=0).sum()) < run.upper * (1 - 1e-12):
+        run.attain(total, chosen.copy())
+        if run.deadline.passed:
+            break
+        least, second = np.partition(regrets[chosen], 1, axis=0)[:2]
+        with_new = np.minimum(regrets, least)
+        orphaned = (np.minimum(regrets, second) - with_new) @ one_hot(regrets[chosen].argmin(0), k)
+        action, place = divmod(int((with_new.sum(axis=1)[:, None] + orphaned).argmin()), k)
+        chosen[place] = action
+    return run

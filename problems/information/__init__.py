@@ -1,0 +1,1 @@
+"""Capacity, rate-distortion, and the bounds and curves that come from them."""

@@ -1,0 +1,143 @@
+"""The whole rate-distortion curve, with an envelope that holds between its points."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.divergences import Divergence
+from ...core.errors import InputError, warn
+from ...core.limits import check_size
+from ...core.results import Result
+from ...core.settings import as_count
+from ...core.user_divergence import as_divergence
+from ...solvers import Backend
+from ...solvers.forms import DISTORTION, Goal
+from ...solvers.run import Start, ordered
+from .answers import Answer, answer
+from .continuum import ProperSource
+from .curve_tracing import Between, trace
+from .rate_distortion import Question
+from .source import Source
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RateDistortionCurve(Result):
+    """Points of a rate-distortion function, from the least distortion to where the rate is least.
+
+    Attributes:
+        distortions: In increasing order.
+        rates: The same as `upper`.
+        lower: The rate at each distortion is at least this.
+        upper: The rate at each distortion is at most this.
+        converged: Whether every bracket is within `tol`, or three times that on a straight stretch.
+        solver: The back end that solved most points.
+        f: The divergence.
+    """
+
+    distortions: Array
+    rates: Array
+    lower: Array
+    upper: Array
+    converged: bool
+    solver: str
+    f: Divergence
+    _tangents: Array = field(repr=False)
+
+    def envelope(self, distortions: Any) -> tuple[Array, Array]:
+        """Lower and upper bounds on the rate at any distortions, from tangents and from chords.
+
+        Both are infinite below the least distortion.
+        """
+        at = np.asarray(distortions, dtype=float)
+        if np.isnan(at).any():
+            raise InputError("distortions holds NaN. Give numbers.")
+        return _envelope(self.distortions, self.upper, self._tangents, at)
+
+
+def _envelope(knots: Array, heights: Array, tangents: Array, at: Array) -> tuple[Array, Array]:
+    finite = np.isfinite(heights)
+    upper = np.full(at.shape, np.inf)
+    if finite.any():
+        upper = np.interp(at, knots[finite], heights[finite], left=np.inf)
+    lower = np.zeros(at.shape)
+    for distortion, rate, slope in tangents:
+        if np.isfinite(slope):
+            with np.errstate(over="ignore"):
+                lower = np.maximum(lower, rate - slope * (at - distortion) if slope else rate)
+        else:
+            lower = np.where(at <= distortion, np.maximum(lower, rate), lower)
+    for crossed in zip(lower[lower > upper], upper[lower > upper], strict=True):
+        ordered(*crossed)
+    return np.where(at < knots[0], np.inf, np.minimum(lower, upper)), np.asarray(upper)
+
+
+def rate_distortion_curve(
+    prior: Any,
+    loss: Any,
+    *,
+    f: Any = "mutual",
+    n_points: int = 50,
+    solver: str | Backend = "auto",
+    tol: float | None = None,
+    time_limit: float | None = None,
+    progress: bool = False,
+) -> RateDistortionCurve:
+    """The rate-distortion function at `n_points` distortions, placed where the curve bends.
+
+    Both ends are included. If one action is best for every label, the curve is a single point.
+    `progress` shows a bar, and the other arguments are those of `rate_distortion`.
+
+    >>> curve = rate_distortion_curve([0.5, 0.5], "zero-one", n_points=3)
+    >>> curve.distortions.round(3), curve.rates.round(3)
+    (array([0. , 0.2, 0.5]), array([0.693, 0.193, 0.   ]))
+    """
+    divergence = as_divergence(f)
+    check_size(
+        "The curve", as_count(n_points, "n_points", 2), limit=10_000, remedy="Ask for fewer."
+    )
+    question = Question(prior, loss, divergence, solver, tol, time_limit)
+    source, settings = question.source, replace(question.settings, progress=progress)
+
+    def solve(goal: Goal, near: Between | None) -> Answer:
+        start = None
+        if near is not None and isinstance(source, Source):
+            start = _blend(source, near, goal.weights[DISTORTION])
+        elif near is not None and isinstance(source, ProperSource):
+            source.hints = np.concatenate([near.left.forecasts, near.right.forecasts])
+        return answer(source, divergence, goal, settings, start)
+
+    ends = source.offset, source.offset + source.scale * source.greatest
+    nodes, solved = trace(solve, question.prior, ends, n_points, settings)
+    knots, heights = np.array([(node.distortion, node.upper) for node in nodes]).T
+    tangents = np.array([(node.distortion, node.lower, node.slope) for node in solved])
+    distortions = knots
+    while 1 < len(distortions) < n_points:  # the curve is straight, or time ran out
+        i = int(np.diff(distortions).argmax())
+        distortions = np.insert(distortions, i + 1, distortions[i : i + 2].mean())
+    lower, upper = _envelope(knots, np.minimum.accumulate(heights), tangents, distortions)
+    unsure = lower < upper
+    widest = float(
+        np.max((upper[unsure] - lower[unsure]) / np.maximum(lower[unsure] / 100, 1), initial=0)
+    )
+    converged = widest <= 3 * settings.tol
+    if not converged:
+        warn(f"Some brackets of the curve are up to {widest:.2g} wide. They hold; allow more time.")
+    names = [node.solver for node in solved if node.solver != "exact"] or ["exact"]
+    used = max(names, key=names.count)
+    return RateDistortionCurve(
+        distortions, upper, lower, upper, converged, used, divergence, tangents
+    )
+
+
+def _blend(source: Source, near: Between, slope: float) -> Start | None:
+    """Interpolate the neighbours' solutions. By convexity the blend is still dual feasible."""
+    left, right = near.left, near.right
+    if not 0 < right.slope < slope < left.slope < 30 * right.slope:
+        return None
+    share = (slope - right.slope) / (left.slope - right.slope)
+    potentials = share * left.potentials + (1 - share) * right.potentials
+    usage = share * left.usage + (1 - share) * right.usage
+    dual = np.append(potentials[source.labels] - slope * source.minima, slope * source.scale)
+    return Start(usage[source.actions], dual, near.sag)

@@ -1,0 +1,100 @@
+"""Tracing a rate-distortion curve between its chords, which lie above it, and its tangents."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.parallel import track
+from ...core.settings import Settings
+from ...solvers.forms import Goal
+from ...solvers.program import safe_dual_value
+from .answers import Answer
+
+
+class Node(NamedTuple):
+    """An answer without its channel. The curve lies above `lower - slope * (D - distortion)`."""
+
+    distortion: float
+    lower: float
+    upper: float
+    slope: float
+    solver: str
+    potentials: Array
+    usage: Array
+    forecasts: Array | None
+
+
+class Between(NamedTuple):
+    """The nodes on either side of the next one, and how far the curve may sag between them."""
+
+    left: Node
+    right: Node
+    sag: float
+
+
+def trace(
+    solve: Callable[[Goal, Between | None], Answer],
+    prior: Array,
+    ends: tuple[float, float],
+    n_points: int,
+    settings: Settings,
+) -> tuple[list[Node], list[Node]]:
+    """Up to `n_points` nodes in order of distortion, and all solves, for their tangents."""
+    solved: list[Node] = []
+
+    def node(goal: Goal, between: Between | None = None) -> Node:
+        a = solve(goal, between)
+        usage = prior @ a.channel
+        forecasts = None if a.forecasts is None else a.forecasts[np.argsort(-usage)[:12]]
+        lower = a.lower
+        if np.isfinite(a.slope):
+            # `a.lower` may have been raised to 0, which is true at its own point but not nearby.
+            lower = min(lower, safe_dual_value(prior * a.potentials, -a.slope * a.distortion))
+        point = a.distortion, lower, a.upper, a.slope
+        solved.append(Node(*point, a.solver, a.potentials, usage, forecasts))
+        return solved[-1]
+
+    least, greatest = ends
+    nodes = [node(Goal.at_distortion(least))]
+    last = node(Goal.at_distortion(greatest))
+    if last.distortion <= least:
+        return nodes, solved
+    width = last.distortion - least
+    if np.isinf(nodes[0].upper) and n_points > 2:
+        # Every chord to an infinite end is vertical, so stop a little short of it.
+        nodes.append(node(Goal.at_distortion(least + width / (2 * n_points))))
+    nodes.append(last)
+    height = max([n.upper for n in nodes if np.isfinite(n.upper)], default=0.0)
+    straight: set[float] = set()
+    for _ in track(range(2 * n_points), "Tracing the curve", settings.progress):
+        gaps = [
+            (sag / np.hypot(height, slope * width), i, slope, sag)
+            for i, (left, right) in enumerate(pairwise(nodes))
+            if left.distortion not in straight and np.isfinite(left.upper)
+            for slope, sag in [_chord(left, right)]
+            if sag > 2 * settings.tol and slope > 0
+        ]
+        if len(nodes) >= n_points or not gaps or settings.deadline.passed:
+            break
+        _, i, slope, sag = max(gaps)
+        left, right = nodes[i], nodes[i + 1]
+        new = node(Goal.at_slope(slope), Between(left, right, sag))
+        drop = left.upper - slope * (new.distortion - left.distortion) - new.upper
+        if drop > settings.tol and left.distortion < new.distortion < right.distortion:
+            nodes.insert(i + 1, new)
+        else:
+            straight.add(left.distortion)
+    return nodes, solved
+
+
+def _chord(left: Node, right: Node) -> tuple[float, float]:
+    """The slope of a chord, and its height above the point where the two tangents meet."""
+    run = right.distortion - left.distortion
+    slope = (left.upper - right.upper) / run
+    steeper, flatter = left.slope - slope, slope - right.slope
+    if min(steeper, flatter) <= 0:
+        return slope, 0.0
+    return slope, run / (1 / steeper + 1 / flatter)

@@ -1,0 +1,155 @@
+"""Local search for soft feature maps, by mirror descent on a smoothed deficiency.
+
+Many short descents run on a coarse copy of the table, and the best few are carried up through
+finer copies to the table itself.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Array, normalise_rows, sum_by_group
+from ...core.parallel import parallel_map
+from ...core.settings import Deadline, Settings
+from ...solvers.lanes import LANES, from_lanes, masses_to_lanes, to_lanes
+from ...solvers.native.decoding import DecodingNewton
+from .descent_kernel import descend
+from .starts import mutate, random_start, subdivide
+
+
+class Schedule(NamedTuple):
+    """The smoothing narrows from `widest` to `narrowest`, after `blur` is mixed into the start."""
+
+    iterations: int
+    widest: float
+    narrowest: float
+    blur: float
+
+
+class Budget(NamedTuple):
+    """How often to do something: as often as `work` pays for, within limits."""
+
+    work: float
+    least: int
+    most: int
+
+    def allows(self, rows: int, work_per_row: int) -> int:
+        return int(np.clip(self.work / (max(rows, LANES) * work_per_row), self.least, self.most))
+
+
+class Candidate(NamedTuple):
+    value: float
+    encoder: Array
+
+
+_EXPLORE, _REVISE = Schedule(800, 1.0, 0.05, 0.3), Schedule(800, 0.5, 0.05, 0.1)
+_STARTS, _GENERATIONS, _PARENTS = Budget(2e6, 6, 39), 2, 3
+_LEVEL_ROWS = 256, 1024, 8192  # for each 32 features
+# How many maps a level polishes, for how many iterations, in what share of the time that is left.
+_MIDDLE_LEVEL = Budget(1e6, 2, 8), Budget(2e9, 200, 800), 0.3
+_LAST_LEVEL = Budget(1.5e6, 1, 6), Budget(2e9, 200, 2000), 0.7
+_COARSE_SHARE = 0.4
+_RANKING_PRECISION = 1e-5
+_SAME_MINIMUM = 2e-4  # the relative difference within which two values are one local minimum
+_WORK_PER_CALL = 100_000_000
+
+
+class Level:
+    """A copy of a table with rows merged. `groups` gives the place in it of each original row."""
+
+    def __init__(self, table: Array, groups: Array | None = None) -> None:
+        self.groups = np.arange(len(table)) if groups is None else groups
+        self.original_mass = table.sum(axis=1)
+        self.table = table = sum_by_group(table, self.groups, self.groups.max() + 1)
+        self.mass, posteriors = table.sum(axis=1), normalise_rows(table)
+        # Single precision is slow near its subnormals, and numbers this small change nothing.
+        self.rows = (
+            masses_to_lanes(np.maximum(self.mass, 1e-14)).astype(np.float32),
+            to_lanes(posteriors * (posteriors > 1e-9), np.float32),
+            to_lanes(2 / (posteriors + table.sum(axis=0) + 1e-9), np.float32),
+        )
+
+    def restrict(self, encoder: Array) -> Array:
+        """The mean, in each of this level's rows, of an encoder of the original table."""
+        flows = encoder * self.original_mass[:, None]
+        return normalise_rows(sum_by_group(flows, self.groups, len(self.table)))
+
+    def judge(self, encoder: Array, precision: float, deadline: Deadline) -> Candidate:
+        merged = encoder.T @ self.table
+        value = DecodingNewton(self.table).estimate(merged, precision, np.inf, deadline)
+        return Candidate(value, encoder)
+
+    def polish(self, schedule: Schedule, start: Array, settings: Settings) -> Candidate:
+        (n, k), m = start.shape, self.table.shape[1]
+        iterations, widest, narrowest, blur = schedule
+        blurred = (1 - blur) * start + blur / k
+        encoder = to_lanes(blurred, np.float32)
+        state = (
+            encoder,
+            to_lanes(blurred / (self.mass @ blurred), np.float32),
+            np.zeros((2, *encoder.shape), np.float32),
+            np.zeros_like(self.rows[1]),
+            np.zeros((k, m), np.float32),
+        )
+        work = np.zeros((2 + max(k, m), LANES), np.float32), np.zeros((4, k, m), np.float32)
+        widths = np.geomspace(widest, narrowest, iterations, dtype=np.float32)
+        stride = max(1, _WORK_PER_CALL // (encoder.size * (m + 6)))
+        for first in range(0, iterations, stride):
+            descend(*self.rows, *state, widths[first : first + stride], *work)
+            if settings.deadline.passed:
+                return Candidate(np.inf, start)
+        found = from_lanes(encoder, n).astype(float)
+        found = normalise_rows(np.where(found > 1e-5, found, 0.0))
+        return self.judge(found, _RANKING_PRECISION, settings.deadline)
+
+    def explore(
+        self, k: int, parents: list[Candidate], number: int, settings: Settings
+    ) -> Candidate:
+        """Descend from a change to one of the parents, or without any from a fresh start."""
+        rng = settings.generator(k, number)
+        if not parents:
+            return self.polish(_EXPLORE, random_start(self.table, k, number, rng), settings)
+        parent = parents[number % len(parents)].encoder
+        return self.polish(_REVISE, mutate(self.table, parent, rng), settings)
+
+
+def descend_levels(
+    whole: Level, k: int, start: Array | None, settings: Settings
+) -> list[Candidate]:
+    """Good soft maps of `whole.table`. `start` is an encoder of the table from which that came."""
+    (n, m), scale = whole.table.shape, -(-k // 32)
+    sizes, work = [scale * size for size in _LEVEL_ROWS if 2 * scale * size < n], k * (m + 6)
+    nested = subdivide(whole.table, np.zeros(n, int), sizes, settings.deadline.share(_COARSE_SHARE))
+    levels = [Level(whole.table, groups) for groups in nested] + [Level(whole.table)]
+    coarser, run_all = levels[0], partial(parallel_map, label="Searching for a map", threads=True)
+
+    effort = settings.share(_COARSE_SHARE if nested else 2 * _COARSE_SHARE)
+    count = _STARTS.allows(len(coarser.table), work)
+    found = run_all(partial(coarser.explore, k, []), range(count), effort)
+    if start is not None:
+        found.append(coarser.polish(_REVISE, coarser.restrict(whole.restrict(start)), effort))
+    for _ in range(_GENERATIONS):
+        explore = partial(coarser.explore, k, best_distinct(found, _PARENTS))
+        found += run_all(explore, range(len(found), len(found) + count // 4), effort)
+
+    for level in levels[1:] or levels:
+        maps, iterations, share = _LAST_LEVEL if level is levels[-1] else _MIDDLE_LEVEL
+        finalists = best_distinct(found, maps.allows(len(level.table), work))
+        narrowest = float(np.clip(finalists[0].value, 0.005, 0.02))
+        schedule = Schedule(iterations.allows(len(level.table), work), 0.3, narrowest, 0.05)
+        places = np.empty(len(level.table), dtype=int)
+        places[level.groups] = coarser.groups
+        lifted = [candidate.encoder[places] for candidate in finalists]
+        found = run_all(partial(level.polish, schedule), lifted, settings.share(share))
+        coarser = level
+    return found if nested else found + finalists
+
+
+def best_distinct(candidates: list[Candidate], count: int) -> list[Candidate]:
+    """The best few local minima."""
+    chosen: list[Candidate] = []
+    for candidate in sorted(candidates, key=lambda candidate: candidate.value):
+        if not chosen or chosen[-1].value * (1 + _SAME_MINIMUM) < candidate.value < np.inf:
+            chosen.append(candidate)
+    return chosen[:count]

@@ -1,0 +1,193 @@
+"""Learning the feature map that loses least: for every loss at once, or for one."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Array, nearest_prior, normalise_rows, one_hot
+from ...core.errors import InputError
+from ...core.inputs import Labelled, as_joint
+from ...core.limits import check_size
+from ...core.losses import as_loss
+from ...core.parallel import track
+from ...core.settings import DEFAULT_TOL, Deadline, Settings, as_choice, as_count
+from ...solvers import Backend
+from ...solvers.registry import backends_for
+from ..deficiency.measure import Deficiency, feature_deficiency
+from ..deficiency.programs import DecoderProgram
+from .results import DeficiencyFloor, FeatureMap, FeaturePath
+
+_FLOOR_SHARE = 0.4
+# The least time for certifying a map, however late, and a high estimate of its cost for each entry.
+_GRACE = 0.3
+_SECONDS_PER_ENTRY = 1e-6
+
+
+def learn_features(
+    joint: Any,
+    n_features: int,
+    *,
+    hard: bool = True,
+    loss: Any = None,
+    ordered: bool = False,
+    method: str = "auto",
+    floor: bool = False,
+    solver: str | Backend = "auto",
+    tol: float = DEFAULT_TOL,
+    time_limit: float | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> FeatureMap:
+    """The map from rows to `n_features` features with the least deficiency, or the least gap.
+
+    The returned map's deficiency is certified. That no better map exists is proved only where the
+    search is exact; `floor` bounds how much better one could be.
+
+    Args:
+        joint: Counts or probabilities `[x, y]`. An empty row joins the group nearest the prior.
+        n_features: The number of features, k.
+        hard: Whether each row goes to one feature. A soft map can have a lower deficiency.
+        loss: Minimise this loss's gap in place of the deficiency. The best such map is hard.
+        ordered: Whether groups must be runs of adjacent rows, as in a quantiser or a binning.
+        method: `"auto"`, or `"alternating"` for the pair of linear programs of section 7.3.
+        floor: Whether to find a floor under the deficiency of every map with k features.
+        solver: The back end that certifies the map, and that solves the alternating programs.
+
+    >>> found = learn_features([[9, 1], [8, 2], [1, 9], [2, 8]], 2)
+    >>> found.groups, round(found.deficiency.value, 6)
+    (array([0, 0, 1, 1]), 0.05)
+    """
+    settings = Settings.read(solver, tol, time_limit, random_state, n_jobs, progress)
+    learn = partial(learn_map, hard=hard, loss=loss, ordered=ordered, method=method)
+    return learn(as_joint(joint), n_features, settings, floor=floor)
+
+
+def feature_path(
+    joint: Any,
+    max_features: int,
+    *,
+    hard: bool = True,
+    loss: Any = None,
+    ordered: bool = False,
+    method: str = "auto",
+    solver: str | Backend = "auto",
+    tol: float = DEFAULT_TOL,
+    time_limit: float | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> FeaturePath:
+    """The best maps with 1 to `max_features` features, each at least as good as the one before.
+
+    The other arguments are those of `learn_features`; `time_limit` is for the whole path.
+
+    >>> feature_path([[9, 1], [8, 2], [1, 9], [2, 8]], 2).deficiencies.round(6)
+    array([0.7 , 0.05])
+    """
+    settings = Settings.read(solver, tol, time_limit, random_state, n_jobs)
+    size, table = as_count(max_features, "max_features"), as_joint(joint)
+    check_size("The path's encoders", len(table.values), size * (size + 1) // 2)
+    learn = partial(learn_map, hard=hard, loss=loss, ordered=ordered, method=method)
+    maps = [learn(table, 1, settings.share(1 / size))]
+    for k in track(range(2, size + 1), "Features", progress):
+        found = _with_spare_feature(maps[-1])
+        if not settings.deadline.passed:
+            new = learn(table, k, settings.share(1 / (size + 1 - k)), start=found.encoder)
+            better = new.history[-1] <= found.history[-1]
+            found = new if better else replace(found, finished=new.finished)
+        maps.append(found)
+    gaps = None if loss is None else np.array([found.gap for found in maps])
+    return FeaturePath(np.arange(1, size + 1), tuple(maps), gaps)
+
+
+def learn_map(
+    table: Labelled,
+    n_features: int,
+    settings: Settings,
+    *,
+    hard: bool = True,
+    loss: Any = None,
+    ordered: bool = False,
+    method: str = "auto",
+    floor: bool = False,
+    start: Array | None = None,
+) -> FeatureMap:
+    """`learn_features` of a checked table. `start` is an encoder to improve on."""
+    k = as_count(n_features, "n_features")
+    prior, used = table.values.sum(axis=0), table.values.sum(axis=1) > 0
+    as_choice(method, "method", ("auto", "alternating"))
+    if method == "alternating" and (loss is not None or ordered):
+        raise InputError("method='alternating' takes neither a loss nor ordered=True.")
+    if ordered and not hard:
+        raise InputError("Ordered groups are hard. Leave out hard=False, or ordered=True.")
+    check_size("The encoder", max(table.values.shape), k)
+    bound = None if loss is None else as_loss(loss, prior, table.columns)
+    rows = table.values if used.all() else table.values[used]
+    backends_for(DecoderProgram(rows, prior[None]), settings.solver)
+    # Each method is imported when it is needed, as Numba and SciPy are slow to load.
+    lowest, left = None, settings.deadline
+    if floor:
+        from .floor import best_floor
+
+        lowest = DeficiencyFloor(*best_floor(table.values, k, left.share(_FLOOR_SHARE)))
+    if bound is None:
+        from .search import search_map
+
+        reserve = _SECONDS_PER_ENTRY * len(rows) * (k + len(prior))
+        end = Deadline(max(left.remaining - reserve, left.remaining / 2), left)
+        start = None if start is None else start[used]
+        seen, effort = rows.compress(prior > 0, axis=1), replace(settings, deadline=end)
+        run = search_map(seen, k, effort, "ordered" if ordered else method, hard, start)
+        found, history = run.primal, run.history
+    else:
+        from ..groups.methods import best_groups
+
+        effort = settings.share(1.0)
+        found, history = best_groups(rows, k, bound, effort, ordered=ordered)
+    encoder = found if found.ndim == 2 else one_hot(found, k)
+    encoder = _number_by_first_row(_place_empty_rows(encoder, rows, used, ordered))
+    certify = partial(feature_deficiency, table, encoder, solver=settings.solver, tol=settings.tol)
+    certificate = None
+    if bound is None:
+        certificate = certify(time_limit=max(left.remaining, _GRACE))
+        history = [old for old in history[:-1] if old > certificate.value] + [certificate.value]
+    groups, merged = encoder.argmax(axis=1), encoder.T @ table.values
+    scores = np.array(history), None if bound is None else history[-1]
+    features = merged.sum(axis=1), normalise_rows(merged, prior)
+    cuts = np.flatnonzero(np.diff(groups)) + 1 if ordered else None
+    finished, labels = not effort.deadline.cut_short, (table.rows, table.columns)
+    proof = certificate or certify
+    return FeatureMap(encoder, groups, *scores, *features, cuts, lowest, finished, *labels, proof)
+
+
+def _place_empty_rows(encoder: Array, rows: Array, used: Array, ordered: bool) -> Array:
+    if used.all() or ordered:  # with the row before, so that groups stay runs
+        return np.asarray(encoder[np.maximum(np.cumsum(used) - 1, 0)])
+    merged = encoder.T @ rows
+    nearest = nearest_prior(normalise_rows(merged), merged.sum(axis=1), rows.sum(axis=0))
+    full = one_hot(np.full(len(used), nearest), encoder.shape[1])
+    full[used] = encoder
+    return full
+
+
+def _number_by_first_row(encoder: Array) -> Array:
+    n = len(encoder)
+    first = np.where(encoder.any(axis=0), n, n + 1)
+    groups, rows = np.unique(encoder.argmax(axis=1), return_index=True)
+    first[groups] = rows
+    return encoder.take(np.argsort(first, kind="stable"), axis=1)
+
+
+def _with_spare_feature(found: FeatureMap) -> FeatureMap:
+    """The same map with one more feature, which it does not use, as an unfinished search."""
+    proof, encoder = found._deficiency, np.pad(found.encoder, ((0, 0), (0, 1)))
+    if isinstance(proof, Deficiency):
+        proof = replace(proof, decoder=np.vstack([proof.decoder, proof.decoder[-1]]))
+    elif isinstance(proof, partial):
+        proof = partial(proof.func, proof.args[0], encoder, **proof.keywords)
+    posteriors = np.vstack([found.posteriors, found.masses @ found.posteriors])
+    found = replace(found, masses=np.append(found.masses, 0.0), posteriors=posteriors)
+    return replace(found, encoder=encoder, finished=False, _deficiency=proof)

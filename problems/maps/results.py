@@ -1,0 +1,107 @@
+"""The results of learning feature maps."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ...core.arrays import Array, Labels, normalise_rows
+from ...core.results import Result
+from ..deficiency.measure import Deficiency
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DeficiencyFloor(Result):
+    """A number that no map with this many features can go below. It brackets no one map.
+
+    Attributes:
+        value: The floor.
+        method: `"two-label"` (the global optimum of soft maps), `"relaxation"`, `"zero-one"`,
+            `"rank"`, or `"lossless"` if the floor is 0 and attained.
+    """
+
+    value: float
+    method: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FeatureMap(Result):
+    """A learnt map from X to Z. Features are numbered in the order of their first rows.
+
+    Attributes:
+        encoder: The channel `[x, z]`. Columns that a lossless map does not need are zero.
+        groups: Each row's feature; for a soft map, its likeliest.
+        history: The deficiency, or with a loss the gap, of the best map as the search went on.
+        gap: With a loss, the Bayes risk that the map adds. Otherwise None.
+        masses: The probability of each feature.
+        posteriors: The distribution of the label given each feature, `[z, y]`.
+        cuts: For ordered groups, the first row of each group but the first. Otherwise None.
+        floor: If asked for, a floor under the deficiency of every map.
+        finished: False if `time_limit` cut the search short.
+        x_labels: The names of the rows, if the table had names.
+        y_labels: The names of the labels.
+    """
+
+    encoder: Array
+    groups: Array
+    history: Array
+    gap: float | None
+    masses: Array
+    posteriors: Array
+    cuts: Array | None
+    floor: DeficiencyFloor | None
+    finished: bool
+    x_labels: Labels
+    y_labels: Labels
+    _deficiency: Deficiency | Callable[[], Deficiency] = field(repr=False)
+
+    @cached_property
+    def deficiency(self) -> Deficiency:
+        """The map's certified deficiency. With a loss, it is computed when first read."""
+        return self._deficiency() if callable(self._deficiency) else self._deficiency
+
+    @property
+    def log_likelihood_ratios(self) -> Array:
+        """log P(z | y) - log P(z | first label), `[z, y]`, in nats; 0 where both are impossible."""
+        return log_likelihood_ratios(self.masses[:, None] * self.posteriors)
+
+    @property
+    def mapping(self) -> dict[Hashable, int]:
+        """Each row's name, or its number, with its group."""
+        names = self.x_labels or range(len(self.groups))
+        return dict(zip(names, self.groups.tolist(), strict=True))
+
+    def __repr__(self) -> str:
+        name = "deficiency" if self.gap is None else "gap"
+        score = self.deficiency.value if self.gap is None else self.gap
+        n, k = self.encoder.shape
+        return f"FeatureMap({name}={score:.9g}, encoder=<{n} x {k}>, finished={self.finished})"
+
+
+def log_likelihood_ratios(merged: Array) -> Array:
+    """Each label's log-likelihood less the first's, for a joint `[z, y]`."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logs = np.log(normalise_rows(merged.T, np.zeros(len(merged))).T)
+        ratios = logs - logs[:, :1]
+    return np.where(np.isnan(ratios), 0.0, ratios)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FeaturePath(Result):
+    """The best maps with 1, 2, ... features.
+
+    Attributes:
+        n_features: The number of features of each map.
+        maps: The maps.
+        gaps: With a loss, each map's gap, which never increases. Otherwise None.
+    """
+
+    n_features: Array
+    maps: tuple[FeatureMap, ...]
+    gaps: Array | None
+
+    @property
+    def deficiencies(self) -> Array:
+        """Each map's deficiency. Without a loss, it never increases."""
+        return np.array([found.deficiency.value for found in self.maps])

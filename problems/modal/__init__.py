@@ -1,0 +1,1 @@
+"""Modes, layers and H-scores."""

@@ -1,0 +1,197 @@
+"""The covariance and class means of labelled samples, gathered a block at a time.
+
+Each column is measured from an origin among its own entries, in a unit that is a power of two.
+So a shift costs no digits, no square underflows, and a constant column is exactly constant.
+"""
+
+import sys
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple, TypeGuard
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.errors import InputError
+from ...core.inputs import Labelled, align, as_array, as_finite, bad_entry, is_sparse
+from ...core.labels import number_labels
+from ...core.limits import check_size
+from ...core.parallel import track
+from ...core.pickles import stored
+from .whitening import LARGEST
+
+BLOCK_ROWS = 8192
+"""Enough rows for the product with the transpose to outweigh the merging of its result."""
+
+NO_SPREAD = -1100
+"""The exponent of a column that is constant so far: below that of any float."""
+
+
+@stored
+class Moments(NamedTuple):
+    """Sums over samples of `z = (features - origin) / 2 ** exponents`. Never changed once made.
+
+    Attributes:
+        classes: The labels, in order of appearance.
+        counts: `[class]`.
+        sums: `[class, k]`, of z.
+        scatter: `[k, k]`, of the outer products of z about its mean.
+    """
+
+    classes: tuple[Hashable, ...]
+    counts: Array
+    origin: Array
+    exponents: Array
+    sums: Array
+    scatter: Array
+
+    @property
+    def n_samples(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def mean(self) -> Array:
+        return np.asarray(self.sums.sum(axis=0) / self.n_samples)
+
+    def merged(self, other: "Moments") -> "Moments":
+        """The moments of both sets of samples (Chan, Golub and LeVeque's update)."""
+        places = {label: i for i, label in enumerate(self.classes)}
+        rows = [places.setdefault(label, len(places)) for label in other.classes]
+        _check_class_count(len(places), len(self.origin))
+        step = other.origin - self.origin
+        exponents = np.maximum.reduce([self.exponents, other.exponents, _exponents(step)])
+        ours, theirs = (np.ldexp(1.0, part.exponents - exponents) for part in (self, other))
+        step = np.ldexp(step, -exponents)
+
+        counts = np.pad(self.counts, (0, len(places) - len(self.classes)))
+        counts[rows] += other.counts
+        sums = np.zeros((len(places), len(step)))
+        sums[: len(self.classes)] = self.sums * ours
+        sums[rows] += other.sums * theirs + np.outer(other.counts, step)
+        gap = other.mean * theirs + step - self.mean * ours
+        scatter = np.outer(gap * (self.n_samples * other.n_samples / counts.sum()), gap)
+        for part, factors in ((self, ours), (other, theirs)):
+            scatter += part.scatter * factors * factors[:, None]
+        return Moments(tuple(places), counts, self.origin, exponents, sums, scatter)
+
+
+def _exponents(sizes: Array) -> Array:
+    return np.where(sizes == 0, NO_SPREAD, np.frexp(sizes)[1]).astype(np.intc)
+
+
+def _check_class_count(n_classes: int, width: int) -> None:
+    remedy = "labels must name classes; put continuous values into bins."
+    check_size("The class means", n_classes, width, remedy=remedy)
+
+
+def sample_blocks(features: Any, labels: Any, progress: bool) -> Iterator[Moments]:
+    """Check a user's samples, and give the moments of each block without copying more than it."""
+    if not hasattr(features, "shape"):
+        depth = np.array(features, dtype=object).ndim
+        features = as_array(features, "features", min(max(depth, 1), 2)).values
+    shape = tuple(features.shape)
+    if len(shape) not in (1, 2) or 0 in shape:
+        raise InputError(
+            f"features must be a non-empty matrix [sample, feature]; got shape {shape}. "
+            "Pool or flatten any further axes."
+        )
+    width = shape[1] if len(shape) == 2 else 1
+    remedy = "It must be indexed [sample, feature]; pool or project very wide features."
+    check_size("The covariance of features", width, width, remedy=remedy)
+    labels = _as_labels(labels, features)
+    source = features.tocsr() if is_sparse(features) else getattr(features, "iloc", features)
+    size = max(BLOCK_ROWS, 500_000 // max(width, 16))
+    scratch = np.empty((min(size, shape[0]), width))
+    for start in track(range(0, shape[0], size), "blocks of samples", progress):
+        part = source[start : start + size]
+        # Plain numbers go unconverted, since the subtraction of the origin converts them.
+        plain = isinstance(part, np.ndarray) and part.dtype.kind in "biuf" and part.itemsize <= 8
+        if plain and not np.ma.is_masked(part):
+            block = Labelled(np.asarray(part))
+        else:
+            block = as_array(part, "features", len(shape))
+        rows: Any = block.rows or range(start, start + len(block.values))
+        block = Labelled(block.values.reshape(-1, width), rows, block.columns)
+        yield _block_moments(block, *_number(labels[start : start + size], start), scratch)
+
+
+def _as_labels(labels: Any, features: Any) -> Any:
+    """Something with one label for each sample, that can be sliced by position."""
+    index, wanted = (getattr(data, "index", None) for data in (labels, features))
+    if hasattr(labels, "shape"):
+        labels = labels.array if hasattr(labels, "array") else labels
+        if len(labels.shape) == 2 and labels.shape[1] == 1:
+            labels = np.asarray(labels)[:, 0]
+        found = f"shape {tuple(labels.shape)}" if len(labels.shape) != 1 else ""
+    else:
+        found = "" if isinstance(labels, list | tuple | range) else f"a {type(labels).__name__}"
+    if found:
+        raise InputError(
+            f"labels must be a vector with the class of each sample; got {found}. "
+            "For one-hot rows, pass their argmax."
+        )
+    if len(labels) != features.shape[0]:
+        hint = " features may be transposed." if features.shape[1:] == (len(labels),) else ""
+        raise InputError(
+            f"labels has {len(labels)} entries, but must have one for each of the "
+            f"{features.shape[0]} rows of features.{hint}"
+        )
+    if _is_index(index) and _is_index(wanted) and not index.equals(wanted):
+        named = Labelled(np.asarray(labels), tuple(index))
+        return align(named, "labels", len(labels), tuple(wanted), "rows of features").values
+    return labels
+
+
+def _is_index(index: Any) -> TypeGuard[Any]:
+    return "pandas" in sys.modules and isinstance(index, sys.modules["pandas"].Index)
+
+
+def _number(labels: Any, start: int) -> tuple[tuple[Hashable, ...], Array]:
+    """The distinct labels of a block, and the place of each sample's label among them."""
+    try:
+        codes, classes = number_labels(labels)
+    except TypeError as error:
+        raise InputError(f"labels must hold one class for each sample; found an {error}.") from None
+    if None in classes:
+        raise InputError(
+            f"labels[{start + int((codes == classes.index(None)).argmax())}] is missing or NaN. "
+            "Give every sample a class, or drop those that have none."
+        )
+    return tuple(classes), codes
+
+
+def _block_moments(
+    block: Labelled, classes: tuple[Hashable, ...], codes: Array, scratch: Array
+) -> Moments:
+    from scipy.sparse import csc_array
+
+    size, width = block.values.shape
+    _check_class_count(len(classes), width)
+    sample = np.sort(block.values[:: size // 9 + 1].astype(float), axis=0)
+    origin = sample[len(sample) // 2].copy()
+    offsets = scratch[:size]
+    with np.errstate(over="ignore", invalid="ignore"):
+        np.subtract(block.values, origin, out=offsets)
+        products = offsets.T @ offsets
+    # The diagonal shows NaN, overflow and underflow, which saves ordinary blocks three passes.
+    squares = products.diagonal()
+    doubtful = ~((squares > 1e-200) & (squares < 1e200))
+    exponents = np.zeros(width, np.intc)
+    if offsets[:, doubtful].any() or np.abs(origin).max() > LARGEST:
+        block = as_finite(block, "features", 2)
+        if (huge := np.abs(block.values) > LARGEST).any():
+            raise bad_entry(block, huge, "features", "too large", "Scale its column down.")
+        exponents = _exponents(np.abs(offsets).max(axis=0))
+        np.ldexp(offsets, -exponents, out=offsets)
+        products = offsets.T @ offsets
+
+    members = csc_array((np.ones(size), codes, np.arange(size + 1)), shape=(len(classes), size))
+    sums = members @ offsets
+    spreads = np.sqrt(products.diagonal() / size)
+    further = np.where(spreads > 0, np.frexp(spreads)[1], 0).astype(np.intc)
+    factors = np.ldexp(1.0, -further)
+    total = sums.sum(axis=0)
+    products -= np.outer(total / size, total)
+    products *= factors
+    products *= factors[:, None]
+    exponents = np.where(spreads > 0, exponents + further, NO_SPREAD).astype(np.intc)
+    return Moments(classes, np.bincount(codes), origin, exponents, sums * factors, products)

@@ -1,0 +1,1 @@
+"""The back ends. Each takes some standard forms, and yields points."""

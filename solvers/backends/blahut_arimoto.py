@@ -1,0 +1,96 @@
+"""The Blahut-Arimoto back end, for mutual information. Its own dual bound is the stopping rule."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import TINY, Array, normalise_rows
+from ...core.divergences import MUTUAL
+from ..forms import DISTORTION, RATE, ChannelCoding, SourceCoding
+from ..native.sweeps import LEAST_MASS, MAX_SWEEPS, Sweeps
+from ..program import Points, Program
+from ..run import Backend, Run
+
+_MAX_SLOPES = 100
+
+
+class BlahutArimoto(Backend):
+    name = "blahut-arimoto"
+
+    def accepts(self, program: Program) -> bool:
+        form = program._structured()
+        mutual = isinstance(form, SourceCoding) and form.f == MUTUAL
+        return mutual or isinstance(form, ChannelCoding)
+
+    def worth_trying(self, program: Program) -> bool:
+        return program._size() <= 500_000
+
+    def points(self, program: Program, run: Run) -> Points:
+        match program._structured():
+            case ChannelCoding() as form:
+                yield _capacity(form, run)
+            case SourceCoding() as form if len(form.goal.limited):
+                yield from _search_slopes(form, run)
+            case SourceCoding() as form:
+                yield Sweeps(form, form.goal.weights[DISTORTION]).until(0.9 * run.tol, run)
+
+
+class _CurvePoint(NamedTuple):
+    channel: Array
+    measures: Array
+
+
+def _search_slopes(form: SourceCoding, run: Run) -> Points:
+    """Close in on the one limit from both sides, always solving at the slope of the chord.
+
+    Mixing the two ends meets the limit exactly, on a straight segment too.
+    """
+    (limited,), tol = form.goal.limited, run.tol / 4
+
+    def point_of(weights: Array) -> _CurvePoint:
+        channel = normalise_rows(weights if form.forbidden is None else weights * ~form.forbidden)
+        joint = form.prior[:, None] * channel
+        return _CurvePoint(
+            channel, np.array([MUTUAL.information(joint), np.vdot(joint, form.costs)])
+        )
+
+    def beyond(point: _CurvePoint) -> float:
+        """Positive on the side of larger distortions."""
+        excess = float(point.measures[limited] - form.goal.limits[limited])
+        return -excess if limited == RATE else excess
+
+    weights, dual = Sweeps(form, 0.0).until(tol, run)
+    flat, steep = point_of(weights), None
+    slope = 2 / form.spread
+    if beyond(flat) <= 0:
+        yield flat.channel, np.append(dual[:-1], 1e-14)
+        return
+    for _ in range(_MAX_SLOPES):
+        unit = slope if limited == RATE else 1.0
+        accuracy = unit * max(tol, 1e-3 * min(run.width, 0.1))
+        weights, dual = Sweeps(form, slope).until(accuracy, run)
+        point = point_of(weights)
+        flat, steep = (point, steep) if beyond(point) > 0 else (flat, point)
+        if steep is None:
+            yield point.channel, dual
+            slope *= 4
+            continue
+        share = beyond(flat) / (beyond(flat) - beyond(steep))
+        yield share * steep.channel + (1 - share) * flat.channel, dual
+        rise, fall = steep.measures - flat.measures
+        chord = rise / max(-fall, TINY)
+        if chord == slope or chord <= 0:
+            return
+        slope = chord
+
+
+def _capacity(form: ChannelCoding, run: Run) -> tuple[Array, Array]:
+    prior = normalise_rows(np.ones(len(form.channel)))
+    for _ in range(MAX_SWEEPS):
+        divergences = form.divergences(prior @ form.channel)
+        highest = divergences.max()
+        if highest - prior @ divergences < 0.9 * run.tol or run.deadline.passed:
+            break
+        prior = np.maximum(prior * np.exp(divergences - highest), LEAST_MASS)
+        prior /= prior.sum()
+    return prior @ form.channel, prior

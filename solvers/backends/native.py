@@ -1,0 +1,28 @@
+"""The back end that runs lecam's own interior-point methods."""
+
+from ..forms import ChannelCoding, Decoding, SourceCoding
+from ..program import Points, Program
+from ..run import Backend, Run
+
+
+class Native(Backend):
+    name = "native"
+
+    def accepts(self, program: Program) -> bool:
+        return program._structured() is not None
+
+    def points(self, program: Program, run: Run) -> Points:
+        # Each method is imported when it is needed, as Numba and SciPy are slow to load.
+        match program._structured():
+            case Decoding() as decoding:
+                from ..native.decoding import solve_decoding
+
+                yield from solve_decoding(decoding, run)
+            case SourceCoding() as source:
+                from ..native.source_coding import solve_source_coding
+
+                yield from solve_source_coding(source, run)
+            case ChannelCoding() as channel:
+                from ..native.channel_coding import solve_channel_coding
+
+                yield from solve_channel_coding(channel, run)

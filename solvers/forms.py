@@ -1,0 +1,133 @@
+"""The standard forms in which a program states itself to a back end."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..core.arrays import TINY, Array
+from ..core.divergences import Divergence
+from ..core.pickles import stored
+from ..core.results import Result
+
+RATE, DISTORTION = 0, 1
+"""The first two measures of a channel in a `Goal`."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LinearProgram(Result):
+    """Optimise `cost @ x` with `row_lower <= matrix @ x <= row_upper`, `lower <= x <= upper`.
+
+    `matrix` is a SciPy sparse array, and `maximise` gives the sense.
+    """
+
+    cost: Array
+    matrix: Any = field(repr=False)
+    row_lower: Array
+    row_upper: Array
+    lower: Array
+    upper: Array
+    maximise: bool = False
+
+
+class Conic(NamedTuple):
+    """A cvxpy problem, and how to read primal and dual points from it once it is solved."""
+
+    problem: Any
+    read: Callable[[], tuple[Array, Array]]
+
+
+class Decoding(NamedTuple):
+    """Minimise |target - R' source|_1 over channels R[z, x]. The dual point is W[x, y]."""
+
+    target: Array
+    source: Array
+
+
+class ChannelCoding(NamedTuple):
+    """Maximise the mutual information of a channel over its input prior, the dual point.
+
+    The primal point is the output distribution. `entropies` are those of the channel's rows.
+    """
+
+    channel: Array
+    entropies: Array
+
+    def divergences(self, output: Array) -> Array:
+        """The relative entropy of each row from an output distribution."""
+        return np.asarray(-self.entropies - self.channel @ np.log(np.maximum(output, TINY)))
+
+
+@stored
+class Goal(NamedTuple):
+    """Minimise `weights @ measures` subject to `measures <= limits`.
+
+    A channel's measures are its rate, and then its expected cost under each of some matrices.
+    Each has a multiplier in the Lagrangian: its weight, or a free one if it has a limit.
+    """
+
+    weights: Array
+    limits: Array
+
+    @classmethod
+    def at_slope(cls, slope: float) -> "Goal":
+        return cls(np.array([1.0, slope]), np.array([np.inf, np.inf]))
+
+    @classmethod
+    def at_distortion(cls, distortion: float) -> "Goal":
+        return cls(np.array([1.0, 0.0]), np.array([np.inf, distortion]))
+
+    @classmethod
+    def at_rate(cls, rate: float) -> "Goal":
+        return cls(np.array([0.0, 1.0]), np.array([rate, np.inf]))
+
+    @property
+    def limited(self) -> Array:
+        """The places of the measures that have limits."""
+        return np.flatnonzero(self.limits < np.inf)
+
+    @property
+    def minimises_rate(self) -> bool:
+        return bool(self.weights[RATE])
+
+    def multipliers(self, free: Array) -> Array:
+        """Every measure's multiplier, given those of the limited ones."""
+        multipliers = self.weights.copy()
+        multipliers[self.limited] = free
+        return multipliers
+
+
+class SourceCoding(NamedTuple):
+    """Meet a goal over channels `[y, action]`, whose rate is the f-information under `prior`.
+
+    `costs[j, y, action]` is at least 0, and is 0 in the `forbidden` cells. `spread` is the size of
+    a typical expected cost. The dual point is the potentials, then each matrix's slope, which is
+    its multiplier over the rate's. A back end may append the shifts of `pricing.price`.
+    """
+
+    prior: Array
+    costs: Array
+    forbidden: Array | None
+    spread: float
+    f: Divergence
+    goal: Goal
+
+    def scores(self, potentials: Array, slopes: Array, actions: Any = slice(None)) -> Array:
+        """potentials[y] - slopes @ costs[:, y, a], with -inf where forbidden."""
+        scores = self.costs[0][:, actions] * -slopes[0]
+        for slope, costs in zip(slopes[1:], self.costs[1:], strict=True):
+            scores -= slope * costs[:, actions]
+        scores += potentials[:, None]
+        if self.forbidden is not None:
+            scores[self.forbidden[:, actions]] = -np.inf
+        return np.asarray(scores)
+
+    def only(self, actions: Array) -> "SourceCoding":
+        """The same form on a working set of actions."""
+        forbidden = None if self.forbidden is None else self.forbidden.take(actions, axis=1)
+        return self._replace(costs=self.costs.take(actions, axis=2), forbidden=forbidden)
+
+
+Structured: TypeAlias = Decoding | ChannelCoding | SourceCoding
+"""The forms for which lecam has methods of its own."""

@@ -1,0 +1,1 @@
+"""Interior-point methods that exploit the structure of a standard form."""

@@ -1,0 +1,64 @@
+"""Solving the symmetric positive definite systems of the dense Newton methods."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ...core.arrays import Array
+from ...core.limits import check_size
+
+Inverse: TypeAlias = Callable[[Array], Array]
+
+
+def invert(diagonal: Array, plus: Array, minus: Array | None, damping: Array) -> Inverse:
+    """A solver for diag(diagonal + damping) + plus plus' - minus minus'.
+
+    If `minus` is given, it must form a graph Laplacian with `diagonal`: their rows sum to 0.
+    """
+    m, width = len(diagonal), plus.shape[1] * (1 if minus is None else 2)
+    if m > 1.5 * width + 150:
+        return _through_columns(diagonal + damping, plus, minus)
+    check_size("The Newton system", m, m)
+    matrix = plus @ plus.T
+    if minus is not None:
+        # Summing the Laplacian's edges for its diagonal avoids cancelling near a pole.
+        edges = minus @ minus.T
+        edges.flat[:: m + 1] = 0.0
+        matrix -= edges
+        diagonal = edges.sum(axis=1)
+    diagonal = diagonal + damping + matrix.diagonal()
+    for ridge in (1e-15, 1e-12, 1e-8, 1e-3):
+        matrix.flat[:: m + 1] = diagonal * (1 + ridge)
+        factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
+        if not failed:
+            break
+    return lambda rhs: np.asarray(lapack.dpotrs(factor, rhs, lower=True)[0])
+
+
+def invert_scaled(matrix: Array) -> Inverse:
+    """A solver for a symmetric matrix that rounding may have left indefinite."""
+    diagonal = np.abs(matrix.diagonal())
+    scale = diagonal**-0.5
+    scaled = matrix * scale * scale[:, None]
+    scaled.flat[:: len(scale) + 1] = 1 + 1e-14
+    lu, pivots, _ = lapack.dgetrf(scaled)
+    return lambda rhs: np.asarray(scale * lapack.dgetrs(lu, pivots, scale * rhs)[0])
+
+
+def _through_columns(diagonal: Array, plus: Array, minus: Array | None) -> Inverse:
+    """Woodbury's identity, for many rows and few columns, with one round of refinement."""
+    scale = (diagonal * (1 + 1e-13)) ** -0.5
+    thin = (plus if minus is None else np.hstack([plus, minus])) * scale[:, None]
+    signs = np.where(np.arange(thin.shape[1]) < plus.shape[1], 1.0, -1.0)
+    lu, pivots, _ = lapack.dgetrf(thin.T @ thin + np.diag(signs))
+
+    def apply(rhs: Array) -> Array:
+        solution, residual = np.zeros(len(rhs)), scale * rhs
+        for _ in range(2):
+            solution += residual - thin @ lapack.dgetrs(lu, pivots, residual @ thin)[0]
+            residual = scale * rhs - solution - thin @ (signs * (solution @ thin))
+        return np.asarray(scale * solution)
+
+    return apply

@@ -1,0 +1,148 @@
+"""Two interior-point methods for rate-distortion: an infeasible one, and a barrier behind it."""
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+from ...core.arrays import normalise_rows
+from ..forms import RATE
+from ..pricing import price
+from ..run import Run, Start
+from .predictor_corrector import PrimalDual, predictor_corrector
+from .source_newton import MOST_GROWTH, Constraints, Dual, Iterate, Newton
+
+State: TypeAlias = tuple[Iterate, Constraints]
+
+_MAX_STEPS = 300
+_DAMPING = 0.1  # Levenberg-Marquardt's, as a multiple of each row's error
+_PROGRESS, _PATIENCE = 0.7, 5  # stop after this many steps that shrink no error by this factor
+_UNSETTLED_CHANGE, _SETTLING_STEPS = 0.3, 25  # in the logarithm of a free multiplier
+_TO_BOUNDARY = 0.98
+_ARMIJO, _BACKTRACK, _MAX_BACKTRACKS = 1e-4, 0.4, 40
+_OUTPUT_BAND, _LIMIT_BAND = 1e4, 30.0  # how far multipliers may stray from the central path
+
+
+def cold_start(dual: Dual) -> State:
+    """Scale the columns and then the rows once, as if all actions were equally likely."""
+    form, spread = dual.form, dual.form.spread
+    # Rough fits of the optimal multiplier of a limit on a cost, and of one on the rate.
+    free = 2 / spread * (spread / np.maximum(dual.limits, 1e-12 * spread)) ** 0.4
+    if RATE in dual.limited:
+        rate = dual.limits[0]
+        free[0] = spread / 2 / min(np.sqrt(max(rate, 1e-20)), 1.0) / (1 + min(rate, 10) ** 2)
+    multipliers = form.goal.multipliers(free)
+    tau, slopes = multipliers[RATE], multipliers[1:] / multipliers[RATE]
+    scores = form.scores(np.zeros(len(dual.prior)), slopes)
+    uniform = normalise_rows(np.ones(scores.shape[1]))
+    shifts = price(dual.f, scores, dual.prior, precision=1e-2).shifts
+    potentials = tau * price(dual.f, (scores + shifts).T, uniform, precision=1e-2).shifts
+    mu = 0.3 * tau * min(max(slopes.sum() * spread, 1e-6), 1.0) / dual.n_pairs
+    point, at = dual.centre(potentials, free, dual.evaluate(potentials, free, shifts, mu), mu)
+    return point._replace(output=(point.output + uniform) / 2), at
+
+
+def warm_start(dual: Dual, start: Start) -> State:
+    """Start at a given slope from an output and potentials that are nearly optimal there."""
+    gap, potentials, none = 0.03 * start.gap, start.dual[: len(dual.prior)], np.zeros(0)
+    at, mu = dual.evaluate(potentials, none, None, gap), gap / dual.n_pairs
+    # The old output knows which actions matter, so the slacks are fitted to it.
+    slacks = np.maximum(-at.values, mu / np.maximum(start.primal, 0.1 / dual.n_pairs))
+    return Iterate(potentials, none, slacks, np.maximum(start.primal, mu / slacks), none), at
+
+
+def infeasible_method(dual: Dual, state: State, run: Run) -> Iterator[State]:
+    """The predictor-corrector, through infeasible points, for as long as it gains."""
+    method = _Infeasible(dual, state, run)
+    return ((method.point, method.at) for _ in predictor_corrector(method))
+
+
+class _Infeasible(PrimalDual):
+    max_iterations = _MAX_STEPS
+    least_centring = 1e-3
+
+    def __init__(self, dual: Dual, state: State, run: Run) -> None:
+        self.dual, (self.point, self.at), self.run = dual, state, run
+        self.least_errors, self.idle_steps, self.n_steps = np.full(2, np.inf), 0, 0
+
+    def factorise(self) -> bool:
+        point, at = self.point, self.at
+        self.newton = Newton(self.dual, point, at, _DAMPING)
+        row_error = float(self.newton.row_errors.sum())
+        infeasibility = float(point.output @ np.abs(at.values + point.slacks))
+        self.residual = point.gap + infeasibility + at.tau * row_error * row_error
+        # Rarely used actions settle last, so a fall in their violation counts as progress too.
+        violation = max(at.values.max(), 0.0) if self.residual < self.run.tol else np.inf
+        errors = np.array([self.residual + min(at.tau, 1.0) * row_error / 100, violation])
+        progress = errors < _PROGRESS * self.least_errors
+        self.least_errors[progress] = errors[progress]
+        self.idle_steps = 0 if progress.any() else self.idle_steps + 1
+        return self.idle_steps <= _PATIENCE and bool(np.isfinite(errors[0]))
+
+    def predict(self) -> tuple[float, float]:
+        point = self.point
+        self.affine = step = self.newton.step(0.0, 0.0)
+        lengths = min(point.longest_dual_step(step), 1.0), min(point.longest_primal_step(step), 1.0)
+        self.affine_length = min(lengths)
+        return point.gap, point.plus(step, *lengths).gap
+
+    def correct(self, gap: float, centring: float) -> bool:
+        point, affine = self.point, self.affine
+        # The gap must not outrun the infeasibility.
+        centring = max(centring, 0.1 * min(self.residual / gap - 1, 1.0))
+        target = max(centring * gap, 0.1 * self.run.tol)
+        mu = target / self.dual.n_pairs
+        step = self.newton.step(
+            mu - self.affine_length * affine.output * affine.slacks,
+            mu - self.affine_length * affine.limit_slacks * affine.multipliers,
+        )
+        longest = min(point.longest_dual_step(step), point.longest_primal_step(step))
+        length = min(1.0, max(_TO_BOUNDARY, 1 - centring) * longest)
+        moved, self.at = self.newton.move(step, length, target)
+        self.point = moved._replace(slacks=np.maximum(moved.slacks, -self.at.values))
+        self.n_steps += 1
+        changes = np.abs(np.log(moved.multipliers / point.multipliers))
+        if (changes > _UNSETTLED_CHANGE).any() and self.n_steps <= _SETTLING_STEPS:
+            self.least_errors[:] = np.inf  # errors mean little until the slopes find their scale
+        return True
+
+
+def barrier_method(dual: Dual, state: State, run: Run) -> Iterator[State]:
+    """Follow the central path through feasible points, with a line search on the barrier."""
+    (point, at), damping = state, _DAMPING
+    mu = point.gap / dual.n_pairs
+    for _ in range(_MAX_STEPS):
+        newton = Newton(dual, point, at, damping)
+        step, decrement = _ascent(newton, mu)
+        if decrement < 3 * mu * dual.n_pairs and mu * dual.n_pairs > 0.05 * run.tol:  # centred
+            mu /= 10
+            step, decrement = _ascent(newton, mu)
+        growth = step.multipliers / point.multipliers
+        length = 1 / np.maximum(-growth / 0.9, growth / MOST_GROWTH).max(initial=1.0)
+        noise = 1e-14 * (np.abs(point.potentials) @ dual.prior + min(at.tau, 1.0))
+        before = dual.barrier(point, mu) - noise
+        for backtracks in range(_MAX_BACKTRACKS):
+            trial, there = newton.move(step, length, 0.0, guard=backtracks < 3)
+            central, at = dual.centre(trial.potentials, trial.multipliers, there, mu)
+            if dual.barrier(central, mu) >= before + _ARMIJO * length * decrement:
+                break
+            length *= _BACKTRACK
+        else:
+            return
+        damping = min(3 * damping, 10.0) if backtracks else max(0.3 * damping, 1e-6)
+        primal = point.plus(step, 0.0, min(1.0, 0.99 * point.longest_primal_step(step)))
+        output = np.clip(
+            primal.output, central.output / _OUTPUT_BAND, central.output * _OUTPUT_BAND
+        )
+        band = central.limit_slacks / _LIMIT_BAND, central.limit_slacks * _LIMIT_BAND
+        point = central._replace(
+            output=output / output.sum(), limit_slacks=np.clip(primal.limit_slacks, *band)
+        )
+        yield point, at
+
+
+def _ascent(newton: Newton, mu: float) -> tuple[Iterate, float]:
+    """The step to the central point of weight mu, and the barrier's derivative along it."""
+    dual, point, step = newton.dual, newton.point, newton.step(mu, mu)
+    logs = (step.slacks / point.slacks).sum() + (step.multipliers / point.multipliers).sum()
+    return step, float(dual.prior @ step.potentials - dual.limits @ step.multipliers + mu * logs)

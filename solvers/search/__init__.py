@@ -1,0 +1,1 @@
+"""What the searches share: seeding, exchanges, and branch and bound."""

@@ -1,0 +1,60 @@
+"""Where a clustering starts, and where it goes when it is stuck.
+
+Both moves act on a team of clusterings at once, to share the cost of each NumPy call. Regrets are
+weighted by the rows' masses.
+"""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from ...core.arrays import TINY, Array
+from ...core.settings import Deadline
+
+Nearest: TypeAlias = Callable[[Array], tuple[Array, Array]]
+"""From centres at rows `[member, centre]`, each row's best and its regret there, `[member, x]`."""
+
+
+def draw_rows(weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """Distinct rows `[..., count]`, drawn in proportion to `weights[..., x]`."""
+    keys = np.log(np.maximum(weights, TINY)) + rng.gumbel(size=weights.shape)
+    return np.argpartition(-keys, count - 1)[..., :count]
+
+
+def k_means_plus_plus(
+    nearest: Nearest,
+    masses: Array,
+    k: int,
+    rng: np.random.Generator,
+    deadline: Deadline,
+    rounds: int = 32,
+) -> tuple[Array, Array]:
+    """Up to k seeds `[member, seed]`, at rows that earlier seeds serve badly, and each row's seed.
+
+    `masses` is `[member, x]`. With more seeds than rounds, several are drawn at once.
+    """
+    seeds = [draw_rows(masses, 1, rng)]
+    groups, regrets = nearest(seeds[0])
+    for fresh in np.array_split(np.arange(1, k), rounds):
+        if not len(fresh):
+            break
+        seeds.append(draw_rows(regrets, len(fresh), rng))
+        choices, offers = nearest(seeds[-1])
+        groups = np.where(offers < regrets, fresh[choices], groups)
+        regrets = np.minimum(offers, regrets)
+        if deadline.passed:
+            break
+    return np.hstack(seeds), groups
+
+
+def choose_exchange(regrets: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """For each member, a group to dissolve and a row at which to found another.
+
+    From `regrets[member, x, group]`, the group is likely to be one whose rows have a good second
+    choice, and the row one that is badly served.
+    """
+    least, second = np.moveaxis(np.partition(regrets, 1)[..., :2], -1, 0)
+    pairs = zip(regrets.argmin(axis=2), second - least, strict=True)
+    missed = np.array([np.bincount(*pair, regrets.shape[2]) for pair in pairs])
+    return np.argmin(missed * rng.random(missed.shape), axis=1), draw_rows(least, 1, rng)[:, 0]

@@ -1,0 +1,29 @@
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import pytest
+
+import lecam
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky", "multiprocessing"])
+def test_every_joblib_back_end_finds_the_same_map(backend):
+    joint = np.random.default_rng(0).random((40, 4))
+    searches = [
+        lambda: lecam.learn_features(joint, 3).encoder,
+        lambda: lecam.learn_features(joint, 3, loss="brier").groups,
+        lambda: lecam.bottleneck(joint, 3, 20).encoder,
+    ]
+    alone = [search() for search in searches]
+    with joblib.parallel_config(backend=backend, n_jobs=2):
+        for search, expected in zip(searches, alone, strict=True):
+            np.testing.assert_allclose(search(), expected, atol=1e-9)
+
+
+def test_scs_under_threads_leaves_standard_output_alone():
+    channel, before = [[1, 0], [0.5, 0.5]], sys.stdout
+    with ThreadPoolExecutor(2) as pool:
+        found = list(pool.map(lambda _: lecam.capacity(channel, solver="scs").value, range(4)))
+    assert sys.stdout is before and found == pytest.approx([np.log(1.25)] * 4, abs=1e-8)

@@ -75,7 +75,7 @@ def stored(kind: type[T]) -> type[T]:
     def reduce(part: Any) -> Any:
         if isinstance(part, tuple):
             return restore, (kind.__name__, *part)
-        return restore, (kind.__name__,), vars(part)
+        return restore, (kind.__name__,), part.__getstate__()
 
     _STORED[kind.__name__] = kind
     copyreg.pickle(kind, reduce)

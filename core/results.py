@@ -1,25 +1,56 @@
 """The base classes of results. Subclass with `@dataclass(frozen=True, eq=False, repr=False)`."""
 
 from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
+from .arrays import Array
 from .errors import warn
+from .limits import check_size
+from .pickles import stored
+
+
+@stored
+class Entries(NamedTuple):
+    """The entries of a matrix that are not 0."""
+
+    shape: tuple[int, int]
+    rows: Array
+    columns: Array
+    values: Array | float
+
+
+def deferred(shape: tuple[int, int], rows: Array, columns: Array, values: Array | float) -> Array:
+    """A matrix for a field of a `Result`, which builds it only if the field is read."""
+    return cast(Array, Entries(shape, rows, columns, values))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """A frozen record whose `repr` shows its scalars, and only the shapes of its arrays."""
 
+    if not TYPE_CHECKING:  # it would hide misspelt fields from the type checker
+
+        def __getattribute__(self, name: str) -> Any:
+            value = object.__getattribute__(self, name)
+            if type(value) is not Entries:
+                return value
+            remedy = "The result's other fields can still be read."
+            check_size(f"The field {name}", *value.shape, remedy=remedy)
+            vars(self)[name] = matrix = np.zeros(value.shape)
+            matrix[value.rows, value.columns] = value.values
+            return matrix
+
     def __repr__(self) -> str:
         parts = []
         for field in fields(self):
-            value = getattr(self, field.name)
+            value = object.__getattribute__(self, field.name)
             if not field.repr or value is None or field.name.endswith("_labels"):
                 continue
             if isinstance(value, float):
                 text = f"{value:.9g}"
-            elif isinstance(value, np.ndarray):
+            elif isinstance(value, np.ndarray | Entries):
                 text = f"<{' x '.join(map(str, value.shape))}>"
             elif isinstance(value, tuple):
                 text = f"<{len(value)}>"

@@ -1,10 +1,11 @@
 """The keyword settings that all entry points share, and their checks."""
 
 import math
+import sys
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from numbers import Integral, Real
+from numbers import Integral, Rational, Real
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ def as_number(
     """Check a real number."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
+    if isinstance(value, Rational) and not -sys.float_info.max <= value <= sys.float_info.max:
+        raise InputError(f"{name} is too large for a floating-point number. Rescale it.")
     if isinstance(value, bool) or not isinstance(value, Real) or math.isnan(value):
         raise InputError(f"{name} must be a number; got {value!r}.")
     if float(value) < minimum:
@@ -91,6 +94,7 @@ class Settings:
     seed: int = 0
     n_jobs: int | None = None
     progress: bool = False
+    rtol: float | None = None
 
     @classmethod
     def read(
@@ -101,16 +105,17 @@ class Settings:
         random_state: Any = 0,
         n_jobs: Any = None,
         progress: bool = False,
+        *,
+        rtol: Any = None,
     ) -> "Settings":
         """Check a user's keywords, and start the clock."""
-        if as_number(tol, "tol") <= 0:
-            raise InputError(f"tol must be positive, such as 1e-8; got {tol}.")
+        tol, rtol = _positive(tol, "tol"), None if rtol is None else _positive(rtol, "rtol")
         if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
             raise InputError(
                 f"n_jobs must be a count of workers, or -1 for all cores; got {n_jobs!r}."
             )
         workers = None if n_jobs is None else int(n_jobs)
-        return cls(solver, float(tol), Deadline(time_limit), _seed(random_state), workers, progress)
+        return cls(solver, tol, Deadline(time_limit), _seed(random_state), workers, progress, rtol)
 
     def share(self, fraction: float) -> "Settings":
         """The same, with this fraction of the time that is left."""
@@ -119,6 +124,12 @@ class Settings:
     def generator(self, *keys: int) -> np.random.Generator:
         """The random stream with these keys, which is the same in whichever worker it is made."""
         return np.random.default_rng([self.seed, *keys])
+
+
+def _positive(value: Any, name: str) -> float:
+    if as_number(value, name) <= 0:
+        raise InputError(f"{name} must be positive, such as 1e-8; got {value}.")
+    return float(value)
 
 
 def _seed(random_state: Any) -> int:

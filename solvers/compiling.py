@@ -10,19 +10,26 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # The kernels allocate nothing, so they do without reference counting. That nearly halves the time
 # to compile them, and takes an atomic operation out of every slice.
-_jit = partial(njit, cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
+_njit = partial(njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
+
+
+def _compile(function: F, fastmath: bool | set[str] = False) -> F:
+    try:
+        return cast(F, _njit(cache=True, fastmath=fastmath)(function))
+    except RuntimeError:  # Numba found no folder that it may write to
+        return cast(F, _njit(fastmath=fastmath)(function))
 
 
 def compiled_exactly(function: F) -> F:
     """Compile with IEEE arithmetic."""
-    return cast(F, _jit()(function))
+    return _compile(function)
 
 
 def compiled(function: F) -> F:
     """Compile with sums free to be reordered, which SIMD needs."""
-    return cast(F, _jit(fastmath={"reassoc", "contract", "arcp", "nsz"})(function))
+    return _compile(function, {"reassoc", "contract", "arcp", "nsz"})
 
 
 def compiled_for_finite(function: F) -> F:
     """Compile as if no infinity or NaN could occur, which makes min and max single instructions."""
-    return cast(F, _jit(fastmath=True)(function))
+    return _compile(function, True)

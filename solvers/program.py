@@ -73,6 +73,11 @@ class Program(ABC):
 
     is_linear = False
 
+    @property
+    def _origin(self) -> float:
+        """What the user's value exceeds the objective by, in the objective's units."""
+        return 0.0
+
     @abstractmethod
     def _primal_bound(self, primal: Array) -> tuple[float, Array]:
         """Make a primal point feasible, and return its objective with it."""

@@ -51,7 +51,7 @@ def backends_for(program: Program, solver: Any) -> list[Backend]:
 
 def refine(program: Program, settings: Settings, start: Start | None = None) -> Solution:
     """Solve in the program's own terms."""
-    backends, run = backends_for(program, settings.solver), Run(settings, start)
+    backends, run = backends_for(program, settings.solver), Run(settings, start, program._origin)
     used = "exact" if settings.solver == "auto" else backends[0].name
     # Trial points may overflow. They are only ever judged by their certificates.
     with quiet():
@@ -77,7 +77,7 @@ def generate_columns(master: Master, backend: Backend, run: Run) -> Points:
     """Solve a restricted program, let the whole one price the answer, and add what it lacks."""
     for _ in range(_MAX_ROUNDS):
         restricted = master.restricted()
-        settings = replace(run.settings, solver=backend, tol=master.accuracy * run.tol)
+        settings = replace(run.settings, solver=backend, tol=master.accuracy * run.tol, rtol=None)
         yield master.lift(restricted, refine(restricted, settings))
         if not master.extend():
             return

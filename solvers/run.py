@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Array
+from ..core.arrays import TINY, Array
 from ..core.errors import SolverError
 from ..core.settings import Settings
 from .program import Points, Program, Solution, Status
@@ -33,16 +33,28 @@ class Start(NamedTuple):
 
 
 class Run:
-    """The best bracket so far on a least value, with the points that attain and prove it."""
+    """The best bracket so far on a least value, with the points that attain and prove it.
 
-    def __init__(self, settings: Settings, start: Start | None = None) -> None:
-        self.settings, self.start = settings, start
-        self.tol, self.deadline = settings.tol, settings.deadline
+    `rtol` is relative to the value plus `origin`.
+    """
+
+    def __init__(self, settings: Settings, start: Start | None = None, origin: float = 0.0) -> None:
+        self.settings, self.start, self.origin = settings, start, origin
+        self.deadline = settings.deadline
         self.lower, self.upper = -np.inf, np.inf
         self.primal: Any = None
         self.dual: Any = None
         self.history: list[float] = []
         """Each finite value that `upper` has had."""
+
+    @property
+    def tol(self) -> float:
+        """The width to aim for. With `rtol` it shrinks as the value turns out to be small."""
+        tol, rtol = self.settings.tol, self.settings.rtol
+        if rtol is None:
+            return tol
+        size = max(abs(end + self.origin) for end in (max(self.lower, 0.0), self.upper))
+        return min(tol, max(rtol / (1 + rtol) * size, TINY))
 
     @property
     def width(self) -> float:

@@ -6,6 +6,7 @@ from lecam.core.divergences import Alpha, Divergence
 from lecam.core.errors import ConvergenceWarning, InputError, SolverError
 from lecam.core.losses import InformationLoss, KernelLoss, Loss, ProperLoss, TiltedLoss
 from lecam.core.pickles import restore
+from lecam.core.squared_error import SquaredError
 from lecam.problems.decisions.assessment import Assessment, assess_features
 from lecam.problems.decisions.risk import (
     BayesAct,
@@ -97,6 +98,7 @@ __all__ = [
     "SmallSampleWarning",
     "SoftmaxLayer",
     "SolverError",
+    "SquaredError",
     "SufficientStatistic",
     "TiltedLoss",
     "aic_h_score",

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,10 @@ class Loss(ABC):
     @abstractmethod
     def costs(self, posteriors: Array) -> Array:
         """The loss for each label, `[..., y]`, of the Bayes act of each posterior."""
+
+    def action(self, posterior: Array) -> Hashable | None:
+        """The Bayes act of one posterior, or None if it is to forecast that posterior."""
+        return None
 
     def risk(self, weights: Array) -> Array:
         """The Bayes risk of each row of weights, times that row's total."""
@@ -83,6 +87,10 @@ class CostMatrix(Loss):
             "The table of rows by actions", weights.size // len(self.matrix), len(self.matrix.T)
         )
         return expected_costs(weights, self.matrix)
+
+    def action(self, posterior: Array) -> Hashable:
+        column = int(self.expected(posterior).argmin())
+        return column if self.table.columns is None else self.table.columns[column]
 
     def costs(self, posteriors: Array) -> Array:
         return np.asarray(self.matrix.T[self.expected(posteriors).argmin(axis=-1)])
@@ -146,7 +154,7 @@ class KernelLoss(Loss):
 
     Args:
         gram: The positive semidefinite matrix of the labels' inner products. The identity gives
-            the Brier loss, and `np.outer(v, v)` the squared error of predicting `v[y]`.
+            the Brier loss, and `np.outer(v, v)` is `SquaredError(v)`.
 
     >>> from lecam import bayes_risk
     >>> bayes_risk([[1, 1]], KernelLoss(np.outer([0, 4], [0, 4])))
@@ -307,6 +315,9 @@ class TiltedLoss(Loss):
         if isinstance(base, CostMatrix):
             return CostMatrix(base.table._replace(values=weights.values[:, None] * base.matrix))
         return TiltedLoss(base, weights)
+
+    def action(self, posterior: Array) -> Hashable | None:
+        return self.base.action(normalise_rows(posterior * self.weights.values))
 
     def costs(self, posteriors: Array) -> Array:
         tilt = self.weights.values

@@ -9,7 +9,7 @@ import numpy as np
 from ...core.arrays import Array, Labels, expect
 from ...core.inputs import Labelled, align, as_encoder, as_joint, as_prior
 from ...core.limits import check_size
-from ...core.losses import CostMatrix, Loss, as_loss, finite_risks, gap_between
+from ...core.losses import Loss, as_loss, finite_risks, gap_between
 from ...core.results import Result
 from ...core.user_divergence import as_divergence
 
@@ -19,8 +19,8 @@ class BayesAct(Result):
     """The best action against one distribution of the label.
 
     Attributes:
-        action: A cost matrix's best column: its name if it has one, else its number. None for a
-            proper loss, whose best action is to forecast the distribution itself.
+        action: A cost matrix's best column: its name if it has one, else its number. For
+            `SquaredError`, the mean. None for a loss whose best action is to forecast the distribution itself.
         costs: The action's loss for each label, `[y]`.
         risk: Its expected loss, the Bayes risk.
         y_labels: The names of the labels, if any.
@@ -101,11 +101,7 @@ def bayes_act(posterior: Any, loss: Any, *, prior: Any = None) -> BayesAct:
     """
     belief = as_prior(posterior, "posterior")
     bound = _bind(loss, belief, prior)
-    action: Hashable | None = None
-    if isinstance(bound, CostMatrix):
-        column = int(bound.expected(belief.values).argmin())
-        action = column if bound.table.columns is None else bound.table.columns[column]
-    row = belief.values[None]
+    action, row = bound.action(belief.values), belief.values[None]
     return BayesAct(action, bound.costs(row)[0], float(bound.risk(row)[0]), belief.rows)
 
 

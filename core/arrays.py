@@ -45,6 +45,10 @@ def one_hot(groups: Array, n_groups: int) -> Array:
 
 def sum_by_group(table: Array, groups: Array, n_groups: int) -> Array:
     """Add up the rows of each group: `one_hot(groups).T @ table` without the one-hot matrix."""
+    width = table.shape[1]
+    if width > 8:
+        cells = (groups * np.intp(width))[:, None] + np.arange(width)
+        return np.bincount(cells.ravel(), table.ravel(), n_groups * width).reshape(-1, width)
     return np.stack([np.bincount(groups, column, n_groups) for column in table.T], axis=1)
 
 
@@ -90,11 +94,17 @@ def merge_equal_posteriors(table: Array) -> tuple[Array, Array]:
     keys += np.uint64(1 << 11)
     keys >>= np.uint64(12)
     mixers = np.random.default_rng(0).integers(1 << 62, size=table.shape[1], dtype=np.uint64)
-    hashes = np.sort((keys ^ (keys >> np.uint64(26))) @ (2 * mixers + 1))
+    hashes = (keys ^ (keys >> np.uint64(26))) @ (2 * mixers + 1)
     places = np.full(len(table), -1)
-    if (hashes[1:] != hashes[:-1]).all():
+    if np.diff(np.sort(hashes)).all():
         places[used] = np.arange(len(used))
         return rows, places
-    whole_rows = np.ascontiguousarray(keys).view(f"V{8 * keys.shape[1]}").ravel()
-    places[used] = number_by_first_row(whole_rows)
+    numbers = number_by_first_row(hashes)
+    members = np.empty(numbers.max() + 1, dtype=int)
+    members[numbers] = np.arange(len(used))
+    if (keys[members[numbers]] != keys).any():  # unlike rows with one hash
+        numbers = number_by_first_row(
+            np.ascontiguousarray(keys).view(f"V{8 * keys.shape[1]}").ravel()
+        )
+    places[used] = numbers
     return sum_by_group(rows, places[used], int(places.max()) + 1), places

@@ -20,7 +20,7 @@ class BayesAct(Result):
 
     Attributes:
         action: A cost matrix's best column: its name if it has one, else its number. For
-            `SquaredError`, the mean. None for a loss whose best action is to forecast the distribution itself.
+            `SquaredError`, the mean. None if the best action is to forecast the distribution.
         costs: The action's loss for each label, `[y]`.
         risk: Its expected loss, the Bayes risk.
         y_labels: The names of the labels, if any.

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...core.arrays import (
+    TINY,
     Array,
     groups_from_cuts,
     merge_equal_posteriors,
@@ -10,74 +11,147 @@ from ...core.arrays import (
     number_runs,
     sum_by_group,
 )
-from ...core.limits import check_size
-from ...core.losses import CostMatrix, Loss, finite_risks
+from ...core.errors import InputError
+from ...core.limits import MAX_SOLVER_CELLS, check_size
+from ...core.losses import CostMatrix, LogLoss, Loss, finite_risks
 from ...core.settings import Settings
 from .actions import action_regrets, best_actions
+from .constraints import UNCONSTRAINED, Constraints, Shares
+from .line import Line, as_line
 from .runs import best_cuts
-from .search import search_groups
+from .search import Search
+from .share_search import ShareSearch
 
 EXHAUSTIVE_ROWS = 12
 """Up to this many distinct posteriors, every partition is considered."""
 
 
 def best_groups(
-    table: Array, n_groups: int, loss: Loss, settings: Settings, *, ordered: bool = False
+    table: Array,
+    n_groups: int,
+    loss: Loss,
+    settings: Settings,
+    *,
+    ordered: bool = False,
+    constraints: Constraints = UNCONSTRAINED,
 ) -> tuple[Array, list[float]]:
     """Put the rows of a joint distribution, none of them empty, in at most `n_groups` groups.
 
     Returns each row's group, numbered by first row, and the gap after each improvement.
     """
-    base = float(finite_risks(loss, table).sum())
-    # The risk is concave, so some best partition keeps proportional rows together.
-    rows, places = merge_equal_posteriors(table)
-    if ordered:
-        places = number_runs(places)
-        rows = sum_by_group(table, places, int(places[-1]) + 1)
+    base, shares = float(finite_risks(loss, table).sum()), constraints.shares(table)
     risks: list[float] = []
-    if n_groups >= len(rows) or n_groups == 1:
-        groups = np.minimum(np.arange(len(rows)), n_groups - 1)
+    if constraints.monotone or shares.least:
+        groups = _constrained(
+            table, n_groups, loss, shares, constraints.monotone, ordered, settings
+        )
+        groups = _merge_equal(sum_by_group(table, groups, groups.max() + 1), ordered)[1][groups]
     else:
-        check_size("The table of rows by groups", len(rows), n_groups)
-        odds = _log_odds(rows)
-        if ordered or odds is not None:
-            # With two labels, the best groups are runs of sorted odds.
-            order = np.arange(len(rows)) if ordered or odds is None else odds.argsort(kind="stable")
-            monotone = odds is not None and _is_monotone(odds[order])
-            cuts = best_cuts(rows[order], n_groups, loss, settings, monotone=monotone)
-            groups = groups_from_cuts(cuts, len(rows))[order.argsort()]
-        elif len(rows) <= EXHAUSTIVE_ROWS:
-            groups = _best_partition(rows, n_groups, loss)
-        elif isinstance(loss, CostMatrix):
-            groups = best_actions(action_regrets(rows, loss), n_groups, settings)
-        else:
-            run = search_groups(rows, n_groups, loss, settings)
-            groups, risks = run.primal, run.history
-    groups = number_by_first_row(groups[places])
+        groups, risks = _unconstrained(table, n_groups, loss, ordered, settings)
+    groups = number_by_first_row(groups)
     final = float(loss.risk(sum_by_group(table, groups, int(groups.max()) + 1)).sum())
     history = [risk for risk in risks[:-1] if risk > final] + [final]
     return groups, [max(risk - base, 0.0) for risk in history]
 
 
-def _log_odds(rows: Array) -> Array | None:
-    """Each row's log odds, if only two labels occur."""
-    seen = np.flatnonzero(rows.any(axis=0))
-    if len(seen) != 2:
-        return None
-    with np.errstate(divide="ignore"):
-        return np.asarray(np.log(rows[:, seen[1]]) - np.log(rows[:, seen[0]]))
+def _merge_equal(table: Array, ordered: bool) -> tuple[Array, Array]:
+    """The table with proportional rows added up, or only adjacent ones, and each row's place."""
+    rows, places = merge_equal_posteriors(table)
+    if ordered and len(rows) < len(table):
+        places = number_runs(places)
+        rows = sum_by_group(table, places, int(places[-1]) + 1)
+    return rows, places
+
+
+def _unconstrained(
+    table: Array, k: int, loss: Loss, ordered: bool, settings: Settings
+) -> tuple[Array, list[float]]:
+    # The risk is concave, so some best partition keeps proportional rows together.
+    rows, places = _merge_equal(table, ordered)
+    if k >= len(rows) or k == 1:
+        return np.minimum(places, k - 1), []
+    check_size("The search's table of rows by groups", len(rows), k, limit=MAX_SOLVER_CELLS)
+    line, shares = as_line(rows, loss), Shares(rows.sum(axis=1))
+    if ordered or line is not None:
+        return _runs(rows, k, loss, line, shares, ordered, settings)[places], []
+    if len(rows) <= EXHAUSTIVE_ROWS:
+        return _best_partition(rows, k, loss, shares)[places], []
+    if isinstance(loss, CostMatrix):
+        return best_actions(action_regrets(rows, loss), k, settings)[places], []
+    search = Search
+    if type(loss) is LogLoss:
+        from .entropy_search import EntropySearch as search  # Numba is slow to load.
+
+    run = search(rows, k, loss, shares, settings.deadline).solve(settings)
+    return run.primal[places], run.history
+
+
+def _constrained(
+    table: Array,
+    k: int,
+    loss: Loss,
+    shares: Shares,
+    trend: str | None,
+    ordered: bool,
+    settings: Settings,
+) -> Array:
+    line, n_seen = as_line(table, loss), int(table.any(axis=0).sum())
+    if trend and line is None and n_seen > 1:
+        raise InputError(
+            f"monotone needs two labels or a SquaredError loss, as {n_seen} labels have no one "
+            "rate to rise or fall. Merge the labels into two, or leave out monotone."
+        )
+    k = int(min(k, len(table), float(shares.masses.sum()) / max(shares.least, TINY)))
+    if k <= 1 or n_seen == 1:
+        return np.zeros(len(table), dtype=int)
+    if trend and line is not None:
+        from .monotone import monotone_groups  # SciPy is slow to load.
+
+        return monotone_groups(line, k, shares, trend, settings)
+    if ordered:
+        return _runs(table, k, loss, line, shares, ordered, settings)
+    if len(table) <= EXHAUSTIVE_ROWS:
+        return _best_partition(table, k, loss, shares)
+    starts = [number_by_first_row(_unconstrained(table, k, loss, ordered, settings.share(0.4))[0])]
+    if shares.allow(starts[0]):
+        return starts[0]
+    if line is not None:
+        starts.append(_runs(table, k, loss, line, shares, ordered, settings.share(0.5)))
+        table, loss = line.as_table()
+    return ShareSearch(table, k, loss, shares, settings.deadline).solve_from(starts, settings)
+
+
+def _runs(
+    rows: Array,
+    k: int,
+    loss: Loss,
+    line: Line | None,
+    shares: Shares,
+    ordered: bool,
+    settings: Settings,
+) -> Array:
+    """The best runs of adjacent rows. On a line, the best groups are runs in order of mean."""
+    order, monotone = np.arange(len(rows)), False
+    if line is not None:
+        order = order if ordered else line.keys.argsort(kind="stable")
+        rows, loss, monotone = line.rows[order], line.loss, _is_monotone(line.keys[order])
+    cuts = best_cuts(rows, k, loss, shares.take(order), settings, monotone=monotone)
+    return np.asarray(groups_from_cuts(cuts, len(rows))[order.argsort()])
 
 
 def _is_monotone(values: Array) -> bool:
     return bool((values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all())
 
 
-def _best_partition(rows: Array, n_groups: int, loss: Loss) -> Array:
+def _best_partition(rows: Array, n_groups: int, loss: Loss, shares: Shares) -> Array:
     """Dynamic programming over subsets of rows, which are the bits of an integer."""
     n = len(rows)
-    check_size("The table of subsets by labels", 1 << n, rows.shape[1])
     members = (np.arange(1 << n)[:, None] >> np.arange(n)) & 1
-    risks = np.append(0.0, loss.risk(members[1:] @ rows))
+    batches = np.array_split(
+        members[1:], min(1 + (rows.shape[1] << n) // loss.batch_cells, len(members) - 1)
+    )
+    risks = np.concatenate([[0.0], *(loss.risk(batch @ rows) for batch in batches)])
+    risks[1:][members[1:] @ shares.masses < shares.least] = np.inf
     # Every pair of disjoint subsets in which `part` holds the highest row of the two.
     parts, rests = [], []
     part = rest = np.zeros(1, dtype=int)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ...core.losses import CostMatrix, Loss
 from ...core.parallel import track
 from ...core.settings import Deadline, Settings
 from .actions import action_regrets, best_action_runs
+from .constraints import Shares
 
 _REFINEMENT = 4
 
@@ -19,16 +21,31 @@ class _OutOfTime(Exception):
     """The deadline passed while the risks of runs were being computed."""
 
 
-def best_cuts(rows: Array, k: int, loss: Loss, settings: Settings, *, monotone: bool) -> Array:
+def best_cuts(
+    rows: Array, k: int, loss: Loss, shares: Shares, settings: Settings, *, monotone: bool
+) -> Array:
     """The cuts between the best runs, or between quantiles if time allows nothing better."""
-    if isinstance(loss, CostMatrix):
+    if isinstance(loss, CostMatrix) and not shares.least:
         return best_action_runs(action_regrets(rows, loss), k, settings.deadline)
-    mass = np.cumsum(rows.sum(axis=1))
-    found = [mass.searchsorted(mass[-1] * np.arange(1, k) / k, "right").clip(1, len(rows) - 1)]
-    method = _divide_and_conquer if monotone else _coarse_to_fine
+    before = shares.before()
+    quantiles = before[1:].searchsorted(before[-1] * np.arange(1, k) / k, "right")
+    found = [shares.thin(quantiles.clip(1, len(rows) - 1))]
     with suppress(_OutOfTime):
-        found.extend(method(rows, k, loss, settings))
-    return np.asarray(found[-1])
+        if monotone and not shares.least:
+            return _divide_and_conquer(rows, k, loss, settings)
+        found.extend(_coarse_to_fine(_Rows(rows, loss.risk(rows), shares), k, loss, settings))
+    return found[-1]
+
+
+class _Rows(NamedTuple):
+    """A table, each row's own risk, and the least mass of a run."""
+
+    table: Array
+    own: Array
+    shares: Shares
+
+    def mirror(self) -> "_Rows":
+        return _Rows(self.table[::-1], self.own[::-1], self.shares.take(slice(None, None, -1)))
 
 
 class _RunRisks:
@@ -67,8 +84,8 @@ class _RunRisks:
         return risks
 
 
-def _divide_and_conquer(rows: Array, k: int, loss: Loss, settings: Settings) -> Iterator[Array]:
-    """The cuts for two labels with monotone odds, from about groups x n log n risks.
+def _divide_and_conquer(rows: Array, k: int, loss: Loss, settings: Settings) -> Array:
+    """The cuts for a line with monotone means, from about groups x n log n risks.
 
     The risks of runs then satisfy the quadrangle inequality, so the best start of the last run
     never falls as its end rises. Each pass solves the ends midway between those already solved.
@@ -95,10 +112,10 @@ def _divide_and_conquer(rows: Array, k: int, loss: Loss, settings: Settings) -> 
     cuts = [n]
     for choice in choices[::-1]:
         cuts.append(int(choice[cuts[-1]]))
-    yield np.array(cuts[:0:-1])
+    return np.array(cuts[:0:-1])
 
 
-def _coarse_to_fine(rows: Array, k: int, loss: Loss, settings: Settings) -> Iterator[Array]:
+def _coarse_to_fine(rows: _Rows, k: int, loss: Loss, settings: Settings) -> Iterator[Array]:
     """Ever better cuts for any rows in a fixed order, by dynamic programming from coarse to fine.
 
     Each cut is confined to some cells of consecutive places. A run's gap can only grow with the
@@ -106,8 +123,7 @@ def _coarse_to_fine(rows: Array, k: int, loss: Loss, settings: Settings) -> Iter
     no better than the best cuts so far is dropped, and the rest are divided. If nothing can be
     dropped this is the plain quadratic program; on smooth tables it is about linear.
     """
-    n, own = len(rows), loss.risk(rows)
-    slack = 16 * EPS * float(np.abs(own).sum())
+    n, slack = len(rows.own), 16 * EPS * float(np.abs(rows.own).sum())
     width, least = 1, np.inf
     while n > width * max(256, 32 * k):
         width *= _REFINEMENT
@@ -115,7 +131,7 @@ def _coarse_to_fine(rows: Array, k: int, loss: Loss, settings: Settings) -> Iter
     alive = np.ones((k - 1, len(low)), dtype=bool)
     while alive.any(axis=1).all():
         high = np.minimum(low + width - 1, n)
-        gaps, links = _least_gaps(rows, own, loss, settings, low, low, alive)
+        gaps, links = _least_gaps(rows, loss, settings, low, low, alive)
         if gaps[-1, -1] < least:
             least, path = gaps[-1, -1], [len(low) + 1]
             for link in links[:1:-1]:
@@ -123,9 +139,9 @@ def _coarse_to_fine(rows: Array, k: int, loss: Loss, settings: Settings) -> Iter
             yield low[np.array(path[:0:-1]) - 1]
         if width == 1:
             break
-        ahead = _least_gaps(rows, own, loss, settings, low, high, alive)[0]
+        ahead = _least_gaps(rows, loss, settings, low, high, alive)[0]
         mirror = (n - high[::-1], n - low[::-1], alive[::-1, ::-1])
-        behind = _least_gaps(rows[::-1], own[::-1], loss, settings, *mirror)[0]
+        behind = _least_gaps(rows.mirror(), loss, settings, *mirror)[0]
         alive = (ahead + behind[::-1, ::-1])[1:-1, 1:-1] < least - slack
         width //= _REFINEMENT
         kept = alive.any(axis=0)
@@ -135,18 +151,21 @@ def _coarse_to_fine(rows: Array, k: int, loss: Loss, settings: Settings) -> Iter
 
 
 def _least_gaps(
-    rows: Array, own: Array, loss: Loss, settings: Settings, low: Array, high: Array, alive: Array
+    rows: _Rows, loss: Loss, settings: Settings, low: Array, high: Array, alive: Array
 ) -> tuple[Array, Array]:
     """The least gap before each cut in each cell, `[cut, cell]`, and the cell of the cut before.
 
     The table's two ends are added as the first and last cut and cell. A run between two cells
-    counts only the rows from `high` of the one to `low` of the other.
+    counts only the rows from `high` of the one to `low` of the other, and is ruled out if it is
+    too light even between their far ends.
     """
-    low, high = np.r_[0, low, len(rows)], np.r_[0, high, len(rows)]
+    table, own, shares = rows
+    low, high = np.r_[0, low, len(own)], np.r_[0, high, len(own)]
+    earliest, latest = shares.before()[np.stack([low, high])]
     alive = np.pad(alive, 1)
     alive[-1, -1] = True
     places = np.union1d(low, high)
-    run_risks = _RunRisks(np.add.reduceat(rows, places[:-1], axis=0), loss, settings.deadline)
+    run_risks = _RunRisks(np.add.reduceat(table, places[:-1], axis=0), loss, settings.deadline)
     before = np.append(0.0, np.cumsum(np.add.reduceat(own, places[:-1])))
     low, high = places.searchsorted(np.stack([low, high]))
     gaps, links = np.full(alive.shape, np.inf), np.zeros(alive.shape, dtype=np.int32)
@@ -160,8 +179,9 @@ def _least_gaps(
             continue
         starts, stops = np.broadcast_arrays(high[cells], low[ends, None])
         filled = starts < stops
+        runs = np.where((cells <= ends[:, None]) & ~filled, 0.0, np.inf)
+        filled &= latest[ends, None] - earliest[cells] >= shares.least
         starts, stops = starts[filled], stops[filled]
-        runs = np.where(cells <= ends[:, None], 0.0, np.inf)
         runs[filled] = run_risks(starts, stops) - (before[stops] - before[starts])
         for layer in layers:
             totals = runs + gaps[layer - 1, cells]

@@ -5,8 +5,6 @@ move rows by their exact effect on the risk, which frees heavy rows and those he
 forecast; and dissolve one group to found another. Large tables are searched in a coarse form first.
 """
 
-from functools import partial
-
 import numpy as np
 
 from ...core.arrays import EPS, TINY, Array, sum_by_group
@@ -15,55 +13,16 @@ from ...core.parallel import parallel_map
 from ...core.settings import Deadline, Settings
 from ...solvers.run import Run
 from ...solvers.search.seeding import choose_exchange, k_means_plus_plus
-
-TEAM = 8
-"""Partitions that one restart improves side by side, to share the cost of each NumPy call."""
+from .constraints import Shares
 
 ROUNDS = 4
-"""How often each of them dissolves a group and founds another."""
+"""How often each member of a team dissolves a group and founds another."""
 
 FINALISTS = 3
-"""How many of them go on from the coarse table to the full one."""
+"""How many members go on from the coarse table to the full one."""
 
 _COARSE_ROWS = 128
 _BATCH_CELLS = 200_000
-
-
-def search_groups(rows: Array, n_groups: int, loss: Loss, settings: Settings) -> Run:
-    """The best of several restarts: its groups, and the Bayes risk after each improvement."""
-    # Restarts are cheap on small tables, and most needed where a coarse row stands for many.
-    per_cell = len(rows) / _COARSE_ROWS
-    count = 4 if per_cell <= 4 else 2 if per_cell <= 16 else 3
-    runs = parallel_map(partial(_restart, rows, n_groups, loss), range(count), settings, "restarts")
-    return min(runs, key=lambda run: run.upper)
-
-
-def _restart(rows: Array, n_groups: int, loss: Loss, index: int, settings: Settings) -> Run:
-    run, rng, deadline = Run(settings), settings.generator(index), settings.deadline
-    fine = coarse = _Search(rows, n_groups, loss, rng, deadline)
-    n_cells = max(_COARSE_ROWS, 8 * n_groups)
-    cells = np.arange(len(rows))
-    if len(rows) > 2 * n_cells:
-        cells = np.unique(fine.seed(1, n_cells, 6)[0], return_inverse=True)[1]
-        merged = sum_by_group(rows, cells, int(cells.max()) + 1)
-        coarse = _Search(merged, min(n_groups, len(merged)), loss, rng, deadline)
-    size = min(TEAM, 1 + 10 * _BATCH_CELLS // (len(coarse.rows) * max(n_groups, len(rows.T))))
-    team, risks = coarse.descend(coarse.seed(size, coarse.k, 32), 2e-3)
-    run.attain(risks.min(), team[risks.argmin(), cells])
-    for _ in range(ROUNDS if coarse.k > 1 else 0):
-        if deadline.passed:
-            break
-        parents = np.argsort(risks, kind="stable")[np.arange(size) // 3 % len(team)]
-        trials, trial_risks = coarse.descend(coarse.kick(team[parents]), 2e-3)
-        risks, distinct = np.unique(np.r_[risks, trial_risks], return_index=True)
-        team = np.r_[team, trials][distinct]
-        run.attain(risks[0], team[0, cells], coarse.slack)
-    if fine is not coarse:
-        # The coarse table can rank two basins wrongly, so the best few unlike ones are compared.
-        team, risks = fine.descend(_unlike(team, risks, coarse.mass)[:, cells], 1e-4)
-    team, risks = fine.descend(team[None, risks.argmin()], 1e-5, thorough=True)
-    run.attain(risks[0], team[0])
-    return run
 
 
 def _unlike(team: Array, risks: Array, mass: Array) -> Array:
@@ -77,18 +36,69 @@ def _unlike(team: Array, risks: Array, mass: Array) -> Array:
     return np.array(kept)
 
 
-class _Search:
+class Search:
     """The steps of the search on one table. A team is an array of groups, `[member, x]`."""
 
-    def __init__(
-        self, rows: Array, k: int, loss: Loss, rng: np.random.Generator, deadline: Deadline
-    ) -> None:
-        self.rows, self.k, self.loss, self.rng, self.deadline = rows, k, loss, rng, deadline
+    team_size = 8
+    """Partitions that one restart improves side by side, to share the cost of each NumPy call."""
+
+    def __init__(self, rows: Array, k: int, loss: Loss, shares: Shares, deadline: Deadline) -> None:
+        self.rows, self.k, self.loss, self.shares, self.deadline = rows, k, loss, shares, deadline
         self.columns = np.ascontiguousarray(rows.T)
         self.mass, self.prior = self.columns.sum(axis=0), self.columns.sum(axis=1)
-        self.floor = self.columns.min(axis=1)
+        self.floor, self.n_cells = self.columns.min(axis=1), max(_COARSE_ROWS, 8 * k)
         self.own = loss.risk(rows)
         self.slack = 64 * EPS * float(np.abs(self.own).sum() + abs(loss.risk(self.prior[None])[0]))
+
+    def solve(self, settings: Settings) -> Run:
+        """The best of several restarts: its groups, and the Bayes risk after each improvement."""
+        runs = parallel_map(self.restart, range(self.count_restarts()), settings, "restarts")
+        return min(runs, key=lambda run: run.upper)
+
+    def count_restarts(self) -> int:
+        """They are cheap on small tables, and most needed where a coarse row stands for many."""
+        per_cell = len(self.rows) / self.n_cells
+        return 4 if per_cell <= 4 else 2 if per_cell <= 16 else 3
+
+    def restart(self, index: int, settings: Settings) -> Run:
+        run, rng = Run(settings), settings.generator(index)
+        coarse, cells = self.coarsen(rng)
+        size = min(
+            self.team_size,
+            1 + 10 * _BATCH_CELLS // (len(coarse.rows) * max(self.k, len(self.prior))),
+        )
+        team, risks = coarse.descend(coarse.seed(size, coarse.k, 32, rng), 2e-3)
+        run.attain(risks.min(), team[risks.argmin(), cells])
+        for _ in range(ROUNDS if coarse.k > 1 else 0):
+            if self.deadline.passed:
+                break
+            parents = np.argsort(risks, kind="stable")[np.arange(size) // 3 % len(team)]
+            trials, trial_risks = coarse.descend(coarse.kick(team[parents], rng), 2e-3)
+            risks, distinct = np.unique(np.r_[risks, trial_risks], return_index=True)
+            team = np.r_[team, trials][distinct]
+            run.attain(risks[0], team[0, cells], coarse.slack)
+        if coarse is not self:
+            # The coarse table can rank two basins wrongly, so a few unlike ones are compared.
+            team, risks = self.descend(_unlike(team, risks, coarse.mass)[:, cells], 1e-4)
+        self.polish(team[risks.argmin()], run)
+        return run
+
+    def polish(self, groups: Array, run: Run) -> None:
+        team, risks = self.descend(groups[None], 1e-5, thorough=True)
+        run.attain(risks[0], team[0])
+
+    def coarsen(self, rng: np.random.Generator) -> tuple["Search", Array]:
+        """The same search on a table of few rows, and each row's place in that."""
+        if len(self.rows) <= 2 * self.n_cells:
+            return self, np.arange(len(self.rows))
+        used, cells = np.unique(self.seed(1, self.n_cells, 6, rng)[0], return_inverse=True)
+        merged, k = sum_by_group(self.rows, cells, len(used)), min(self.k, len(used))
+        shares = self.shares._replace(masses=np.bincount(cells, self.shares.masses))
+        return type(self)(merged, k, self.loss, shares, self.deadline), cells
+
+    def admit(self, team: Array) -> Array:
+        """A copy of the team that meets the constraints."""
+        return team.copy()
 
     def measure(self, team: Array) -> tuple[Array, Array]:
         """Each group's row of the joint, `[member, group, y]`, and its risk."""
@@ -118,26 +128,26 @@ class _Search:
             best[:, part] = ((table == least[:, None, part]) * places).max(axis=1)
         return best, least - self.own
 
-    def seed(self, size: int, n_groups: int, rounds: int) -> Array:
+    def seed(self, size: int, n_groups: int, rounds: int, rng: np.random.Generator) -> Array:
         """A team whose groups lie around rows that are unlike each other."""
 
         def nearest(seeds: Array) -> tuple[Array, Array]:
             return self.nearest(self.costs(self.rows[seeds]))
 
         masses = np.tile(self.mass, (size, 1))
-        return k_means_plus_plus(nearest, masses, n_groups, self.rng, self.deadline, rounds)[1]
+        return k_means_plus_plus(nearest, masses, n_groups, rng, self.deadline, rounds)[1]
 
-    def kick(self, team: Array) -> Array:
+    def kick(self, team: Array, rng: np.random.Generator) -> Array:
         """Dissolve one group of each member, and found one elsewhere."""
         costs = self.costs(self.measure(team)[0])
         regrets = self.rows @ costs.transpose(0, 2, 1) - self.own[:, None]
-        dissolved, founders = choose_exchange(regrets, self.rng)
+        dissolved, founders = choose_exchange(regrets, rng)
         costs[np.arange(len(team)), dissolved] = self.costs(self.rows[founders])
         return self.nearest(costs)[0]
 
     def descend(self, team: Array, tol: float, thorough: bool = False) -> tuple[Array, Array]:
         """Improve a team until steps gain under `tol` of the gap or, if thorough, nothing."""
-        team = team.copy()
+        team = self.admit(team)
         sums, risks = self.measure(team)
         gap = max(float(risks.sum(axis=1).min() - self.own.sum()), 0.0)
         little = self.slack + tol * gap
@@ -153,6 +163,7 @@ class _Search:
         self, members: Array, trials: Array, team: Array, sums: Array, risks: Array
     ) -> Array:
         """Adopt, in place, the trials that lower their members' risks. Returns the gains."""
+        trials = self.admit(trials)
         trial_sums, trial_risks = self.measure(trials)
         gains: Array = (risks[members] - trial_risks).sum(axis=1)
         won = gains > self.slack / 2

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ...core.arrays import TINY, Array
+from ...core.arrays import EPS, TINY, Array
 from ...core.settings import Deadline
 
 Nearest: TypeAlias = Callable[[Array], tuple[Array, Array]]
@@ -18,7 +18,10 @@ Nearest: TypeAlias = Callable[[Array], tuple[Array, Array]]
 
 def draw_rows(weights: Array, count: int, rng: np.random.Generator) -> Array:
     """Distinct rows `[..., count]`, drawn in proportion to `weights[..., x]`."""
-    keys = np.log(np.maximum(weights, TINY)) + rng.gumbel(size=weights.shape)
+    # Each row rings after an exponential time with its weight as the rate, and the first ones win.
+    keys = np.maximum(weights, TINY) / np.maximum(rng.standard_exponential(weights.shape), EPS)
+    if count == 1:
+        return np.asarray(keys.argmax(axis=-1, keepdims=True))
     return np.argpartition(-keys, count - 1)[..., :count]
 
 

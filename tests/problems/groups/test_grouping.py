@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from loss_cases import LOSSES, awkward_tables, make_loss, random_joint
 
-from lecam import InformationLoss, feature_gap, learn_features
+from lecam import InformationLoss, SquaredError, TiltedLoss, feature_gap, learn_features
 from lecam.core.arrays import sum_by_group
 from lecam.core.inputs import as_joint
 from lecam.core.losses import as_loss
@@ -85,6 +85,33 @@ def test_pruned_programs_match_the_quadratic_one(name, kind, k):
     _, history, finished = solve(table, k, loss, ordered=True)
     assert finished
     assert history[-1] == pytest.approx(quadratic_program(table, k, loss), abs=1e-12)
+
+
+@pytest.mark.parametrize("tilt", [None, [1, 9, 2, 1, 4]])
+@pytest.mark.parametrize("ordered", [False, True])
+def test_groups_for_squared_error_are_exact_at_any_offset(tilt, ordered):
+    table, values = random_joint(np.random.default_rng(0), 8, 5), np.array([3, -1, 0, 8, 5])
+    near, far = (SquaredError(values + offset) for offset in (0, 1e15))
+    near, far = (loss if tilt is None else TiltedLoss(loss, tilt) for loss in (near, far))
+    best = (quadratic_program if ordered else brute_force)(table, 3, near)
+    assert solve(table, 3, far, ordered=ordered)[1][-1] == pytest.approx(best, rel=1e-12)
+
+
+def test_outliers_do_not_hide_the_differences_between_other_means():
+    loss = SquaredError([-1e12, 0, 1, 5, 6, 7, 1e12])
+    assert learn_features(np.eye(7), 4, loss=loss).groups.tolist() == [0, 1, 1, 2, 2, 2, 3]
+
+
+@pytest.mark.parametrize("concentration", [0.03, 1])
+def test_no_single_move_improves_the_compiled_search(concentration):
+    table = random_joint(np.random.default_rng(0), 300, 6, concentration)
+    table, loss = table[table.any(axis=1)], as_loss("log", None, None)
+    groups = solve(table, 5, "log")[0]
+    sums = sum_by_group(table, groups, 5)
+    saved = loss.risk(sums[groups]) - loss.risk(np.maximum(sums[groups] - table, 0))
+    added = loss.risk(sums + table[:, None]) - loss.risk(sums)
+    added[np.arange(len(table)), groups] = np.inf
+    assert (saved - added.min(axis=1)).max() < 1e-9
 
 
 @pytest.mark.parametrize("loss", [None, "log", "zero-one"])

@@ -17,6 +17,7 @@ from ...solvers import Backend
 from ...solvers.registry import backends_for
 from ..deficiency.measure import Deficiency, feature_deficiency
 from ..deficiency.programs import DecoderProgram
+from ..groups.constraints import UNCONSTRAINED, Constraints
 from .results import DeficiencyFloor, FeatureMap, FeaturePath
 
 _FLOOR_SHARE = 0.4
@@ -32,6 +33,8 @@ def learn_features(
     hard: bool = True,
     loss: Any = None,
     ordered: bool = False,
+    min_share: float = 0,
+    monotone: str | None = None,
     method: str = "auto",
     floor: bool = False,
     solver: str | Backend = "auto",
@@ -52,6 +55,10 @@ def learn_features(
         hard: Whether each row goes to one feature. A soft map can have a lower deficiency.
         loss: Minimise this loss's gap in place of the deficiency. The best such map is hard.
         ordered: Whether groups must be runs of adjacent rows, as in a quantiser or a binning.
+        min_share: With a loss, the least probability of a group. Fewer than k may then come back.
+        monotone: With a loss and `ordered`, the trend from group to group in the rate of the second
+            of two labels, or in the mean under `SquaredError`: `"increasing"`, `"decreasing"`, or
+            `"auto"` for the better of the two.
         method: `"auto"`, or `"alternating"` for the pair of linear programs of section 7.3.
         floor: Whether to find a floor under the deficiency of every map with k features.
         solver: The back end that certifies the map, and that solves the alternating programs.
@@ -62,6 +69,7 @@ def learn_features(
     """
     settings = Settings.read(solver, tol, time_limit, random_state, n_jobs, progress)
     learn = partial(learn_map, hard=hard, loss=loss, ordered=ordered, method=method)
+    learn = partial(learn, constraints=Constraints.read(min_share, monotone))
     return learn(as_joint(joint), n_features, settings, floor=floor)
 
 
@@ -72,6 +80,8 @@ def feature_path(
     hard: bool = True,
     loss: Any = None,
     ordered: bool = False,
+    min_share: float = 0,
+    monotone: str | None = None,
     method: str = "auto",
     solver: str | Backend = "auto",
     tol: float = DEFAULT_TOL,
@@ -91,6 +101,7 @@ def feature_path(
     size, table = as_count(max_features, "max_features"), as_joint(joint)
     check_size("The path's encoders", len(table.values), size * (size + 1) // 2)
     learn = partial(learn_map, hard=hard, loss=loss, ordered=ordered, method=method)
+    learn = partial(learn, constraints=Constraints.read(min_share, monotone))
     maps = [learn(table, 1, settings.share(1 / size))]
     for k in track(range(2, size + 1), "Features", progress):
         found = _with_spare_feature(maps[-1])
@@ -111,6 +122,7 @@ def learn_map(
     hard: bool = True,
     loss: Any = None,
     ordered: bool = False,
+    constraints: Constraints = UNCONSTRAINED,
     method: str = "auto",
     floor: bool = False,
     start: Array | None = None,
@@ -121,6 +133,7 @@ def learn_map(
     as_choice(method, "method", ("auto", "alternating"))
     if method == "alternating" and (loss is not None or ordered):
         raise InputError("method='alternating' takes neither a loss nor ordered=True.")
+    constraints.check(has_loss=loss is not None, ordered=ordered)
     if ordered and not hard:
         raise InputError("Ordered groups are hard. Leave out hard=False, or ordered=True.")
     check_size("The encoder", max(table.values.shape), k)
@@ -146,7 +159,9 @@ def learn_map(
         from ..groups.methods import best_groups
 
         effort = settings.share(1.0)
-        found, history = best_groups(rows, k, bound, effort, ordered=ordered)
+        found, history = best_groups(
+            rows, k, bound, effort, ordered=ordered, constraints=constraints.take(used)
+        )
     encoder = found if found.ndim == 2 else one_hot(found, k)
     encoder = _number_by_first_row(_place_empty_rows(encoder, rows, used, ordered))
     certify = partial(feature_deficiency, table, encoder, solver=settings.solver, tol=settings.tol)

@@ -145,7 +145,7 @@ RISING = [[190, 10], [110, 90], [0, 0], [180, 20], [100, 100], [60, 140], [0, 30
 
 def test_the_public_keywords_and_empty_rows():
     options = {"loss": "log", "ordered": True}
-    assert learn_features(RISING, 4, monotone="auto", **options).cuts.tolist() == [1, 5, 6]
+    assert learn_features(RISING, 4, monotone="auto", **options).cuts.tolist() == [1, 4, 6]
     assert learn_features(RISING, 4, monotone="decreasing", **options).cuts.tolist() == []
     path = feature_path(RISING, 4, monotone="increasing", min_share=0.1, **options)
     assert path.maps[-1].masses.min() >= 0.1

@@ -52,7 +52,7 @@ def add_file_options(
         if totals:
             add("--totals", choices=TOTALS, help="what to do with a totals row or column")
         add("--blank-is-zero", action="store_true", help="read empty cells as 0")
-        add("--decimal", choices=DECIMALS, metavar="MARK", help="the decimal mark: . or ,")
+    add("--decimal", choices=DECIMALS, metavar="MARK", help="the decimal mark: . or ,")
     add("--skip", type=int, default=0, metavar="N", help="pass over the first N rows")
     add("--skip-footer", type=int, default=0, metavar="N", help="pass over the last N rows")
     add("--sep", metavar="MARK", help="the separator: a character, tab or space")

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,6 +13,11 @@ from typing import Any, TypeAlias
 from .errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+FORMULA = r"[=+@\t\r-]"
+"""How the text that a spreadsheet would run begins."""
+SIGNED = "[+-]([+-]*|inf|[.,$€£]?[0-9][0-9 .,'\xa0\u202f\u2019]*([eE][+-]?[0-9]+)?[%$€£]?)"
+"""What begins in that way and is no formula: a number with its marks, or a dash."""
 
 
 @contextmanager
@@ -52,8 +58,13 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 
 def as_text_cell(cell: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    risky = isinstance(cell, str) and cell.lstrip("'").startswith(("=", "+", "-", "@", "\t", "\r"))
-    return "'" + cell if risky else cell
+    risky = isinstance(cell, str) and re.match(f"'*{FORMULA}", cell)
+    return "'" + cell if risky and not re.fullmatch(SIGNED, cell) else cell
+
+
+def original_cell(cell: str) -> str:
+    """Undo `as_text_cell`."""
+    return cell[1:] if re.match(f"'+{FORMULA}", cell) else cell
 
 
 def write_csv(path: PathLike, header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> None:

@@ -1,6 +1,6 @@
 """Numbering the distinct values of a column."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ def number_labels(values: Any) -> tuple[Array, list[Hashable]]:
     else:
         if isinstance(values, np.ndarray) and values.dtype.kind == "M":
             values = values.astype("M8[us]")  # finer units would be listed as integers
+        elif hasattr(values, "to_list"):  # Polars, whose arrays make floats of integers with nulls
+            values = values.to_list()
         elif hasattr(values, "shape") and not hasattr(values, "tolist"):
             values = np.asarray(values)
         codes, found = _number(values.tolist() if hasattr(values, "tolist") else values)
@@ -35,3 +37,13 @@ def number_labels(values: Any) -> tuple[Array, list[Hashable]]:
 def _number(values: Any) -> tuple[Array, list[Hashable]]:
     places: dict[Hashable, int] = {}
     return np.array([places.setdefault(v, len(places)) for v in values], dtype=int), list(places)
+
+
+def number_crossings(columns: Sequence[Any]) -> tuple[Array, list[Hashable]]:
+    """Each row's number among the distinct tuples that several columns form, and those tuples."""
+    codes, distinct = np.zeros(len(columns[0]), dtype=int), list[tuple[Hashable, ...]]([()])
+    for column in columns:
+        own, names = number_labels(column)
+        pairs, codes = np.unique(codes * len(names) + own, return_inverse=True)
+        distinct = [(*distinct[p // len(names)], names[p % len(names)]) for p in pairs.tolist()]
+    return codes, list(distinct)

@@ -1,7 +1,7 @@
 """A grouping fit to deploy: it has a place for every category, seen or not."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..core.arrays import Array, Labels
 from ..core.labels import number_labels
 from ..core.pickles import public
 from ..core.results import Result
+from .categories import find_rows
 from .spelling import any_number, clean
 
 
@@ -32,6 +33,9 @@ class Grouping(Result):
         columns: The names of the columns that the categories came from, if known.
         x_labels: The categories, or None if they are the row numbers.
         y_labels: The labels, or None if they are the column numbers.
+        means: `[group]`, the mean of a numeric target. Otherwise None.
+        total: The number of observations that it was learnt from, if known.
+        untyped: Whether the categories were read from a file, where "7.0" may be the number 7.
     """
 
     groups: Array
@@ -44,38 +48,45 @@ class Grouping(Result):
     columns: tuple[str, ...] | None = None
     x_labels: Labels = None
     y_labels: Labels = None
+    means: Array | None = None
+    total: float | None = None
+    untyped: bool = field(default=False, repr=False)
+
+    @property
+    def special(self) -> dict[Hashable, int]:
+        """The group of each category that `edges` do not place: codes, text and missing values."""
+        names = self.x_labels or range(len(self.groups))
+        numbers, edges = as_numbers(names), self.edges
+        apart = np.ones(len(names), dtype=bool)
+        if edges is not None:
+            apart = np.isnan(numbers) | (np.searchsorted(edges, numbers, "right") != self.groups)
+        return {names[x]: int(self.groups[x]) for x in np.flatnonzero(apart).tolist()}
 
     def assign(self, categories: Iterable[Any]) -> Array:
         """The group of each category. None and NaN are the missing category."""
         kind = getattr(getattr(categories, "dtype", None), "kind", None)
         if self.edges is not None and kind in ("i", "u", "f"):  # measurements seldom repeat
             numbers = pd.Series(categories).to_numpy(float, na_value=np.nan)
-            intervals = np.searchsorted(self.edges, numbers, side="right")
-            return np.where(np.isnan(numbers), self.assign([None]), intervals)
+            return np.where(np.isnan(numbers), self.assign([None]), self._place_numbers(numbers))
         codes, distinct = number_labels(pd.Series(categories, copy=False) if kind else categories)
         groups = self.place(distinct)[1]
         return np.asarray(np.where(groups < 0, self.fallback, groups)[codes])
 
     def place(self, distinct: Sequence[Hashable]) -> tuple[Array, Array]:
         """Each category's row in `groups` and its group, with -1 where it has none."""
-        rows = find_rows(distinct, self.x_labels or range(len(self.groups)))
+        rows = find_rows(distinct, self.x_labels or range(len(self.groups)), self.untyped)
         groups = np.where(rows < 0, -1, self.groups[rows])
         if self.edges is not None:
             numbers = as_numbers(distinct)
             between = (rows < 0) & ~np.isnan(numbers)
-            groups[between] = np.searchsorted(self.edges, numbers[between], side="right")
+            groups[between] = self._place_numbers(numbers[between])
         return rows, groups
 
-
-def find_rows(wanted: Sequence[Hashable], known: Iterable[Hashable]) -> Array:
-    """The place of each name among those known, or -1. A file's "7" is a frame's 7."""
-    places = {name: i for i, name in enumerate(known)}
-    rows = np.array([places.get(name, -1) for name in wanted], dtype=int)
-    if (rows < 0).any():
-        spelt = {clean(name): i for name, i in places.items()}
-        for i in np.flatnonzero(rows < 0).tolist():
-            rows[i] = spelt.get(clean(wanted[i]), -1)
-    return rows
+    def _place_numbers(self, numbers: Array) -> Array:
+        groups, special = np.searchsorted(np.asarray(self.edges), numbers, "right"), self.special
+        for code, group in zip(as_numbers(list(special)), special.values(), strict=True):
+            groups[numbers == code] = group
+        return groups
 
 
 def as_numbers(names: Sequence[Hashable]) -> Array:

@@ -10,13 +10,11 @@ from ..core.arrays import Array
 from ..core.errors import InputError, warn
 from ..core.inputs import ROUNDING, Labelled
 from .grouping import as_numbers
-from .sources import Grid, filled_columns
+from .sources import Grid, Rows, filled_columns
 from .spelling import any_number, choose_decimal, parse_number
 
 TOTAL = r"(grand |column |row )?(totals?|sum|all|overall)[:.]?"
 _OBSERVATIONS = " For one row per observation, give --x and --y."
-
-Rows = list[list[str]]
 
 
 def note_titles(titles: Rows, where: object) -> None:
@@ -39,6 +37,7 @@ def without_titles(rows: Rows) -> tuple[Rows, Rows]:
     return titles, rows
 
 
+@np.errstate(all="ignore")  # cells may be huge or infinite
 def find_table(grid: Grid, counts: bool) -> tuple[Labelled, str | None]:
     """The named numbers, and the heading of the rows' names. Only `counts` can have totals."""
     where, (titles, rows) = grid.path, without_titles(grid.rows)
@@ -47,15 +46,16 @@ def find_table(grid: Grid, counts: bool) -> tuple[Labelled, str | None]:
             f"{where} has one column, with cells such as {rows[-1][0][:60]!r}. Name what "
             "separates its columns, as in --sep ';' or --sep space."
         )
-    if _lacks_corner(rows):
-        rows[0] = ["", *rows[0][:-1]]
+    *head, last = rows[0]
+    short = len(head) > 1 and all(head) and not last and not _count_numbers(head[1:])
+    if short and len(rows) > 1 and all(row[-1] for row in rows[1:]):
+        rows[0] = ["", *head]  # R's write.table starts the header one cell early
     header, body = (rows[0], rows[1:]) if _has_header(rows, grid, counts) else (None, rows)
     if not body:
         raise InputError(f"{where} has a header, starting {rows[0][0]!r}, and no rows under it.")
     place = _names_column(header, body, grid, counts)
-    names, corner = None, None
-    if place is not None:
-        names, corner = tuple(row.pop(place) for row in body), header and header.pop(place)
+    names = None if place is None else tuple(row.pop(place) for row in body)
+    corner = header.pop(place) if header and place is not None else None
     if not body[0]:
         raise InputError(f"{where} has names and no numbers. Check --sep, or give --no-row-names.")
     table = Labelled(np.array(body, dtype=object), names, tuple(header) if header else None)
@@ -99,13 +99,6 @@ def _first_row(rows: Rows) -> int:
     return 0
 
 
-def _lacks_corner(rows: Rows) -> bool:
-    """R's write.table starts the header one cell early."""
-    head, below = rows[0], rows[1:]
-    short = len(head) > 2 and all(head[:-1]) and not head[-1] and bool(below)
-    return short and all(row[-1] for row in below) and not _count_numbers(head[1:-1])
-
-
 def _has_header(rows: Rows, grid: Grid, counts: bool) -> bool:
     """Judge the first row by the flag, then by its words, and last by its numbers."""
     corner, rest = rows[0][0], [cell for cell in rows[0][1:] if cell] or rows[0][:1]
@@ -147,8 +140,7 @@ def _numbers_are_header(rows: Rows, first: Array, where: object, counts: bool) -
 
 def _sums_to_one(values: Array, counts: bool, slack: float) -> bool:
     """Whether this is a joint distribution or, for a matrix that is not of counts, a channel."""
-    with np.errstate(all="ignore"):
-        return bool((abs(values.sum(axis=None if counts else 1) - 1) < slack).all())
+    return bool((abs(values.sum(axis=None if counts else 1) - 1) < slack).all())
 
 
 def _names_column(header: list[str] | None, body: Rows, grid: Grid, counts: bool) -> int | None:
@@ -176,8 +168,7 @@ def _numbers_are_names(heading: str, body: Rows, where: object, counts: bool) ->
     for are_names, data in ((True, values[:, 1:]), (False, values)):
         if _sums_to_one(data, counts, 1e-3):
             return are_names
-    with np.errstate(all="ignore"):
-        steps = np.diff(values[:, 0])
+    steps = np.diff(values[:, 0])
     regular = (steps == 1).all() or (len(body) > 2 and np.allclose(steps, steps[0]))
     square = len(body) == values.shape[1] - 1
     if (steps > 0).all() and (counts or square) and (regular or len(body) > 4):
@@ -194,12 +185,10 @@ def _numbers_are_names(heading: str, body: Rows, where: object, counts: bool) ->
 def _numbers(table: Labelled, grid: Grid, counts: bool) -> Array:
     where, _, options, sep = grid
     cells = table.values.ravel().tolist()
-    distinct = dict.fromkeys(cells)
-    decimal = options.decimal or choose_decimal(distinct, sep, where)
-    known = {cell: parse_number(cell, decimal) for cell in distinct}
-    if options.blank_is_zero:
-        known[""] = 0.0
-    values = np.array([known[cell] for cell in cells], dtype=float).reshape(table.values.shape)
+    decimal = options.decimal or choose_decimal(cells, sep, where)
+    blank = 0.0 if options.blank_is_zero else None
+    numbers = [parse_number(cell, decimal) if cell else blank for cell in cells]
+    values = np.array(numbers, dtype=float).reshape(table.values.shape)
     bad = np.isnan(values)
     if not bad.any():
         return values
@@ -243,9 +232,7 @@ def _settle_totals(table: Labelled, totals: str | None, where: object) -> Labell
         return table
     for kind in ("row", "column"):
         values, names, across = table
-        with np.errstate(over="ignore"):
-            place = _totals_row(values, names)
-        if place is not None:
+        if (place := _totals_row(values, names)) is not None:
             if totals is None:
                 name = place + 1 if names is None else repr(names[place])
                 raise InputError(

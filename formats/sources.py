@@ -1,13 +1,15 @@
 """Opening a file as rows of cells. DuckDB parses text and Parquet, and openpyxl workbooks."""
 
+import csv
 import glob
+import gzip
 import json
 import re
-import shutil
 import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,62 +17,68 @@ from typing import Any, NamedTuple
 import duckdb
 import numpy as np
 import pandas as pd
-from duckdb import DuckDBPyConnection as Connection
 
 from ..core.errors import InputError, warn
 from ..core.files import PathLike
+from .categories import spell
 from .options import FileOptions
-from .spelling import SPACES, clean
+from .spelling import SPACES, Typed, clean
+from .sql import literal
 
-WORKBOOKS = (".xlsx", ".xlsm")
 PARQUET = (".parquet", ".pq")
+Rows = list[list[str]]
 
 
 @dataclass
 class Source:
-    """An open file: the view `cells`, with columns c0, c1, ... and the row number `line`.
+    """An open file. `cells` is SQL for its columns c0, c1, ... and the row number `line`.
 
-    Only Parquet has `names`, and columns that are not text.
+    Only Parquet has `names`. A workbook's columns have the type CELL, and t0, t1, ... beside them.
     """
 
     path: PathLike
-    db: Connection
-    types: list[str]
+    db: duckdb.DuckDBPyConnection
+    cells: str = "cells"
+    types: list[str] = field(default_factory=list)
     names: list[str] | None = None
     sep: str = ","
+    parsed: Rows | None = None
+    """All the cleaned rows of a small file, if they did not have to pass through DuckDB."""
     faults: dict[str, str] = field(default_factory=dict)
     """SQL conditions that mark a row as wrongly split, each with what to tell the user."""
 
     def text(self, column: int) -> str:
         """SQL for a column as category names; the counterpart of `clean`."""
         cell = f"c{column}::VARCHAR"
-        if self.types[column] in ("DOUBLE", "FLOAT"):
-            cell = rf"regexp_replace({cell}, '\.0$|^-?nan$', '')"
-        elif self.types[column].startswith("TIMESTAMP"):
-            cell = f"regexp_replace({cell}, ' 00:00:00$', '')"
+        if self.types[column].startswith(("DOUBLE", "FLOAT", "TIMESTAMP")):
+            cell = rf"regexp_replace({cell}, '\.0$|^-?nan$| 00:00:00$', '')"
         return f"coalesce(nfc_normalize(trim({cell}, {literal(SPACES)})), '')"
 
-    def rows(self, limit: int | None = None) -> list[tuple[int, list[str]]]:
-        """The numbers and cleaned cells of the rows that are not blank."""
+    def is_typed(self, column: int) -> str:
+        """SQL for whether a cell was stored as something other than text."""
+        return {"CELL": f"t{column}", "VARCHAR": "false"}.get(self.types[column], "true")
+
+    def rows(self, limit: int | None = None) -> dict[int, list[str]]:
+        """The cleaned cells of the rows that are not blank, by row number."""
         cells = ", ".join(map(self.text, range(len(self.types))))
-        query = f"SELECT line, {cells} FROM cells" + (f" LIMIT {limit}" if limit else "")
-        return [(row[0], list(row[1:])) for row in self.db.sql(query).fetchall() if any(row[1:])]
+        found = self.db.execute(f"SELECT line, {cells} FROM {self.cells} LIMIT ?", [limit])
+        return {line: row for line, *row in found.fetchall() if any(row)}
 
     def check_rows(self) -> None:
         """Refuse a file in which the parser would lose a row or part of one."""
         if self.faults:
             firsts = ", ".join(f"min(line) FILTER ({fault})" for fault in self.faults)
-            lines = self.db.sql(f"SELECT {firsts} FROM cells").fetchall()[0]
+            lines = self.db.execute(f"SELECT {firsts} FROM {self.cells}").fetchall()[0]
             for line, message in zip(lines, self.faults.values(), strict=True):
                 if line is not None:
                     raise InputError(f"{self.path}: row {line} {message}")
 
 
 class Grid(NamedTuple):
-    """Cells of a small file, and the options with what its format settles."""
+    """The cells of a small file, and the options with what its format settles."""
 
     path: PathLike
-    rows: list[list[str]]
+    rows: Rows
     options: FileOptions
     sep: str
 
@@ -79,13 +87,15 @@ def read_grid(path: PathLike, options: FileOptions, index_first: bool = False) -
     """The rows that are neither blank nor skipped, less the columns with nothing in them."""
     with open_source(path, options, small=True) as source:
         source.check_rows()
-        rows = [row for _, row in source.rows()]
+        rows = list(filter(any, source.parsed or source.rows().values()))
         if source.names is not None:
-            rows, options = [source.names, *rows], replace(options, header=True)
+            kinds = [str if kind == "VARCHAR" else Typed for kind in source.types]
+            rows = [[kind(cell) for kind, cell in zip(kinds, row, strict=True)] for row in rows]
+            rows, options = [list(map(clean, source.names)), *rows], replace(options, header=True)
             # pandas stores a frame's index after its columns, and says so in the file's metadata.
             query = f"SELECT value FROM parquet_kv_metadata({_pattern(path)}) WHERE key = 'pandas'"
-            for (metadata,) in source.db.sql(query).fetchall():
-                if index_first and json.loads(metadata).get("index_columns") == source.names[-1:]:
+            for (metadata,) in source.db.sql(query).fetchall() if index_first else ():
+                if json.loads(metadata).get("index_columns") == source.names[-1:]:
                     rows = [[row[-1], *row[:-1]] for row in rows]
                     options = replace(options, row_names=True)
     rows = rows[options.skip : max(len(rows) - options.skip_footer, 0)]
@@ -94,7 +104,7 @@ def read_grid(path: PathLike, options: FileOptions, index_first: bool = False) -
     return Grid(path, filled_columns(rows), options, source.sep)
 
 
-def filled_columns(rows: list[list[str]]) -> list[list[str]]:
+def filled_columns(rows: Rows) -> Rows:
     """Drop the columns with nothing in them."""
     return list(map(list, zip(*filter(any, zip(*rows, strict=True)), strict=True)))
 
@@ -105,11 +115,6 @@ def suffix_of(path: PathLike) -> str:
 
 def _pattern(path: PathLike) -> str:
     return literal(glob.escape(str(Path(path).absolute())))
-
-
-def literal(text: object) -> str:
-    """Text as an SQL string."""
-    return "'" + str(text).replace("'", "''") + "'"
 
 
 def existing_file(path: PathLike) -> Path:
@@ -139,27 +144,30 @@ def load_array(path: PathLike) -> Any:
 def open_source(path: PathLike, options: FileOptions, *, small: bool) -> Iterator[Source]:
     """Open a file by its suffix. The dialect of a `small` one is judged from all of its rows."""
     file, suffix = existing_file(path), suffix_of(path)
-    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
-        raise InputError(f"Cannot read {path}: save it as .xlsx or .csv.")
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers", ".bz2", ".xz", ".7z"):
+        raise InputError(f"Cannot read {path}: save it as .xlsx, .csv or .csv.gz.")
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    # With more threads Ctrl-C waits for the query, and sums vary in their last digits.
     with (
         tempfile.TemporaryDirectory(prefix="lecam-") as scratch,
-        closing(duckdb.connect(config={**offline, "temp_directory": scratch})) as db,
+        closing(duckdb.connect(config={**offline, "temp_directory": scratch, "threads": 1})) as db,
     ):
+        source = Source(path, db)
         try:
             db.execute("SET enable_progress_bar = false")
-            # With more threads Ctrl-C waits for the query, and sums vary in their last digits.
-            db.execute("SET threads = 1")
             if suffix in PARQUET:
-                yield _open_parquet(path, db, file)
-            elif suffix in WORKBOOKS:
-                yield _open_rows(path, db, _sheet_rows(path, options.sheet))
+                _open_parquet(source)
+            elif suffix in (".xlsx", ".xlsm"):
+                _open_values(source, sheet_values(path, options.sheet), small)
             elif suffix == ".npy":
-                yield _open_rows(path, db, np.atleast_2d(load_array(path).T).T.tolist())
+                _open_values(source, np.atleast_2d(load_array(path).T).T.tolist(), small)
+            elif zipfile.is_zipfile(file):
+                raise InputError(f"{path} is a zip file. Unpack it, or name a workbook .xlsx.")
             else:
                 if options.encoding:
-                    file = _recode(path, options.encoding, Path(scratch, f"recoded{suffix}"))
-                yield _open_text(path, db, file, options, small)
+                    file = _recode(path, options.encoding, Path(scratch, "recoded"))
+                _open_text(source, file, options, small)
+            yield source
         except (duckdb.Error, RuntimeError) as error:
             if re.search("^INTERRUPT|Query interrupted", str(error)):  # how DuckDB passes on Ctrl-C
                 raise KeyboardInterrupt from None
@@ -167,69 +175,78 @@ def open_source(path: PathLike, options: FileOptions, *, small: bool) -> Iterato
 
 
 def _unreadable(path: PathLike, error: Exception) -> InputError:
-    if re.search("unicode|utf-8", str(error), re.IGNORECASE):
-        return InputError(
-            f"{path} is not UTF-8 text. Name its encoding, as in --encoding cp1252 or "
-            "--encoding utf-16, or save it as UTF-8."
-        )
     cause = str(error).splitlines()[0].split("Error: ", 1)[-1].rstrip(".")
-    if suffix_of(path) not in PARQUET:
+    if isinstance(error, duckdb.OutOfMemoryException):
+        cause = f"there is not enough memory ({cause})"
+    elif isinstance(error, duckdb.IOException) and "GZIP" in cause.upper():
+        cause = "it is not a whole gzip file. Copy or download it again"
+    elif re.search("invalid unicode|not utf-8", str(error), re.IGNORECASE):
+        cause = "it is not UTF-8 text. Give --encoding, as in cp1252 or utf-16, or save it as UTF-8"
+    elif isinstance(error, duckdb.InvalidInputException) and suffix_of(path) not in PARQUET:
         cause += ". Check its quotation marks, or give --sep and --quote"
     return InputError(f"Cannot read {path}: {cause}.")
 
 
 def _recode(path: PathLike, encoding: str, copy: Path) -> Path:
+    opener: Any = gzip.open if suffix_of(path) == ".gz" else open
     try:
-        with open(path, encoding=encoding) as old, copy.open("w", encoding="utf-8") as new:
-            shutil.copyfileobj(old, new)
-    except (UnicodeError, LookupError) as error:
+        with opener(path, "rt", encoding=encoding, newline="") as old, copy.open("wb") as new:
+            new.writelines(line.encode() for line in old)
+    except (UnicodeError, LookupError, EOFError, OSError) as error:
         raise InputError(f"Cannot read {path} with --encoding {encoding}: {error}.") from None
     return copy
 
 
-def _open_text(
-    path: PathLike, db: Connection, file: Path, options: FileOptions, small: bool
-) -> Source:
+def _open_text(source: Source, file: Path, options: FileOptions, small: bool) -> None:
     # Left to itself DuckDB skips what it takes for titles or comments. Padding short rows, which
     # needs the serial reader, hands every row over.
     common = f"{_pattern(file)}, header = false, comment = '', null_padding = 1, parallel = false"
-    sep = options.sep or ("\t" if file.suffix.lower() == ".tsv" else None)
-    known = f"{common}, sample_size = {-1 if small else 20480}"
-    sep, quote, width = _sniff(db, known + (f", delim = {literal(sep)}" if sep else ""), options)
-    # Two spare columns catch what would fall off the end of a long row.
+    sep, quote, width = _sniff(source, f"{common}, sample_size = {-1 if small else 20480}", options)
+    source.sep, source.types = sep, ["VARCHAR"] * width
+    if small and quote == '"':  # DuckDB is slow on many columns; plain CSV does not need it
+        with suppress(csv.Error, TypeError, ValueError), file.open(encoding="utf-8-sig") as text:
+            reader = csv.reader(text, delimiter=sep, skipinitialspace=sep != " ", strict=True)
+            rows = [[*map(clean, row), *[""] * (width - len(row))] for row in reader]
+            if len(rows) == reader.line_num and max(map(len, rows)) == width:
+                source.parsed = rows
+                return
+    # Two spare columns catch what would fall off the end of a long row. Only padding is NULL.
     columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(width + 2))
-    db.execute(
-        f"CREATE {'TABLE' if small else 'VIEW'} cells AS SELECT row_number() OVER () AS line, * "
-        f"FROM read_csv({common}, skip = 0, auto_detect = false, strict_mode = false, "
-        "hive_partitioning = false, "
+    source.cells = (
+        f"(SELECT row_number() OVER () AS line, * FROM read_csv({common}, skip = 0, "
+        "auto_detect = false, strict_mode = false, hive_partitioning = false, nullstr = chr(1), "
         f"delim = {literal(sep)}, quote = {literal(quote)}, escape = {literal(quote)}, "
-        f"columns = {{{columns}}})"
+        f"columns = {{{columns}}}))"
     )
-    faults = {
-        f"trim(concat(c{width}, c{width + 1})) <> ''": (
-            f"has more than {width} cells. Put quotation marks around text that holds {sep!r}."
+    cells, mark = ", ".join(f"c{i}" for i in range(width)), literal(sep)
+    if options.quote is None and not quote:
+        quoted = literal(f'(^|{re.escape(sep)}) *"[^"]*" *($|{re.escape(sep)})')
+        source.faults[f"regexp_matches(concat_ws({mark}, {cells}), {quoted})"] = (
+            "has a quoted cell, but the file also has a stray quotation mark. Double that one, or "
+            "give --quote none if all the marks are plain text."
         )
-    }
-    if options.quote is None and width > 1:
-        row = f"concat({', '.join(f'c{i}' for i in range(width))})"
-        seps = f"len(string_split({row}, {literal(sep)})) >= {width}"
-        faults[f"CASE WHEN contains({row}, chr(10)) THEN {seps} END"] = (
+    elif options.quote is None and width > 1:
+        seps = f"len(string_split(concat({cells}), {mark})) >= {width}"
+        source.faults[f"CASE WHEN contains(concat({cells}), chr(10)) THEN {seps} END"] = (
             "opens a quotation that runs over whole rows. If quotation marks are plain text in "
             "this file, give --quote none; if the cell really is that long, --quote double."
         )
-    return Source(path, db, ["VARCHAR"] * width, sep=sep, faults=faults)
+    source.faults[f"trim(concat(c{width}, c{width + 1})) <> ''"] = (
+        f"has more than {width} cells. Put quotation marks around text that holds {sep!r}."
+    )
 
 
-def _sniff(db: Connection, known: str, options: FileOptions) -> tuple[str, str, int]:
+def _sniff(source: Source, known: str, options: FileOptions) -> tuple[str, str, int]:
     """DuckDB's separator and width, under the first rule for quotation marks that the file obeys.
 
     Its strict mode judges far better, but refuses a file with two kinds of line end.
     """
+    if sep := options.sep or ("\t" if suffix_of(source.path) == ".tsv" else None):
+        known += f", delim = {literal(sep)}"
     quotes = ('"', "") if options.quote is None else (options.quote,)
-    rules = [*((quote, True) for quote in quotes), (quotes[0], False)]
-    for quote, strict in rules:
+    for quote, strict in [*((quote, True) for quote in quotes), (quotes[0], False)]:
         try:
-            sep, width = db.sql(
+            sep, width = source.db.execute(
                 f"SELECT Delimiter, len(Columns) FROM sniff_csv({known}, all_varchar = true, "
                 f"quote = {literal(quote)}, escape = {literal(quote)}, strict_mode = {strict})"
             ).fetchall()[0]
@@ -239,30 +256,42 @@ def _sniff(db: Connection, known: str, options: FileOptions) -> tuple[str, str, 
     raise refusal
 
 
-def _open_parquet(path: PathLike, db: Connection, file: Path) -> Source:
-    scan = f"read_parquet({_pattern(file)}, hive_partitioning = false)"
-    relation = db.sql(f"SELECT * FROM {scan}")
-    aliases = ", ".join(f"c{i}" for i in range(len(relation.columns)))
-    db.execute(f"CREATE VIEW unnumbered AS SELECT * FROM {scan} t({aliases})")
-    db.execute("CREATE VIEW cells AS SELECT row_number() OVER () AS line, * FROM unnumbered")
-    return Source(path, db, list(map(str, relation.types)), list(map(clean, relation.columns)))
+def _open_parquet(source: Source) -> None:
+    db, file = source.db, _pattern(source.path)
+    db.execute("SET TimeZone = 'UTC'")
+    # DuckDB renames columns that differ only in case, so the names come from the schema's tree.
+    source.names, nested = [], 0
+    schema = db.execute(f"SELECT name, num_children FROM parquet_schema({file})").fetchall()
+    for name, children in schema[1:]:
+        source.names += [] if nested else [name]
+        nested += (children or 0) - bool(nested)
+    aliases = ", ".join(f"c{i}" for i in range(len(source.names)))
+    scan = f"read_parquet({file}, hive_partitioning = false) t({aliases})"
+    source.types = list(map(str, db.sql(f"FROM {scan}").types))
+    source.cells = f"(SELECT row_number() OVER () AS line, * FROM {scan})"
 
 
-def _open_rows(path: PathLike, db: Connection, rows: Sequence[Sequence[Any]]) -> Source:
-    frame = pd.DataFrame([dict(enumerate(map(clean, r))) for r in rows], dtype=object).fillna("")
-    if frame.empty:
-        raise InputError(f"{path} is empty. Save or export it again.")
-    db.register("cells", frame.add_prefix("c").assign(line=np.arange(1, len(frame) + 1)))
-    return Source(path, db, ["VARCHAR"] * frame.shape[1])
+def _open_values(source: Source, rows: list[list[Any]], small: bool) -> None:
+    if not rows or not rows[0]:
+        raise InputError(f"{source.path} is empty. Save or export it again.")
+    source.types = ["CELL"] * len(rows[0])
+    if small:
+        source.parsed = [list(map(clean, row)) for row in rows]
+        return
+    values = pd.DataFrame(rows, dtype=object)
+    typed = ~values.map(lambda value: isinstance(value, str))
+    cells = values.mask(typed, values.map(spell)).add_prefix("c").join(typed.add_prefix("t"))
+    source.db.register("cells", cells.assign(line=cells.index + 1))
 
 
-def _sheet_rows(path: PathLike, wanted: str | None) -> list[Any]:
-    import openpyxl
+def sheet_values(path: PathLike, wanted: str | None) -> list[list[Any]]:
+    """The values in a workbook's sheet, in rows of one length."""
+    from openpyxl import load_workbook
 
     try:
         with warnings.catch_warnings(), open(path, "rb") as file:
             warnings.simplefilter("ignore")  # about styles and other things that are not read
-            sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+            sheets = load_workbook(file, read_only=True, data_only=True).worksheets
             for sheet in sheets:
                 sheet.reset_dimensions()  # some writers record too small a range
             filled = {s.title: s for s in sheets if any(v is not None for r in s.values for v in r)}
@@ -270,12 +299,29 @@ def _sheet_rows(path: PathLike, wanted: str | None) -> list[Any]:
             # A cover sheet of notes has one cell to a row.
             wide = (n for n in shown if any(len(r) - r.count(None) > 1 for r in filled[n].values))
             name = next(wide, shown[0] if shown else None) if wanted is None else wanted
-            rows = list(filled[name].values) if name in filled else []
+            cells = list(filled[name].rows) if name in filled else []
+            width = max(map(len, cells), default=0)
+            rows = [[cell.value for cell in row] + [None] * (width - len(row)) for row in cells]
+            # Only a full load tells of merges and formulas, and they matter only where a gap is.
+            whole = load_workbook(file)[name] if any(None in row for row in rows) else None
     except Exception as error:  # openpyxl lets the errors of zipfile and the XML parser through
-        raise InputError(f"Cannot read {path} as an Excel workbook: {error}.") from None
+        raise InputError(f"Cannot read {path} as an Excel workbook: {error!r}.") from None
     names = ", ".join(map(repr, filled))
     if wanted is not None and not rows:
         raise InputError(f"{path} has no sheet {wanted!r} with cells in it. It has {names}.")
     if wanted is None and len(filled) > 1:
         warn(f"{path}: read the sheet {name!r} of {names}. --sheet picks another.", UserWarning)
+    if whole is not None:
+        # A formula whose saved value is empty text has the type "str".
+        gaps = (c for row in cells for c in row if c.value is None and c.data_type == "n")
+        for place in (gap.coordinate for gap in gaps if hasattr(gap, "row")):
+            if whole[place].data_type == "f":
+                remedy = "Open the workbook in a spreadsheet program and save it."
+                raise InputError(f"{path}: the formula in {place} has no saved value. {remedy}")
+        for left, top, right, bottom in (merge.bounds for merge in whole.merged_cells.ranges):
+            block = rows[top - 1 : bottom]
+            # A merged cell with nothing beside it is a title, and stays one cell.
+            if sum(value is not None for row in block for value in row) > 1:
+                for row in block:
+                    row[left - 1 : right] = [block[0][left - 1]] * len(row[left - 1 : right])
     return rows

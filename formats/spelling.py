@@ -1,50 +1,56 @@
 """How cells are spelt: names as text, and numbers with decimal commas or thousands marks."""
 
-import datetime
 import re
 import unicodedata
 from collections.abc import Collection
 from typing import Any
 
+import numpy as np
+
 from ..core.errors import InputError
+from ..core.labels import is_missing
 
 SPACES = " \t\r\n\xa0"
 
 GROUPED = {
-    ".": r"[+-]?[1-9]\d{0,2}([, '\xa0\u202f\u2019]\d{3})+(\.\d*)?",
-    ",": r"[+-]?[1-9]\d{0,2}([. '\xa0\u202f\u2019]\d{3})+(,\d*)?",
+    ".": "[+-]?[1-9][0-9]{0,2}([, '\xa0\u202f\u2019][0-9]{3})+([.][0-9]*)?",
+    ",": "[+-]?[1-9][0-9]{0,2}([. '\xa0\u202f\u2019][0-9]{3})+(,[0-9]*)?",
 }
 """For each decimal mark, a number with marks between its thousands."""
 
 
+class Typed(str):
+    """The spelling of a number, flag or time that was stored as one. No option rereads it."""
+
+
 def clean(value: Any) -> str:
     """A cell as text, spelt the same whichever format it came from."""
-    if value is None or value != value:
+    if isinstance(value, str):
+        return value if type(value) is Typed else unicodedata.normalize("NFC", value.strip(SPACES))
+    if is_missing(value):
         return ""
-    if isinstance(value, bool):
-        return str(value).lower()
+    if isinstance(value, bool | np.bool_):
+        return Typed(str(value).lower())
     if isinstance(value, float):
-        return repr(float(value)).removesuffix(".0")
-    if isinstance(value, datetime.datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return unicodedata.normalize("NFC", str(value).strip(SPACES))
+        return Typed(repr(float(value)).removesuffix(".0"))
+    return Typed(str(value).removesuffix(" 00:00:00"))
 
 
 def parse_number(text: str, decimal: str = ".") -> float | None:
     """The number that a cell spells with this decimal mark, or None. NaN is not a number."""
-    text = text.replace("\u2212", "-").replace("\u221e", "inf")
-    if text.endswith("%"):
-        number = parse_number(text[:-1].rstrip(), decimal)
-        return None if number is None else number / 100
-    if re.fullmatch(GROUPED[decimal], text):
-        text = re.sub(rf"[^\d+\-{decimal}]", "", text)
-    if "_" in text or (decimal == "," and "." in text):
-        return None
-    try:
-        number = float(text.replace(decimal, "."))
-    except ValueError:
-        return None
-    return number if number == number else None
+    if "_" not in text and (decimal == "." or "." not in text or type(text) is Typed):
+        try:
+            number = float(text.replace(decimal, "."))
+            return number if number == number else None
+        except ValueError:
+            pass
+    plain = text.replace("\u2212", "-").replace("\u221e", "inf")
+    if plain.endswith("%"):
+        share = parse_number(plain[:-1].rstrip(), decimal)
+        return None if share is None else share / 100
+    if re.fullmatch(GROUPED[decimal], plain):
+        plain = re.sub(rf"[^\d+\-{decimal}]", "", plain)
+    return None if plain == text else parse_number(plain, decimal)
 
 
 def any_number(text: str) -> float | None:
@@ -59,7 +65,7 @@ def choose_decimal(cells: Collection[str], sep: str, where: object) -> str:
     Where both marks fit and disagree, as for 1.234, a comma-separated file has decimal points,
     and so has any file in which every number has a point. Otherwise the user must say.
     """
-    marked = [cell for cell in cells if "," in cell or "." in cell]
+    marked = [cell for cell in cells if ("," in cell or "." in cell) and type(cell) is not Typed]
     if sep == "," and not any("," in cell for cell in marked):
         return "."
     readings = [(parse_number(cell, "."), parse_number(cell, ",")) for cell in marked]

@@ -10,8 +10,9 @@ import pandas as pd
 from ..core.errors import InputError, warn
 from ..core.files import PathLike
 from ..core.inputs import Labelled, as_array
+from .categories import warn_of_lookalikes
 from .layout import cell_error, find_table
-from .observations import count_observations
+from .observations import count_observations, find_column
 from .options import FileOptions
 from .sources import load_array, read_grid, suffix_of
 from .spelling import any_number, clean
@@ -71,35 +72,39 @@ def read_table(
     layout = header, row_names, totals, skip, skip_footer, blank_is_zero
     options = FileOptions(*layout, decimal, sep, quote, encoding, sheet)
     if x is None and y is None and weight is None:
-        table, corner = _read_numbers(path, options, counts=True)
-        for bad, fault in ((np.isinf(table.values), "infinite"), (table.values < 0, "negative")):
-            for row, column in np.argwhere(bad)[:1].tolist():
-                found = f"is {fault} ({table.values[row, column]:g})."
-                raise cell_error(table, row, column, path, f"{found} Counts are finite, 0 or more.")
-        frame = _frame(table).rename_axis(index=corner)
+        frame = read_matrix(path, options, counts=True)
+        frame.attrs["untyped"] = True
     else:
         crossed = [x] if isinstance(x, str | int) else list(x or ())
-        if not crossed or y is None:
-            raise InputError(
-                "For one row per observation, give both --x (the categories) and --y (the label)."
-            )
+        if not crossed or y is None or "" in (*crossed, weight):
+            need = "give both --x (the categories) and --y (the label), and no empty name"
+            raise InputError(f"For one row per observation, {need}.")
         weights = None if weight is None else str(weight)
-        frame = count_observations(path, list(map(str, crossed)), str(y), weights, options)
+        (frame,) = count_observations(path, list(map(str, crossed)), str(y), weights, options)
+    warn_of_lookalikes(frame.index, f"{path}: the categories")
+    warn_of_lookalikes(frame.columns, f"{path}: the labels")
     if not frame.to_numpy().any():
         raise InputError(f"{path} is all zeros. It needs at least one positive count.")
     return frame
 
 
-def read_matrix(path: PathLike, options: FileOptions) -> pd.DataFrame:
-    """A channel or a cost matrix. It has no totals, and may hold negative or infinite entries."""
-    return _frame(_read_numbers(path, options, counts=False)[0])
+def read_matrix(path: PathLike, options: FileOptions, counts: bool = False) -> pd.DataFrame:
+    """A table of `counts`, or a matrix, which has no totals and may be negative or infinite."""
+    if suffix_of(path) == ".npy":
+        table, corner = _read_array(path), None
+    else:
+        table, corner = find_table(read_grid(path, options, index_first=True), counts)
+    for bad, fault in ((np.isinf(table.values), "infinite"), (table.values < 0, "negative")):
+        for row, column in np.argwhere(bad & counts)[:1].tolist():
+            found = f"is {fault} ({table.values[row, column]:g})."
+            raise cell_error(table, row, column, path, f"{found} Counts are finite, 0 or more.")
+    return _frame(table).rename_axis(index=corner and str(corner))
 
 
 def read_vector(path: PathLike, options: FileOptions) -> pd.Series:
     """One row or one column of numbers, with or without names."""
     if suffix_of(path) == ".npy":
-        array = load_array(path)
-        table = _checked_array(array.reshape(-1, 1) if array.ndim < 2 else array, path)
+        table = _read_array(path, may_be_flat=True)
     else:
         _, rows, options, _ = grid = read_grid(path, options, index_first=True)
         numeric = [[any_number(cell) is not None for cell in row] for row in rows]
@@ -121,20 +126,15 @@ def read_vector(path: PathLike, options: FileOptions) -> pd.Series:
 
 
 def _frame(table: Labelled) -> pd.DataFrame:
-    return pd.DataFrame(table.values, *(names and list(names) for names in table[1:]))
+    return pd.DataFrame(table.values, *(names and list(map(str, names)) for names in table[1:]))
 
 
-def _checked_array(array: object, path: PathLike) -> Labelled:
-    table = as_array(np.array(array), str(path), 2)
+def _read_array(path: PathLike, may_be_flat: bool = False) -> Labelled:
+    array = np.array(load_array(path), ndmin=2 if may_be_flat else 0)
+    table = as_array(array, str(path), 2)
     for row, column in np.argwhere(np.isnan(table.values))[:1].tolist():
         raise cell_error(table, row, column, path, "is NaN, not a number. Fill it in.")
     return table
-
-
-def _read_numbers(path: PathLike, options: FileOptions, counts: bool) -> tuple[Labelled, Any]:
-    if suffix_of(path) == ".npy":
-        return _checked_array(load_array(path), path), None
-    return find_table(read_grid(path, options, index_first=True), counts)
 
 
 def read_features(path: PathLike, options: FileOptions) -> Any:
@@ -170,16 +170,21 @@ def read_labels(path: PathLike, column: str | None, options: FileOptions, featur
     if suffix_of(path) == ".npy":
         return load_array(path)
     rows = read_grid(path, options).rows
-    if len(rows) == 1:
-        rows = [[cell] for cell in rows[0]]
-    size = features.shape[0]
+    rows, size = rows if len(rows) > 1 else [[cell] for cell in rows[0]], features.shape[0]
     if len(rows) not in (size, size + 1):
         raise InputError(
             f"{path} has {len(rows):,} rows that are not blank, but the features have {size:,}. "
             "Give one label for each sample."
         )
     columns = list(zip(*rows[-size:], strict=True))
-    place = _label_column(rows[0], column, path)
+    place = len(columns) - 1
+    if column is not None:  # a number in the first row may be a label, and so is no name
+        place = find_column(clean(column), ["" if c.isdecimal() else c for c in rows[0]], path)
+    elif len(columns) != (1 if rows[0][0] else 2):
+        raise InputError(
+            f"{path} has several columns; it starts {', '.join(map(repr, rows[0][:8]))}. Give "
+            "--column, by name or by number from 1, or --sep tab if each whole line is a label."
+        )
     labels, first = columns[place], rows[0][place]
     if len(rows) == size and column == first and first not in labels[1:]:
         raise InputError(f"{path} has {size - 1:,} labels, but the features have {size:,} rows.")
@@ -198,17 +203,3 @@ def read_labels(path: PathLike, column: str | None, options: FileOptions, featur
             by_name = dict(zip(keys, labels, strict=True))
             return [by_name[name] for name in names]
     return labels
-
-
-def _label_column(first_row: list[str], column: str | None, path: PathLike) -> int:
-    if column is None and len(first_row) == (1 if first_row[0] else 2):
-        return len(first_row) - 1
-    if column is not None and clean(column) in first_row and not column.isdecimal():
-        return first_row.index(clean(column))
-    if column is not None and column.isdecimal() and 1 <= int(column) <= len(first_row):
-        return int(column) - 1
-    found = "several columns" if column is None else f"no column {column!r}"
-    raise InputError(
-        f"{path} has {found}; it starts {', '.join(map(repr, first_row[:8]))}. Give --column, by "
-        "name or by number from 1, or --sep tab if each whole line is a label."
-    )

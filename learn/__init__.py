@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ..formats.grouper import Grouper as Grouper
     from ..formats.grouping import Grouping as Grouping
     from ..formats.storage import load_grouping as load_grouping
     from ..formats.storage import save_grouping as save_grouping
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 # Each module loads on first use, so that reading a file does not wait for scikit-learn.
 _MODULES = {
+    "..formats.grouper": ("Grouper",),
     "..formats.grouping": ("Grouping",),
     "..formats.storage": ("load_grouping", "save_grouping"),
     "..formats.tables": ("read_table",),

@@ -1,0 +1,122 @@
+"""A fitted grouper as plain data, which the estimator, its file, `lecam apply` and SQL all use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import Array
+from ..core.errors import InputError
+from ..core.labels import number_crossings
+from ..core.pickles import public, stored
+from ..core.results import Result
+from .grouping import Grouping
+from .sql import group_sql, identifier, number_sql, select_sql
+
+
+@stored
+class Output(NamedTuple):
+    """One grouping of a grouper, and the columns that it gives."""
+
+    sources: tuple[int, ...]
+    """Positions in X. Several are crossed, and the grouping's categories are then tuples."""
+    grouping: Grouping
+    names: tuple[str, ...]
+    values: Array | None = None
+    """`[group, name]`, or None to give the group's number."""
+
+    def assign(self, columns: Sequence[Any]) -> Array:
+        """Each row's group, given all the columns of X."""
+        if len(self.sources) == 1:
+            return self.grouping.assign(columns[self.sources[0]])
+        codes, distinct = number_crossings([columns[j] for j in self.sources])
+        return np.asarray(self.grouping.assign(distinct)[codes])
+
+
+@public("lecam.learn")
+@dataclass(frozen=True, eq=False, repr=False)
+class Grouper(Result):
+    """A fitted `FeatureGrouper` as `load_grouping` returns it. It needs no scikit-learn.
+
+    Attributes:
+        columns: The names of the columns of X, or `x0`, `x1` and so on.
+        named: Whether X had names. A frame's columns are then found by name.
+        outputs: For each grouping, its `sources` in X, the `grouping` itself, the `names` of its
+            output columns, and the `values` `[group, name]` that stand for its groups, if any.
+    """
+
+    columns: tuple[str, ...]
+    named: bool
+    outputs: tuple[Output, ...]
+
+    def assign(self, columns: Sequence[Any]) -> Array:
+        """The groups `[row, output]`, given each column of X."""
+        return np.column_stack([output.assign(columns) for output in self.outputs])
+
+    def emit(self, groups: Array) -> Array:
+        """What `transform` gives for these groups."""
+        pairs = zip(self.outputs, groups.T, strict=True)
+        return np.column_stack([z if out.values is None else out.values[z] for out, z in pairs])
+
+    def transform(self, X: Any) -> Array:
+        """The same array as `FeatureGrouper.transform`."""
+        if self.named and hasattr(X, "columns"):
+            if absent := [name for name in self.columns if name not in X.columns]:
+                raise InputError(f"X has no column {absent[0]!r}, which the grouper was fitted on.")
+            X = X[list(self.columns)]
+        columns = columns_of(X)
+        if len(columns) != len(self.columns):
+            raise InputError(f"X has {len(columns)} columns; the grouper has {len(self.columns)}.")
+        return self.emit(self.assign(columns))
+
+    def get_feature_names_out(self) -> Array:
+        """The names of the columns that `transform` gives."""
+        return np.array([name for output in self.outputs for name in output.names], dtype=object)
+
+    def to_sql(self, table: str | Sequence[str]) -> str:
+        """One SELECT of all the columns of a table, and then those that `transform` gives.
+
+        Args:
+            table: The table's name, or its parts as in `("schema", "table")`. They are quoted.
+        """
+        if len({name.casefold() for name in self.columns}) < len(self.columns):
+            raise InputError("SQL cannot tell apart columns that differ only in case. Rename one.")
+        added = []
+        for output in self.outputs:
+            cells = [f"t.{identifier(self.columns[j])}" for j in output.sources]
+            values = output.values
+            if values is None:
+                values = np.arange(len(output.grouping.masses))[:, None]
+            for name, column in zip(self._added(output), values.T.tolist(), strict=True):
+                results = list(map(number_sql, column))
+                added.append((name, group_sql(output.grouping, cells, results)))
+        return select_sql(table, added)
+
+    def _added(self, output: Output, suffix: str = "group") -> list[str]:
+        """The names of an output's columns where they stand beside the columns of X."""
+        if output.values is None:
+            return [f"{name}_{suffix}" for name in output.names]
+        return [f"{name}_value" if name in self.columns else name for name in output.names]
+
+
+def columns_of(X: Any) -> list[pd.Series]:
+    """Each column of a frame or matrix with its own dtype, which one array for all would lose."""
+    if isinstance(X, pd.DataFrame):
+        return [X.iloc[:, j] for j in range(X.shape[1])]
+    if hasattr(X, "get_columns"):
+        return list(map(_from_polars, X.get_columns()))
+    cells = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+    if cells.ndim != 2:
+        raise InputError(f"X must have rows and columns; got shape {cells.shape}.")
+    return [
+        pd.Series(column, dtype=object if cells.dtype == object else None) for column in cells.T
+    ]
+
+
+def _from_polars(column: Any) -> pd.Series:
+    if column.dtype.is_integer() and column.null_count():  # an array would round them to floats
+        return pd.Series(column.to_list(), dtype=object)
+    series = pd.Series(column.to_numpy())
+    return series.dt.tz_localize("UTC") if getattr(column.dtype, "time_zone", None) else series

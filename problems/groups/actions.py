@@ -44,7 +44,14 @@ def best_action_runs(regrets: Array, n_groups: int, deadline: Deadline) -> Array
         stop = cuts[-1] + 1
         last_run = (totals[:, stop - 1, None] - totals[:, :stop]).min(axis=0)
         cuts.append(int((earlier[:stop] + last_run).argmin()))
-    return np.array(cuts[:0:-1], dtype=int)
+    starts = np.unique([0, *cuts[1:]])
+    starts = starts[starts < regrets.shape[1]]
+    total = np.add.reduceat(regrets, starts, axis=1).min(axis=0).sum()
+    # Regrets far above a solution's swamp the cumulative sums, and are never chosen.
+    if 0 < total < 1e-6 * regrets.max() and not deadline.passed:
+        finer = best_action_runs(np.minimum(regrets, 2 * total), n_groups, deadline)
+        return starts[1:] if deadline.cut_short else finer
+    return starts[1:]
 
 
 def best_actions(regrets: Array, n_groups: int, settings: Settings) -> Array:

@@ -20,7 +20,7 @@ from lecam import (
     regret,
 )
 from lecam.core.divergences import NAMED
-from lecam.core.losses import BrierLoss, as_loss
+from lecam.core.losses import BrierLoss, Loss, as_loss
 
 P, Q = np.array([0.5, 0.3, 0.2]), np.array([0.1, 0.2, 0.7])
 
@@ -54,9 +54,12 @@ def test_every_loss_is_proper_and_within_its_span(name, tilt):
 
 
 def test_the_span_of_a_tilt_counts_the_losses_of_known_labels():
-    class Shifted(BrierLoss):
-        def risk(self, weights):
-            return super().risk(weights) + weights.sum(axis=-1)
+    class Shifted(Loss):
+        def costs(self, posteriors):
+            return BrierLoss().costs(posteriors) + 1
+
+        def span(self, n_labels):
+            return 2.0
 
     # Losses run from 1 to 3, and so after the tilt from 1 to 30.
     assert as_loss(TiltedLoss(Shifted(), [1, 10, 2]), P, None).span(3) == 29
@@ -156,3 +159,28 @@ def test_awkward_tables(table, name, seed):
     truth, forecast = (row / row.sum() for row in (table.sum(axis=0), table[table.any(axis=1)][0]))
     assert regret(truth, forecast, loss) >= 0
     assert regret(forecast, forecast, loss) == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize("name", LOSSES)
+@pytest.mark.parametrize("prior", [[0.2, 0.3, 0.5], [0.4, 0, 0.6], [0, 1, 0]])
+def test_certain_risks_are_those_of_the_corners(name, prior):
+    bound = as_loss(make_loss(name, 3), np.array(prior, float), None)
+    assert bound.certain_risks(3) == pytest.approx(bound.risk(np.eye(3)), abs=1e-14)
+
+
+def test_the_zero_one_loss_on_many_labels_is_its_matrix():
+    joint, matrix = random_joint(np.random.default_rng(0), 5, 300), 1 - np.eye(300)
+    bound = as_loss("zero-one", joint.sum(axis=0), None)
+    assert bound.expected(joint) == pytest.approx(joint @ matrix)
+    assert np.array_equal(bound.matrix, matrix)
+    assert bayes_act(joint[0] / joint[0].sum(), "zero-one").action == joint[0].argmax()
+    assert bayes_risk([[1] + [1e-30] * 299], "zero-one") == pytest.approx(299e-30, 1e-9, 0)
+
+
+def test_numerical_costs_do_not_depend_on_the_size_of_a_batch():
+    loss, posteriors = (
+        ProperLoss(lambda p: 1 - p @ p),
+        np.random.default_rng(0).dirichlet([1] * 7, 2),
+    )
+    loss.batch_cells = 30
+    assert loss.costs(posteriors) == pytest.approx(BrierLoss().costs(posteriors), abs=1e-7)

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .limits import check_size
+
 Array: TypeAlias = NDArray[Any]
 Labels: TypeAlias = tuple[Hashable, ...] | None
 
@@ -50,6 +52,27 @@ def sum_by_group(table: Array, groups: Array, n_groups: int) -> Array:
         cells = (groups * np.intp(width))[:, None] + np.arange(width)
         return np.bincount(cells.ravel(), table.ravel(), n_groups * width).reshape(-1, width)
     return np.stack([np.bincount(groups, column, n_groups) for column in table.T], axis=1)
+
+
+def merge_rows(table: Array, encoder: Array, n_groups: int = 0) -> Array:
+    """The features' joint `[z, y]`, from a channel `[x, z]` or from each row's group.
+
+    Groups are summed pairwise, so that rounding does not grow with their size.
+    """
+    k = count_features(encoder, n_groups)
+    check_size("The table of features by labels", k, table.shape[1])
+    if encoder.ndim == 2:
+        return np.asarray(encoder.T @ table)
+    order = np.argsort(encoder.astype(np.min_scalar_type(k)), kind="stable")
+    sizes, merged = np.bincount(encoder, minlength=k), np.zeros((k, table.shape[1]))
+    starts = (np.cumsum(sizes) - sizes)[sizes > 0]
+    merged[sizes > 0] = np.add.reduceat(table.take(order, axis=0), starts)
+    return merged
+
+
+def count_features(encoder: Array, n_groups: int = 0) -> int:
+    """The columns of a channel. Groups are as many as are numbered, and at least `n_groups`."""
+    return int(encoder.shape[1]) if encoder.ndim == 2 else max(int(encoder.max()) + 1, n_groups)
 
 
 def number_runs(places: Array) -> Array:

@@ -199,7 +199,19 @@ def align(table: Labelled, name: str, size: int, labels: Labels, other: str) -> 
 def as_encoder(
     encoder: Any, size: int, labels: Labels, other: str = "rows of joint", name: str = "encoder"
 ) -> Labelled:
-    """Read a channel `[x, z]`, or one group for each x, as a channel aligned with `labels`.
+    """`as_map`, with groups made into a channel."""
+    found = as_map(encoder, size, labels, other, name)
+    if found.values.ndim == 2:
+        return found
+    n_groups = int(found.values.max()) + 1
+    check_size(name, size, n_groups)
+    return found._replace(values=one_hot(found.values, n_groups))
+
+
+def as_map(
+    encoder: Any, size: int, labels: Labels, other: str = "rows of joint", name: str = "encoder"
+) -> Labelled:
+    """Read a channel `[x, z]`, or one group for each x, aligned with `labels`.
 
     Small non-negative whole numbers are their own columns. Any other group names are sorted, and
     become the column labels.
@@ -213,9 +225,7 @@ def as_encoder(
         return align(as_channel(encoder, name), name, size, labels, other)
     named = align(Labelled(np.asarray(entries), rows), name, size, labels, other)
     groups, names = _number_groups(named, name)
-    n_groups = int(groups.max()) + 1
-    check_size(name, size, n_groups)
-    return Labelled(one_hot(groups, n_groups), named.rows, names)
+    return Labelled(groups, named.rows, names)
 
 
 def _number_groups(named: Labelled, name: str) -> tuple[Array, Labels]:

@@ -1,7 +1,7 @@
 """The base classes of results. Subclass with `@dataclass(frozen=True, eq=False, repr=False)`."""
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -62,6 +62,15 @@ class Result:
                 text = repr(value)
             parts.append(f"{field.name}={text}")
         return f"{type(self).__name__}({', '.join(parts)})"
+
+
+R = TypeVar("R", bound=Result)
+
+
+def revised(result: R, **changes: Any) -> R:
+    """`dataclasses.replace`, without building the deferred fields."""
+    held = {field.name: object.__getattribute__(result, field.name) for field in fields(result)}
+    return type(result)(**held | changes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

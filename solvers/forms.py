@@ -39,10 +39,15 @@ class Conic(NamedTuple):
 
 
 class Decoding(NamedTuple):
-    """Minimise |target - R' source|_1 over channels R[z, x]. The dual point is W[x, y]."""
+    """Minimise |target - R' source|_1 over channels R[z, x]. The dual point is W[x, y].
+
+    If `worst`, minimise the largest error of any label; each column of both tables sums to 1 / m.
+    R may be a SciPy sparse array.
+    """
 
     target: Array
     source: Array
+    worst: bool = False
 
 
 class ChannelCoding(NamedTuple):

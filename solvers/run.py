@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.arrays import TINY, Array
 from ..core.errors import SolverError
+from ..core.inputs import is_sparse
 from ..core.settings import Settings
 from .program import Points, Program, Solution, Status
 
@@ -84,7 +85,7 @@ class Run:
                 break
 
     def _certify(self, program: Program, primal: Array | None, dual: Array | None) -> None:
-        if primal is not None and np.isfinite(primal).all():
+        if primal is not None and np.isfinite(primal.data if is_sparse(primal) else primal).all():
             self.attain(*program._primal_bound(primal))
         if dual is not None and np.isfinite(dual).all():
             self.prove(*program._dual_bound(dual))

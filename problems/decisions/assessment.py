@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Array
+from ...core.arrays import Array, expect, merge_rows
 from ...core.divergences import MUTUAL
-from ...core.inputs import Labelled, as_encoder, as_joint
+from ...core.inputs import Labelled, as_encoder, as_joint, as_map
 from ...core.limits import MAX_FORECAST_LABELS, check_size
 from ...core.losses import CostMatrix, LogLoss, Loss, as_loss, gap_between
 from ...core.results import Result
@@ -18,7 +18,6 @@ from ...solvers import Backend
 from ..deficiency.measure import Deficiency, map_deficiency
 from ..groups import reconstruction
 from ..information.bound import distortion_bound
-from .risk import joint_of_features
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,39 +93,56 @@ def assess_features(
     """
     settings = Settings.read(solver, DEFAULT_TOL if tol is None else tol, time_limit)
     table = as_joint(joint)
-    channel = as_encoder(encoder, len(table.values), table.rows)
+    channel = as_map(encoder, len(table.values), table.rows)
     input_prior, prior = table.values.sum(axis=1), table.values.sum(axis=0)
     bound = as_loss(loss, prior, table.columns)
-    gap = gap_between(table.values, joint_of_features(table.values, channel.values), bound)
+    gap = gap_between(table.values, merge_rows(table.values, channel.values), bound)
     raw_risk, span = float(bound.risk(table.values).sum()), bound.span(len(prior))
     metric_ceiling = None
     if metric is not None:
         apart = reconstruction.as_metric(metric, len(input_prior), channel.rows, "rows of joint")
         regrets = reconstruction.reconstruction_regret(table, loss)
         constant = _least_constant(regrets, apart.values, input_prior > 0)
-        distance = reconstruction.best_decoder(input_prior, channel, apart.values).error
+        dense = as_encoder(encoder, len(input_prior), table.rows)
+        distance = reconstruction.best_decoder(input_prior, dense, apart.values).error
         metric_ceiling = _ceiling(raw_risk, distance, constant)
     certified = map_deficiency(table, channel, settings.share(0.5))
+    inputs, outputs, error, half_bits = _describe(input_prior, channel)
     if _has_curve(bound, f, int(np.count_nonzero(prior))):
         labelled, seconds = Labelled(prior, table.columns), settings.deadline.remaining
-        found = distortion_bound(
-            labelled, loss, channel.values, input_prior, f=f, tol=tol, time_limit=seconds
-        )
+        found = distortion_bound(labelled, loss, outputs, inputs, f=f, tol=tol, time_limit=seconds)
         floor, method, converged = found.lower, "rate-distortion", found.converged
     else:
-        check_size("The table of labels by labels", len(prior), len(prior))
-        floor, method, converged = float(bound.risk(np.diag(prior)).sum()), "known-label", True
-    error = reconstruction.best_decoder(input_prior, channel, None).error
-    half_bits = reconstruction.hellman_raviv_bound(input_prior, channel.values)
+        known = float(expect(prior, bound.certain_risks(len(prior))))
+        floor, method, converged = known, "known-label", True
     converged = converged and certified.converged
     by_deficiency = _ceiling(raw_risk, certified.upper / 2, span)
     by_error, by_entropy = _ceiling(raw_risk, error, span), _ceiling(raw_risk, half_bits, span)
     risks = floor, method, raw_risk, raw_risk + gap, gap
     ceilings = by_deficiency, by_error, by_entropy, metric_ceiling
-    rate = MUTUAL.information(input_prior[:, None] * channel.values)
+    rate = MUTUAL.information(inputs[:, None] * outputs)
     evidence = rate, half_bits * math.log(4), error, span
     unit = "nats" if isinstance(bound, LogLoss) else "loss units"
     return Assessment(*risks, *ceilings, *evidence, certified, unit, converged)
+
+
+def _describe(input_prior: Array, encoder: Labelled) -> tuple[Array, Array, float, float]:
+    """A prior and a channel with the map's f-informations, its least error in rebuilding x, and
+    half of H(X|Z) in bits.
+
+    A hard map has the informations of Z with itself, so nothing is built for each x and z.
+    """
+    if encoder.values.ndim == 2:
+        error = reconstruction.best_decoder(input_prior, encoder, None).error
+        half_bits = reconstruction.hellman_raviv_bound(input_prior, encoder.values)
+        return input_prior, encoder.values, error, half_bits
+    weights = input_prior[input_prior > 0]
+    groups = np.unique(encoder.values[input_prior > 0], return_inverse=True)[1]
+    masses, order = merge_rows(weights[:, None], groups)[:, 0], np.lexsort((weights, groups))
+    check_size("The table of features by features", len(masses), len(masses))
+    outweighed = order[:-1][np.diff(groups[order]) == 0]
+    entropy = float(weights @ (np.log(masses[groups]) - np.log(weights)))
+    return masses, np.eye(len(masses)), float(weights[outweighed].sum()), entropy / math.log(4)
 
 
 def _has_curve(loss: Loss, f: Any, n_labels: int) -> bool:

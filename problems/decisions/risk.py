@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Array, Labels, expect
-from ...core.inputs import Labelled, align, as_encoder, as_joint, as_prior
-from ...core.limits import check_size
+from ...core.arrays import Array, Labels, expect, merge_rows
+from ...core.inputs import Labelled, align, as_joint, as_map, as_prior
 from ...core.losses import Loss, as_loss, finite_risks, gap_between
 from ...core.results import Result
 from ...core.user_divergence import as_divergence
@@ -61,15 +60,9 @@ def feature_gap(joint: Any, encoder: Any, loss: Any) -> float:
     0.4
     """
     table = as_joint(joint)
-    channel = as_encoder(encoder, len(table.values), table.rows).values
+    channel = as_map(encoder, len(table.values), table.rows).values
     bound = as_loss(loss, table.values.sum(axis=0), table.columns)
-    return gap_between(table.values, joint_of_features(table.values, channel), bound)
-
-
-def joint_of_features(table: Array, encoder: Array) -> Array:
-    """The joint distribution `[z, y]`."""
-    check_size("The table of features by labels", encoder.shape[1], table.shape[1])
-    return np.asarray(encoder.T @ table)
+    return gap_between(table.values, merge_rows(table.values, channel), bound)
 
 
 def information(joint: Any, f: Any = "mutual") -> float:

@@ -1,19 +1,21 @@
 """How far one experiment is from being as good as another, whatever the decision problem."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Array, Labels, normalise_rows
+from ...core.arrays import Array, Labels, merge_rows, normalise_rows, one_hot
 from ...core.errors import InputError
-from ...core.inputs import Labelled, align, as_channel, as_encoder, as_joint, as_prior
+from ...core.inputs import Labelled, align, as_channel, as_joint, as_map, as_prior, is_sparse
 from ...core.limits import check_size
-from ...core.results import Certified, warn_if_wide
+from ...core.results import Certified, Entries, deferred, revised, warn_if_wide
 from ...core.settings import DEFAULT_TOL, Settings
 from ...solvers import Backend, Program, Solution
 from ...solvers.registry import refine
 from .programs import DecoderProgram, EncoderProgram, WorstCaseProgram
+
+_MOST_DENSE_CELLS = 1 << 17  # a smaller decoder is not worth loading scipy.sparse for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,11 +39,39 @@ class Deficiency(Certified):
     y_labels: Labels = None
     z_labels: Labels = None
 
+    @property
+    def sparse_decoder(self) -> Any:
+        """`decoder` as a SciPy CSR array, which can be read even if the dense one is too large."""
+        from scipy import sparse
+
+        held = vars(self)["decoder"]
+        if isinstance(held, Entries):
+            return sparse.csr_array((held.values, (held.rows, held.columns)), held.shape)
+        return sparse.csr_array(held)
+
+
+def _as_field(decoder: Any) -> Array:
+    if not is_sparse(decoder):
+        return np.asarray(decoder)
+    entries = decoder.tocoo()
+    return deferred(entries.shape, entries.row, entries.col, entries.data)
+
+
+def with_unused_features(found: Deficiency, k: int) -> Deficiency:
+    """The same result for a source with k features, of which those added have no mass."""
+    held = vars(found)["decoder"]
+    rows = np.minimum(np.arange(k), held.shape[0] - 1)
+    if len(rows) == held.shape[0]:
+        return found
+    decoder = found.sparse_decoder if isinstance(held, Entries) else held
+    return revised(found, decoder=_as_field(decoder[rows]))
+
 
 def _as_deficiency(solution: Solution, scores: Array, prior: Array, *labels: Labels) -> Deficiency:
     """The result for a solved decoder program, with its warning if the bracket is wide."""
     bracket = solution.upper, solution.lower, solution.upper, solution.status == "optimal"
-    result = Deficiency(*bracket, solution.solver, solution.primal, 0.0 - scores.T, prior, *labels)
+    evidence = _as_field(solution.primal), 0.0 - scores.T, prior
+    result = Deficiency(*bracket, solution.solver, *evidence, *labels)
     warn_if_wide(result, "The deficiency")
     return result
 
@@ -53,7 +83,10 @@ def deficiency(
     *,
     solver: str | Backend = "auto",
     tol: float = DEFAULT_TOL,
+    rtol: float | None = None,
     time_limit: float | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
 ) -> Deficiency:
     """The deficiency of `source` with respect to `target` (Definition 3).
 
@@ -71,7 +104,8 @@ def deficiency(
     >>> round(deficiency(erasure, symmetric).value, 7)
     0.3
     """
-    settings, have = Settings.read(solver, tol, time_limit), as_channel(source, "source")
+    settings = Settings.read(solver, tol, time_limit, 0, n_jobs, progress, rtol=rtol)
+    have = as_channel(source, "source")
     m = len(have.values)
     want = align(as_channel(target, "target"), "target", m, have.rows, "rows of source")
     check_size("The decoder", have.values.shape[1], want.values.shape[1])
@@ -97,7 +131,10 @@ def feature_deficiency(
     *,
     solver: str | Backend = "auto",
     tol: float = DEFAULT_TOL,
+    rtol: float | None = None,
     time_limit: float | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
 ) -> Deficiency:
     """The deficiency of a feature map: the most that it can cost any loss in [-1, 1].
 
@@ -111,20 +148,32 @@ def feature_deficiency(
     >>> round(feature_deficiency([[3, 1], [1, 3]], [0, 0]).value, 7)
     0.5
     """
-    settings, table = Settings.read(solver, tol, time_limit), as_joint(joint)
-    return map_deficiency(table, as_encoder(encoder, len(table.values), table.rows), settings)
+    settings = Settings.read(solver, tol, time_limit, 0, n_jobs, progress, rtol=rtol)
+    table = as_joint(joint)
+    return map_deficiency(table, as_map(encoder, len(table.values), table.rows), settings)
 
 
-def map_deficiency(table: Labelled, encoder: Labelled, settings: Settings) -> Deficiency:
-    """`feature_deficiency` of checked arguments."""
-    solution = refine(map_program(table.values, encoder.values), settings)
+def map_deficiency(
+    table: Labelled, encoder: Labelled, settings: Settings, known: tuple[Any, Array] | None = None
+) -> Deficiency:
+    """`feature_deficiency` of checked arguments. Its bracket is no worse than that of `known`."""
+    solution = refine(replace(map_program(table.values, encoder.values), known=known), settings)
     labels = encoder.rows, table.columns, encoder.columns
-    return _as_deficiency(solution, solution.dual, table.values.sum(axis=0), *labels)
+    return _as_deficiency(
+        solution, solution.dual, np.ones(len(table.values)) @ table.values, *labels
+    )
 
 
 def map_program(joint: Array, encoder: Array) -> DecoderProgram:
-    """The decoder program of checked arrays. Its guess, P(x | z), is optimal for a lossless map."""
-    return DecoderProgram(joint, encoder.T @ joint, encoder.T * joint.sum(axis=1))
+    """The decoder program of a channel, or of groups. Its guess is P(x | z)."""
+    source, mass = merge_rows(joint, encoder), joint @ np.ones(joint.shape[1])
+    if encoder.ndim == 2 or len(source) * len(joint) <= _MOST_DENSE_CELLS:
+        channel = encoder if encoder.ndim == 2 else one_hot(encoder, len(source))
+        return DecoderProgram(joint, source, channel.T * mass)
+    from scipy import sparse
+
+    guess = sparse.csc_array((mass, encoder, np.arange(len(mass) + 1)), (len(source), len(mass)))
+    return DecoderProgram(joint, source, guess)
 
 
 def decoder_program(joint: Any, encoder: Any) -> Program:
@@ -133,7 +182,7 @@ def decoder_program(joint: Any, encoder: Any) -> Program:
     A solution's `primal` is the decoder `[z, x]`, and its `dual` is minus the witness, `[x, y]`.
     """
     table = as_joint(joint)
-    return map_program(table.values, as_encoder(encoder, len(table.values), table.rows).values)
+    return map_program(table.values, as_map(encoder, len(table.values), table.rows).values)
 
 
 def encoder_program(joint: Any, decoder: Any) -> Program:

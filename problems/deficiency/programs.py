@@ -5,25 +5,50 @@ faster and far more accurately than the primal. The witness loss is -W transpose
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Array, normalise_rows
+from ...core.arrays import EPS, TINY, Array, normalise_rows
+from ...core.inputs import is_sparse
 from ...core.limits import MAX_NONZEROS, check_size
 from ...core.pickles import stored
 from ...solvers.forms import Decoding, LinearProgram
-from ...solvers.program import Points, Program, safe_dual_value
+from ...solvers.program import Points, Program, Solution, safe_dual_value
+
+_CELLS_PER_BLOCK = 1 << 17
 
 
 def dual_value(target: Array, source: Array, scores: Array) -> float:
     """<W, target> - sum over z of the largest <W_x, source_z>: at most the deficiency."""
-    return safe_dual_value(scores * target, -(source @ scores.T).max(axis=1))
+    if not scores.any():
+        return 0.0
+    step, best = max(_CELLS_PER_BLOCK // len(source), 16), np.full(len(source), -np.inf)
+    for first in range(0, len(scores), step):
+        np.maximum(best, (source @ scores[first : first + step].T).max(axis=1), out=best)
+    # A product can cancel, so its rounding is in proportion to its terms and not to its value.
+    rounding = EPS * source.shape[1] * source.sum() * max(scores.max(), -scores.min())
+    return safe_dual_value(scores * target, -best, -rounding)
 
 
-def _channel(weights: Array) -> Array:
-    return normalise_rows(np.maximum(weights, 0.0))
+def _channel(weights: Any) -> Any:
+    """The nearest thing to a channel, as sparse as the weights are."""
+    if not is_sparse(weights):
+        return normalise_rows(np.maximum(weights, 0.0))
+    from scipy import sparse
+
+    channel = sparse.csr_array(weights.maximum(0.0))
+    empty = np.flatnonzero(channel.sum(axis=1) == 0)
+    if len(empty):
+        channel += sparse.csr_array((np.ones(len(empty)), (empty, 0 * empty)), channel.shape)
+    channel.data /= np.repeat(channel.sum(axis=1), np.diff(channel.indptr))
+    return channel
+
+
+def as_dense(decoder: Any) -> Array:
+    check_size("The decoder", *decoder.shape)
+    return np.asarray(decoder.toarray() if is_sparse(decoder) else decoder)
 
 
 def _envelope_blocks(source: Array, n: int) -> list[Any]:
@@ -56,11 +81,16 @@ def _maximise(
 @stored
 @dataclass(frozen=True, eq=False, repr=False)
 class DecoderProgram(Program):
-    """Minimise |target - R' source|_1 over channels R[z, x]. The dual point is W[x, y]."""
+    """Minimise |target - R' source|_1 over channels R[z, x]. The dual point is W[x, y].
+
+    R may be a SciPy sparse array. `guess` is one that is optimal if the deficiency is 0, and
+    `known` holds points from earlier work, to fall back on if a solve stops early.
+    """
 
     target: Array
     source: Array
-    guess: Array | None = None
+    guess: Any = None
+    known: tuple[Any, Array] | None = None
     is_linear = True
 
     def __repr__(self) -> str:
@@ -80,15 +110,21 @@ class DecoderProgram(Program):
         return dual_value(self.target, self.source, scores), scores
 
     def _trivial(self) -> Points:
-        yield np.tile(self.target.sum(axis=1), (len(self.source), 1)), np.zeros_like(self.target)
+        yield self.known or (None, None)
+        if self.guess is None:
+            yield np.tile(self.target.sum(axis=1), (len(self.source), 1)), None
+        yield self.guess, np.zeros_like(self.target)
 
     def _guesses(self) -> Points:
         yield self.guess, np.zeros_like(self.target)
 
+    def _export(self, solution: Solution) -> Solution:
+        return replace(solution, primal=as_dense(solution.primal))
+
     def _size(self) -> int:
         return self.target.size * len(self.source)
 
-    def _structured(self) -> Decoding | None:
+    def _structured(self) -> Decoding:
         return Decoding(self.target, self.source)
 
     def to_linear(self) -> LinearProgram:
@@ -112,8 +148,9 @@ class WorstCaseProgram(DecoderProgram):
     def __repr__(self) -> str:
         return "a worst-case deficiency program"
 
-    def _structured(self) -> None:
-        return None
+    def _structured(self) -> Decoding:
+        m = self.target.shape[1]
+        return Decoding(self.target / m, self.source / m, worst=True)
 
     def _primal_bound(self, primal: Array) -> tuple[float, Array]:
         decoder = _channel(primal)
@@ -122,7 +159,7 @@ class WorstCaseProgram(DecoderProgram):
     def _dual_bound(self, dual: Array) -> tuple[float, Array]:
         # Shifting a label's scores changes nothing, and centring them needs least prior mass.
         scores = dual - (dual.max(axis=0) + dual.min(axis=0)) / 2
-        scores /= max(np.abs(scores).max(axis=0).sum(), 1e-300)
+        scores /= max(np.abs(scores).max(axis=0).sum(), TINY)
         return dual_value(self.target, self.source, scores), scores
 
     def to_linear(self) -> LinearProgram:

@@ -5,16 +5,16 @@ finer copies to the table itself.
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.arrays import Array, normalise_rows, sum_by_group
 from ...core.parallel import parallel_map
-from ...core.settings import Deadline, Settings
-from ...solvers.lanes import LANES, from_lanes, masses_to_lanes, to_lanes
-from ...solvers.native.decoding import DecodingNewton
-from .descent_kernel import descend
+from ...core.settings import Settings
+from ...solvers.lanes import LANES, from_lanes, masses_to_lanes, new_lanes, to_lanes
+from ...solvers.native.decoding import method_for
+from .descent_kernel import Rows, Scratch, State, descend
 from .starts import mutate, random_start, subdivide
 
 
@@ -39,12 +39,18 @@ class Budget(NamedTuple):
 
 
 class Candidate(NamedTuple):
+    """A map with its estimated deficiency, and the flows and scores of any solve of it."""
+
     value: float
     encoder: Array
+    points: tuple[Any, Array] | None = None
 
 
 _EXPLORE, _REVISE = Schedule(800, 1.0, 0.05, 0.3), Schedule(800, 0.5, 0.05, 0.1)
-_STARTS, _GENERATIONS, _PARENTS = Budget(2e6, 6, 39), 2, 3
+_STARTS = Budget(2e6, 6, 39), Budget(5e7, 3, 39)  # the second binds only with many features
+_FIRST_ITERATIONS = Budget(1.5e10, 200, 800)
+_GENERATIONS, _PARENTS = 2, 3
+_STARTS_PER_CHILD = 4
 _LEVEL_ROWS = 256, 1024, 8192  # for each 32 features
 # How many maps a level polishes, for how many iterations, in what share of the time that is left.
 _MIDDLE_LEVEL = Budget(1e6, 2, 8), Budget(2e9, 200, 800), 0.3
@@ -53,6 +59,8 @@ _COARSE_SHARE = 0.4
 _RANKING_PRECISION = 1e-5
 _SAME_MINIMUM = 2e-4  # the relative difference within which two values are one local minimum
 _WORK_PER_CALL = 100_000_000
+
+_new = partial(new_lanes, dtype=np.float32)
 
 
 class Level:
@@ -64,54 +72,62 @@ class Level:
         self.table = table = sum_by_group(table, self.groups, self.groups.max() + 1)
         self.mass, posteriors = table.sum(axis=1), normalise_rows(table)
         # Single precision is slow near its subnormals, and numbers this small change nothing.
-        self.rows = (
-            masses_to_lanes(np.maximum(self.mass, 1e-14)).astype(np.float32),
-            to_lanes(posteriors * (posteriors > 1e-9), np.float32),
-            to_lanes(2 / (posteriors + table.sum(axis=0) + 1e-9), np.float32),
-        )
+        masses = masses_to_lanes(np.maximum(self.mass, 1e-14)).astype(np.float32)
+        rounded = to_lanes(posteriors * (posteriors > 1e-9), np.float32)
+        sharpness = to_lanes(2 / (posteriors + table.sum(axis=0) + 1e-9), np.float32)
+        joint = np.multiply(rounded, masses[:, None], out=_new(*rounded.shape[:2]))
+        self.rows = Rows(masses, rounded, joint, sharpness)
 
     def restrict(self, encoder: Array) -> Array:
         """The mean, in each of this level's rows, of an encoder of the original table."""
         flows = encoder * self.original_mass[:, None]
         return normalise_rows(sum_by_group(flows, self.groups, len(self.table)))
 
-    def judge(self, encoder: Array, precision: float, deadline: Deadline) -> Candidate:
-        merged = encoder.T @ self.table
-        value = DecodingNewton(self.table).estimate(merged, precision, np.inf, deadline)
-        return Candidate(value, encoder)
+    def judge(self, precision: float, found: Candidate, settings: Settings) -> Candidate:
+        """Replace a descent's rough value by that of a solve."""
+        if settings.deadline.passed:
+            return Candidate(np.inf, found.encoder)
+        method, source = (
+            method_for(self.table, found.encoder.shape[1]),
+            found.encoder.T @ self.table,
+        )
+        value = method.estimate(source, precision, np.inf, settings.deadline)
+        return Candidate(value, found.encoder, (method.flows(), method.scores()))
 
     def polish(self, schedule: Schedule, start: Array, settings: Settings) -> Candidate:
-        (n, k), m = start.shape, self.table.shape[1]
-        iterations, widest, narrowest, blur = schedule
-        blurred = (1 - blur) * start + blur / k
-        encoder = to_lanes(blurred, np.float32)
-        state = (
-            encoder,
-            to_lanes(blurred / (self.mass @ blurred), np.float32),
-            np.zeros((2, *encoder.shape), np.float32),
-            np.zeros_like(self.rows[1]),
-            np.zeros((k, m), np.float32),
-        )
-        work = np.zeros((2 + max(k, m), LANES), np.float32), np.zeros((4, k, m), np.float32)
-        widths = np.geomspace(widest, narrowest, iterations, dtype=np.float32)
-        stride = max(1, _WORK_PER_CALL // (encoder.size * (m + 6)))
-        for first in range(0, iterations, stride):
-            descend(*self.rows, *state, widths[first : first + stride], *work)
+        (n, k), (chunks, m, _) = start.shape, self.rows.joint.shape
+        blurred = (1 - schedule.blur) * start + schedule.blur / k
+        maps = (to_lanes(part, np.float32) for part in (blurred, blurred / (self.mass @ blurred)))
+        totals, (pulls, merged, flows) = np.ones(k, np.float32), np.zeros((3, k, m), np.float32)
+        state = State._make([*maps, _new(2, chunks, k), _new(chunks, m), totals, pulls, merged])
+        scratch = Scratch(_new(k), _new(2, m), _new(2), flows, np.zeros((3, k), np.float32))
+        widths = np.geomspace(schedule.widest, schedule.narrowest, schedule.iterations)
+        stride = max(1, _WORK_PER_CALL // (state.encoder.size * (m + 6)))
+        for first in range(0, len(widths), stride):
+            value = descend(
+                self.rows, state, widths[first : first + stride].astype(np.float32), scratch
+            )
             if settings.deadline.passed:
                 return Candidate(np.inf, start)
-        found = from_lanes(encoder, n).astype(float)
-        found = normalise_rows(np.where(found > 1e-5, found, 0.0))
-        return self.judge(found, _RANKING_PRECISION, settings.deadline)
+        found = from_lanes(state.encoder, n).astype(float)
+        return Candidate(value, normalise_rows(np.where(found > 1e-5, found, 0.0)))
 
     def explore(
         self, k: int, parents: list[Candidate], number: int, settings: Settings
     ) -> Candidate:
         """Descend from a change to one of the parents, or without any from a fresh start."""
         rng = settings.generator(k, number)
-        if not parents:
-            return self.polish(_EXPLORE, random_start(self.table, k, number, rng), settings)
-        parent = parents[number % len(parents)].encoder
-        return self.polish(_REVISE, mutate(self.table, parent, rng), settings)
+        if parents:
+            schedule, start = (
+                _REVISE,
+                mutate(self.table, parents[number % len(parents)].encoder, rng),
+            )
+        else:
+            schedule, start = _EXPLORE, random_start(self.table, k, number, rng)
+        affordable = _FIRST_ITERATIONS.allows(len(start), k * (self.table.shape[1] + 6))
+        return self.polish(
+            schedule._replace(iterations=min(affordable, schedule.iterations)), start, settings
+        )
 
 
 def descend_levels(
@@ -124,14 +140,22 @@ def descend_levels(
     levels = [Level(whole.table, groups) for groups in nested] + [Level(whole.table)]
     coarser, run_all = levels[0], partial(parallel_map, label="Searching for a map", threads=True)
 
+    def rank(level: Level, found: list[Candidate], count: int) -> list[Candidate]:
+        """The best few. On the table itself they are judged; on a copy, rough values do."""
+        best, judge = best_distinct(found, count), partial(level.judge, _RANKING_PRECISION)
+        return run_all(judge, best, settings) if level is levels[-1] else best
+
     effort = settings.share(_COARSE_SHARE if nested else 2 * _COARSE_SHARE)
-    count = _STARTS.allows(len(coarser.table), work)
+    count = min(budget.allows(len(coarser.table), work) for budget in _STARTS)
     found = run_all(partial(coarser.explore, k, []), range(count), effort)
     if start is not None:
         found.append(coarser.polish(_REVISE, coarser.restrict(whole.restrict(start)), effort))
-    for _ in range(_GENERATIONS):
+    found = rank(coarser, found, max(count // 2, _PARENTS))
+    for generation in range(1, _GENERATIONS + 1):
         explore = partial(coarser.explore, k, best_distinct(found, _PARENTS))
-        found += run_all(explore, range(len(found), len(found) + count // 4), effort)
+        numbers = range(generation * count, generation * count + count // _STARTS_PER_CHILD)
+        if numbers and not effort.deadline.passed:
+            found += rank(coarser, run_all(explore, numbers, effort), _PARENTS)
 
     for level in levels[1:] or levels:
         maps, iterations, share = _LAST_LEVEL if level is levels[-1] else _MIDDLE_LEVEL
@@ -142,7 +166,7 @@ def descend_levels(
         places[level.groups] = coarser.groups
         lifted = [candidate.encoder[places] for candidate in finalists]
         found = run_all(partial(level.polish, schedule), lifted, settings.share(share))
-        coarser = level
+        found, coarser = rank(level, found, len(found)), level
     return found if nested else found + finalists
 
 

@@ -1,6 +1,6 @@
 """The compiled inner loop of the feature search, in single precision and laid out in lanes."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,115 +14,175 @@ MEMORY = np.float32(0.02)  # how fast the multipliers follow the scores
 FLOOR = np.float32(1e-6)  # keeps every entry within reach of growing again
 
 
+class Rows(NamedTuple):
+    """The table. `sharpness` is the reciprocal of the scale on which each error is smoothed."""
+
+    masses: Array
+    posteriors: Array
+    joint: Array
+    sharpness: Array
+
+
+class State(NamedTuple):
+    """`decoder` is R[z, x] / p_x before it is divided by `totals`, and `pulls` is R W.
+
+    `scores` are the multipliers W, and `merged` is the features' joint F' P.
+    """
+
+    encoder: Array
+    decoder: Array
+    velocities: Array
+    scores: Array
+    totals: Array
+    pulls: Array
+    merged: Array
+
+
+class Scratch(NamedTuple):
+    """Arrays `[z, lane]`, `[2, y, lane]`, `[2, lane]`, `[z, y]` and `[3, z]`."""
+
+    gains: Array
+    errors: Array
+    lanes: Array
+    flows: Array
+    features: Array
+
+
 @compiled_for_finite
-def _growth(step: Any) -> Any:
-    """About exp(step), for a step cut to [-2, 2]."""
-    x: Any = min(max(step, np.float32(-2)), np.float32(2))
+def _multiply(left: Array, right: Array, out: Array) -> None:
+    """`left @ right`, three terms at a time to spare stores. BLAS is slower this small."""
+    size = len(right)
+    for i in range(len(out)):
+        line, done = out[i], size % 3
+        a, b = left[i, 0] if done else ZERO, left[i, 1] if done > 1 else ZERO
+        for x in range(LANES):
+            line[x] = a * right[0, x] + b * right[done // 2, x]
+        for j in range(done, size, 3):
+            a, b, c = left[i, j], left[i, j + 1], left[i, j + 2]
+            for x in range(LANES):
+                line[x] += a * right[j, x] + b * right[j + 1, x] + c * right[j + 2, x]
+
+
+@compiled_for_finite
+def _step(share: Any, velocity: Any, push: Any) -> tuple[Any, Any]:
+    """Nesterov's step in the logarithm, with about exp for a step cut to [-2, 2]."""
+    velocity = MOMENTUM * velocity + push
+    x: Any = min(max(MOMENTUM * velocity + push, np.float32(-2)), np.float32(2))
     root = ONE + x * (np.float32(1 / 4) + x * np.float32(1 / 32))
     square = root * root
-    return square * square
+    return max(share * square * square, FLOOR), velocity
 
 
 @compiled_for_finite
-def descend(
-    masses: Array,
-    posteriors: Array,
-    weights: Array,
-    encoder: Array,
-    decoder: Array,
-    speeds: Array,
-    scores: Array,
-    pulls: Array,
-    schedule: Array,
-    work: Array,
-    tables: Array,
-) -> None:
+def _accumulate(total: Array, left: Array, right: Array) -> None:
+    """Add `left @ right.T`, three columns at a time."""
+    size = len(right)
+    for z in range(len(left)):
+        for y in range(0, size, 3):
+            second, third = min(y + 1, size - 1), min(y + 2, size - 1)
+            a = b = c = ZERO
+            for x in range(LANES):
+                a += left[z, x] * right[y, x]
+                b += left[z, x] * right[second, x]
+                c += left[z, x] * right[third, x]
+            total[z, y] += a
+            if y + 1 < size:
+                total[z, second] += b
+            if y + 2 < size:
+                total[z, third] += c
+
+
+@compiled_for_finite
+def _move_encoder(rows: Rows, state: State, rate: Any, scratch: Scratch) -> None:
+    gains, mean, total = scratch.gains, scratch.lanes[0], scratch.lanes[1]
+    state.merged.fill(ZERO)
+    for c in range(len(rows.masses)):
+        f, velocity = state.encoder[c], state.velocities[0, c]
+        _multiply(state.pulls, rows.posteriors[c], gains)
+        scratch.lanes.fill(ZERO)
+        for z in range(len(f)):
+            for x in range(LANES):
+                mean[x] += f[z, x] * gains[z, x]
+        for z in range(len(f)):
+            for x in range(LANES):
+                share, velocity[z, x] = _step(
+                    f[z, x], velocity[z, x], rate * (gains[z, x] - mean[x])
+                )
+                f[z, x] = share
+                total[x] += share
+        for x in range(LANES):
+            total[x] = ONE / total[x]
+        for z in range(len(f)):
+            for x in range(LANES):
+                f[z, x] *= total[x]
+        _accumulate(state.merged, f, rows.joint[c])
+
+
+@compiled_for_finite
+def _move_decoder(rows: Rows, state: State, width: Any, scratch: Scratch) -> float:
+    merged, pulls, totals = state.merged, state.pulls, state.totals
+    gains, errors, weighted, flows = (
+        scratch.gains,
+        scratch.errors[0],
+        scratch.errors[1],
+        scratch.flows,
+    )
+    scales, rates, means = scratch.features[0], scratch.features[1], scratch.features[2]
+    k, m = merged.shape
+    for z in range(k):
+        scales[z], size, mean = ONE / totals[z], ZERO, ZERO
+        for y in range(m):
+            size += merged[z, y]
+            mean += merged[z, y] * pulls[z, y]
+            flows[z, y], pulls[z, y] = merged[z, y] * scales[z], ZERO
+        rates[z], means[z], totals[z] = DECODER_RATE * width / size, mean, ZERO
+    value, sharpness = 0.0, ONE / width
+    for c in range(len(rows.masses)):
+        mass, r, velocity, scores = (
+            rows.masses[c],
+            state.decoder[c],
+            state.velocities[1, c],
+            state.scores[c],
+        )
+        _multiply(flows.T, r, errors)
+        for y in range(m):
+            part = ZERO
+            for x in range(LANES):
+                error, old = rows.posteriors[c, y, x] - errors[y, x], scores[y, x]
+                new = min(max(old + error * rows.sharpness[c, y, x] * sharpness, -ONE), ONE)
+                errors[y, x], weighted[y, x], scores[y, x] = (
+                    new,
+                    new * mass[x],
+                    old + MEMORY * (new - old),
+                )
+                part += new * mass[x] * error
+            value += part
+        _accumulate(pulls, r, weighted)
+        _multiply(merged, errors, gains)
+        for z in range(k):
+            scale, rate, mean, held = scales[z], rates[z], means[z], ZERO
+            for x in range(LANES):
+                share, velocity[z, x] = _step(
+                    r[z, x] * scale, velocity[z, x], rate * (gains[z, x] - mean)
+                )
+                r[z, x] = share
+                held += mass[x] * share
+            totals[z] += held
+    for z in range(k):
+        for y in range(m):
+            pulls[z, y] *= scales[z]
+    return value
+
+
+@compiled_for_finite
+def descend(rows: Rows, state: State, widths: Array, scratch: Scratch) -> float:
     """Mirror descent on the smoothed error |P - R' F' P|_1, with multipliers and momentum.
 
-    `decoder` is R[z, x] / p_x, `scores` the multipliers and `pulls` R W. `schedule` holds the
-    width of the smoothing for each iteration, and the steps shrink with it.
+    The steps shrink with each iteration's width of smoothing. Returns the last value of the
+    Lagrangian, which near a minimum is the deficiency to second order.
     """
-    chunks, k, m = len(masses), encoder.shape[1], posteriors.shape[1]
-    merged, totals = tables[0], tables[1, :, 0]
-    row, total, live = work[0], work[1], work[2:]
-    for width in schedule:
-        for z in range(k):
-            totals[z] = ZERO
-            for y in range(m):
-                merged[z, y] = ZERO
-        rate = ENCODER_RATE * width
-        for c in range(chunks):
-            mass, q, f, speed = masses[c], posteriors[c], encoder[c], speeds[0, c]
-            for x in range(LANES):
-                row[x] = total[x] = ZERO
-            for z in range(k):
-                for x in range(LANES):
-                    live[z, x] = ZERO
-                for y in range(m):
-                    pull = rate * pulls[z, y]
-                    for x in range(LANES):
-                        live[z, x] += pull * q[y, x]
-                for x in range(LANES):
-                    row[x] += f[z, x] * live[z, x]
-            for z in range(k):
-                for x in range(LANES):
-                    push = live[z, x] - row[x]
-                    velocity = MOMENTUM * speed[z, x] + push
-                    speed[z, x] = velocity
-                    share = max(f[z, x] * _growth(MOMENTUM * velocity + push), FLOOR)
-                    f[z, x] = share
-                    total[x] += share
-            for x in range(LANES):
-                total[x] = ONE / total[x]
-            for z in range(k):
-                held = ZERO
-                for x in range(LANES):
-                    f[z, x] *= total[x]
-                    row[x] = mass[x] * f[z, x]
-                    held += mass[x] * decoder[c, z, x]
-                totals[z] += held
-                for y in range(m):
-                    part = ZERO
-                    for x in range(LANES):
-                        part += row[x] * q[y, x]
-                    merged[z, y] += part
-        for z in range(k):
-            size = mean = ZERO
-            for y in range(m):
-                size += merged[z, y]
-                mean += merged[z, y] * pulls[z, y]
-                pulls[z, y] = ZERO
-            totals[z] = ONE / totals[z]
-            tables[2, z, 0] = DECODER_RATE * width / size
-            tables[3, z, 0] = mean
-        sharpness = ONE / width
-        for c in range(chunks):
-            mass, q, r, speed = masses[c], posteriors[c], decoder[c], speeds[1, c]
-            for y in range(m):
-                for x in range(LANES):
-                    row[x] = q[y, x]
-                for z in range(k):
-                    flow = merged[z, y] * totals[z]
-                    for x in range(LANES):
-                        row[x] -= flow * r[z, x]
-                for x in range(LANES):
-                    old = scores[c, y, x]
-                    new = min(max(old + row[x] * weights[c, y, x] * sharpness, -ONE), ONE)
-                    live[y, x] = new
-                    scores[c, y, x] = old + MEMORY * (new - old)
-            for z in range(k):
-                scale, rate, mean = totals[z], tables[2, z, 0], tables[3, z, 0]
-                for x in range(LANES):
-                    total[x] = mass[x] * r[z, x] * scale
-                    row[x] = -mean
-                for y in range(m):
-                    part, centre = ZERO, merged[z, y]
-                    for x in range(LANES):
-                        part += total[x] * live[y, x]
-                        row[x] += centre * live[y, x]
-                    pulls[z, y] += part
-                for x in range(LANES):
-                    push = rate * row[x]
-                    velocity = MOMENTUM * speed[z, x] + push
-                    speed[z, x] = velocity
-                    r[z, x] = max(r[z, x] * scale * _growth(MOMENTUM * velocity + push), FLOOR)
+    value = 0.0
+    for width in widths:
+        _move_encoder(rows, state, ENCODER_RATE * width, scratch)
+        value = _move_decoder(rows, state, width, scratch)
+    return value

@@ -6,24 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Array, nearest_prior, normalise_rows, one_hot
+from ...core.arrays import Array, merge_rows, nearest_prior, normalise_rows, one_hot
 from ...core.errors import InputError
 from ...core.inputs import Labelled, as_joint
 from ...core.limits import check_size
 from ...core.losses import as_loss
 from ...core.parallel import track
+from ...core.results import deferred, revised
 from ...core.settings import DEFAULT_TOL, Deadline, Settings, as_choice, as_count
 from ...solvers import Backend
+from ...solvers.native.decoding import expand
 from ...solvers.registry import backends_for
-from ..deficiency.measure import Deficiency, feature_deficiency
+from ..deficiency.measure import feature_deficiency, map_deficiency
 from ..deficiency.programs import DecoderProgram
 from ..groups.constraints import UNCONSTRAINED, Constraints
-from .results import DeficiencyFloor, FeatureMap, FeaturePath
+from .results import DeficiencyFloor, FeatureMap, FeaturePath, Found
 
 _FLOOR_SHARE = 0.4
 # The least time for certifying a map, however late, and a high estimate of its cost for each entry.
 _GRACE = 0.3
-_SECONDS_PER_ENTRY = 1e-6
+_SECONDS_PER_ENTRY = 2e-6
 
 
 def learn_features(
@@ -99,16 +101,19 @@ def feature_path(
     """
     settings = Settings.read(solver, tol, time_limit, random_state, n_jobs)
     size, table = as_count(max_features, "max_features"), as_joint(joint)
-    check_size("The path's encoders", len(table.values), size * (size + 1) // 2)
+    columns = size if hard else size * (size + 1) // 2
+    check_size("The path's maps", len(table.values), columns)
+    check_size("The path's posteriors", table.values.shape[1], size * (size + 1) // 2)
     learn = partial(learn_map, hard=hard, loss=loss, ordered=ordered, method=method)
     learn = partial(learn, constraints=Constraints.read(min_share, monotone))
     maps = [learn(table, 1, settings.share(1 / size))]
     for k in track(range(2, size + 1), "Features", progress):
         found = _with_spare_feature(maps[-1])
         if not settings.deadline.passed:
-            new = learn(table, k, settings.share(1 / (size + 1 - k)), start=found.encoder)
+            start = found.groups if hard or loss is not None else found.encoder
+            new = learn(table, k, settings.share(1 / (size + 1 - k)), start=start)
             better = new.history[-1] <= found.history[-1]
-            found = new if better else replace(found, finished=new.finished)
+            found = new if better else revised(found, finished=new.finished)
         maps.append(found)
     gaps = None if loss is None else np.array([found.gap for found in maps])
     return FeaturePath(np.arange(1, size + 1), tuple(maps), gaps)
@@ -127,7 +132,7 @@ def learn_map(
     floor: bool = False,
     start: Array | None = None,
 ) -> FeatureMap:
-    """`learn_features` of a checked table. `start` is an encoder to improve on."""
+    """`learn_features` of a checked table. `start` is an encoder, or groups, to improve on."""
     k = as_count(n_features, "n_features")
     prior, used = table.values.sum(axis=0), table.values.sum(axis=1) > 0
     as_choice(method, "method", ("auto", "alternating"))
@@ -136,7 +141,9 @@ def learn_map(
     constraints.check(has_loss=loss is not None, ordered=ordered)
     if ordered and not hard:
         raise InputError("Ordered groups are hard. Leave out hard=False, or ordered=True.")
-    check_size("The encoder", max(table.values.shape), k)
+    check_size("The table of features by labels", k, len(prior))
+    if loss is None and (method == "alternating" or not hard):
+        check_size("The encoder", len(used), k)
     bound = None if loss is None else as_loss(loss, prior, table.columns)
     rows = table.values if used.all() else table.values[used]
     backends_for(DecoderProgram(rows, prior[None]), settings.solver)
@@ -159,50 +166,72 @@ def learn_map(
         from ..groups.methods import best_groups
 
         effort = settings.share(1.0)
-        found, history = best_groups(
+        groups, history = best_groups(
             rows, k, bound, effort, ordered=ordered, constraints=constraints.take(used)
         )
-    encoder = found if found.ndim == 2 else one_hot(found, k)
-    encoder = _number_by_first_row(_place_empty_rows(encoder, rows, used, ordered))
-    certify = partial(feature_deficiency, table, encoder, solver=settings.solver, tol=settings.tol)
-    certificate = None
+        found = Found(groups)
+    encoder, order = _number_by_first_row(_place_empty_rows(found.encoder, rows, used, ordered))
+    proof: Any = partial(
+        feature_deficiency, table, encoder, solver=settings.solver, tol=settings.tol
+    )
     if bound is None:
-        certificate = certify(time_limit=max(left.remaining, _GRACE))
-        history = [old for old in history[:-1] if old > certificate.value] + [certificate.value]
-    groups, merged = encoder.argmax(axis=1), encoder.T @ table.values
-    scores = np.array(history), None if bound is None else history[-1]
-    features = merged.sum(axis=1), normalise_rows(merged, prior)
-    cuts = np.flatnonzero(np.diff(groups)) + 1 if ordered else None
-    finished, labels = not effort.deadline.cut_short, (table.rows, table.columns)
-    proof = certificate or certify
-    return FeatureMap(encoder, groups, *scores, *features, cuts, lowest, finished, *labels, proof)
+        known = None
+        if found.points is not None:
+            places = np.maximum(np.cumsum(used) - 1, 0)
+            places = places if found.places is None else found.places[places]
+            known = expand(*found.points, table.values, order, places, prior > 0)
+        late = replace(settings, deadline=Deadline(max(left.remaining, _GRACE)))
+        proof = map_deficiency(table, Labelled(encoder, table.rows), late, known)
+        history = [old for old in history[:-1] if old > proof.value] + [proof.value]
+    groups = encoder if encoder.ndim == 1 else encoder.argmax(axis=1)
+    merged = merge_rows(table.values, encoder, k)
+    return FeatureMap(
+        encoder=encoder if encoder.ndim == 2 else _deferred_encoder(groups, k),
+        groups=groups,
+        history=np.array(history),
+        gap=None if bound is None else history[-1],
+        masses=merged.sum(axis=1),
+        posteriors=normalise_rows(merged, prior),
+        cuts=np.flatnonzero(np.diff(groups)) + 1 if ordered else None,
+        floor=lowest,
+        finished=not effort.deadline.cut_short,
+        x_labels=table.rows,
+        y_labels=table.columns,
+        _deficiency=proof,
+    )
+
+
+def _deferred_encoder(groups: Array, k: int) -> Array:
+    return deferred((len(groups), k), np.arange(len(groups)), groups, 1.0)
 
 
 def _place_empty_rows(encoder: Array, rows: Array, used: Array, ordered: bool) -> Array:
-    if used.all() or ordered:  # with the row before, so that groups stay runs
-        return np.asarray(encoder[np.maximum(np.cumsum(used) - 1, 0)])
-    merged = encoder.T @ rows
-    nearest = nearest_prior(normalise_rows(merged), merged.sum(axis=1), rows.sum(axis=0))
-    full = one_hot(np.full(len(used), nearest), encoder.shape[1])
-    full[used] = encoder
+    full = np.asarray(encoder[np.maximum(np.cumsum(used) - 1, 0)])
+    if not (used.all() or ordered):  # ordered ones stay with the row before, so groups stay runs
+        merged = merge_rows(rows, encoder)
+        nearest = nearest_prior(normalise_rows(merged), merged.sum(axis=1), rows.sum(axis=0))
+        full[~used] = nearest if encoder.ndim == 1 else one_hot(np.array([nearest]), len(merged))
     return full
 
 
-def _number_by_first_row(encoder: Array) -> Array:
-    n = len(encoder)
-    first = np.where(encoder.any(axis=0), n, n + 1)
-    groups, rows = np.unique(encoder.argmax(axis=1), return_index=True)
+def _number_by_first_row(encoder: Array) -> tuple[Array, Array]:
+    """The encoder or the groups renumbered, and each new feature's old number."""
+    n, hard = len(encoder), encoder.ndim == 1
+    groups, rows = np.unique(encoder if hard else encoder.argmax(axis=1), return_index=True)
+    first = np.full(groups[-1] + 1, n) if hard else np.where(encoder.any(axis=0), n, n + 1)
     first[groups] = rows
-    return encoder.take(np.argsort(first, kind="stable"), axis=1)
+    order = np.argsort(first, kind="stable")
+    if hard:
+        return np.argsort(order)[encoder], order[: len(groups)]
+    return encoder.take(order, axis=1), order
 
 
 def _with_spare_feature(found: FeatureMap) -> FeatureMap:
     """The same map with one more feature, which it does not use, as an unfinished search."""
-    proof, encoder = found._deficiency, np.pad(found.encoder, ((0, 0), (0, 1)))
-    if isinstance(proof, Deficiency):
-        proof = replace(proof, decoder=np.vstack([proof.decoder, proof.decoder[-1]]))
-    elif isinstance(proof, partial):
-        proof = partial(proof.func, proof.args[0], encoder, **proof.keywords)
+    held, masses = vars(found)["encoder"], np.append(found.masses, 0.0)
+    dense = isinstance(held, np.ndarray)
+    encoder = (
+        np.pad(held, ((0, 0), (0, 1))) if dense else _deferred_encoder(found.groups, len(masses))
+    )
     posteriors = np.vstack([found.posteriors, found.masses @ found.posteriors])
-    found = replace(found, masses=np.append(found.masses, 0.0), posteriors=posteriors)
-    return replace(found, encoder=encoder, finished=False, _deficiency=proof)
+    return revised(found, encoder=encoder, masses=masses, posteriors=posteriors, finished=False)

@@ -11,7 +11,7 @@ from ...solvers.backends.highs import solve_linear
 from ...solvers.forms import LinearProgram
 from .starts import subdivide
 
-_ROUNDING = 1e-13
+_ROUNDING = 4e-12  # covers merging the rows whose posteriors agree to 12 digits
 _SOURCE_ROWS = 300
 _MAX_COEFFICIENTS = 2_000_000
 
@@ -24,7 +24,7 @@ def best_floor(joint: Array, k: int, deadline: Deadline) -> tuple[float, str]:
     if table.shape[1] == 2:
         from .two_labels import best_two_label_map
 
-        return best_two_label_map(table, k, deadline)[1], "two-label"
+        return max(best_two_label_map(table, k, deadline)[1] - _ROUNDING, 0.0), "two-label"
     floors = [(_zero_one(table, k), "zero-one"), (_rank(table, k), "rank")]
     value, method = max([*floors, (_relaxation(table, k, deadline), "relaxation")])
     return max(value - _ROUNDING, 0.0), method

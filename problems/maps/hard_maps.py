@@ -7,17 +7,19 @@ from below for every map at once. So each solve rules out most of the candidates
 from collections.abc import Iterator
 from itertools import combinations, product
 from math import comb
+from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Array, normalise_rows, sum_by_group
+from ...core.arrays import TINY, Array, sum_by_group
 from ...core.settings import Deadline
-from ...solvers.native.decoding import DecodingNewton
+from ...solvers.native.decoding import method_for
 
 PRECISION = 1e-9
 _GAIN = 2e-9
 _MAX_CANDIDATES = 60_000
 _MAX_CELLS = 20_000_000
+_CELLS_PER_BLOCK = 500_000
 _MOVES = 150
 _REMEMBERED = 8
 
@@ -28,20 +30,24 @@ class Tournament:
     `budget` is the number of solves that may be spent.
     """
 
-    def __init__(self, table: Array, deadline: Deadline, budget: float = np.inf) -> None:
+    def __init__(self, table: Array, k: int, deadline: Deadline, budget: float = np.inf) -> None:
         self.table, self.deadline, self.budget = table, deadline, budget
-        self.newton = DecodingNewton(table)
+        self.newton = method_for(table, k)
         self.value = np.inf
         self.duals: list[Array] = []
-        self.pulls = np.empty(0)
-        """R W for the best map: how much each feature would like each label's mass."""
+        self.points: tuple[Any, Array] | None = None
+        """The flows and scores that the best map's solve ended with."""
 
     def _bounds(self, sources: Array, scores: Array) -> Array:
-        k, m = sources.shape[1:]
-        parts = np.array_split(sources, 1 + len(sources) * k * len(scores) // 2_000_000)
-        best = [(scores @ part.reshape(-1, m).T).max(axis=0) for part in parts]
-        imitated = np.concatenate(best).reshape(-1, k).sum(axis=1)
-        return np.asarray(np.vdot(scores, self.table) - imitated)
+        """Candidates are often alike, so only features that differ from the first are priced."""
+        differs = (sources != sources[0]).any(axis=2)
+        differs[0] = True
+        features, best = sources[differs], np.empty(differs.shape)
+        parts = np.array_split(features, 1 + len(features) * len(scores) // _CELLS_PER_BLOCK)
+        best[differs] = np.concatenate([(part @ scores.T).max(axis=1) for part in parts])
+        return np.asarray(
+            np.vdot(scores, self.table) - np.where(differs, best, best[0]).sum(axis=1)
+        )
 
     def challengers(self, sources: Array) -> Iterator[int]:
         """Give the index of each merged table `[candidate, z, y]` that becomes the best."""
@@ -62,8 +68,7 @@ class Tournament:
             news = [self.newton.scores()]
             self.duals = self.duals[-_REMEMBERED:] + news
             if value < self.value - _GAIN:
-                self.value = value
-                self.pulls = normalise_rows(self.newton.flows() * self.newton.mass) @ news[0]
+                self.value, self.points = value, (self.newton.flows(), news[0])
                 yield index
 
     def enter(self, groups: Array, k: int) -> None:
@@ -84,14 +89,18 @@ def move_rows(tournament: Tournament, groups: Array, k: int) -> Iterator[Array]:
     """
     table, rows = tournament.table, np.arange(len(groups))
     paired = False
-    while True:
-        fit = table @ tournament.pulls.T
+    while tournament.points is not None and tournament.budget > 0:
+        (flows, scores), mass = tournament.points, tournament.newton.mass
+        # R W: how much each feature would like each label's mass.
+        pulls = flows @ (mass[:, None] * scores) / np.maximum(flows @ mass, TINY)[:, None]
+        fit = table @ pulls.T
         gains = fit - fit[rows, groups, None]
         gains[rows, groups] = -np.inf
         # A gain relative to the row's mass finds the rows on a border, however light they are.
-        closeness = np.where(gains > 0, 1 + gains, gains / tournament.newton.mass[:, None])
-        order = np.argsort(-closeness, axis=None)[: min(_MOVES, len(rows) * (k - 1))]
-        x, z = np.divmod(order, k)
+        closeness = np.where(gains > 0, 1 + gains, gains / mass[:, None])
+        count, keys = min(_MOVES, len(rows) * (k - 1)), -closeness.ravel()
+        order = np.argpartition(keys, count - 1)[:count]
+        x, z = np.divmod(order[np.argsort(keys[order])], k)
         changes = np.zeros((len(x), k, table.shape[1]))
         changes[np.arange(len(x)), z] = table[x]
         changes[np.arange(len(x)), groups[x]] = -table[x]

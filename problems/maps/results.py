@@ -1,14 +1,29 @@
 """The results of learning feature maps."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.arrays import Array, Labels, normalise_rows
+from ...core.errors import InputError
 from ...core.results import Result
-from ..deficiency.measure import Deficiency
+from ..deficiency.measure import Deficiency, with_unused_features
+
+
+class Found(NamedTuple):
+    """What a search holds of a map: an encoder, or each row's group.
+
+    `points` are the flows and scores from the solve that judged it, on a table in which the map's
+    rows have these `places`.
+    """
+
+    encoder: Array
+    points: tuple[Any, Array] | None = None
+    places: Array | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +45,8 @@ class FeatureMap(Result):
     """A learnt map from X to Z. Features are numbered in the order of their first rows.
 
     Attributes:
-        encoder: The channel `[x, z]`. Columns that a lossless map does not need are zero.
+        encoder: The channel `[x, z]`. Columns that a lossless map does not need are zero. For a
+            hard map it is built when first read.
         groups: Each row's feature; for a soft map, its likeliest.
         history: The deficiency, or with a loss the gap, of the best map as the search went on.
         gap: With a loss, the Bayes risk that the map adds. Otherwise None.
@@ -59,7 +75,8 @@ class FeatureMap(Result):
     @cached_property
     def deficiency(self) -> Deficiency:
         """The map's certified deficiency. With a loss, it is computed when first read."""
-        return self._deficiency() if callable(self._deficiency) else self._deficiency
+        found = self._deficiency() if callable(self._deficiency) else self._deficiency
+        return with_unused_features(found, len(self.masses))
 
     @property
     def log_likelihood_ratios(self) -> Array:
@@ -70,12 +87,19 @@ class FeatureMap(Result):
     def mapping(self) -> dict[Hashable, int]:
         """Each row's name, or its number, with its group."""
         names = self.x_labels or range(len(self.groups))
-        return dict(zip(names, self.groups.tolist(), strict=True))
+        mapping = dict(zip(names, self.groups.tolist(), strict=True))
+        if len(mapping) < len(self.groups):
+            repeated = Counter(names).most_common(1)[0][0]
+            raise InputError(
+                f"More than one row is named {repeated!r}, so a mapping would lose some. Read "
+                "groups, which has an entry for each row, or add up the rows that share a name."
+            )
+        return mapping
 
     def __repr__(self) -> str:
         name = "deficiency" if self.gap is None else "gap"
         score = self.deficiency.value if self.gap is None else self.gap
-        n, k = self.encoder.shape
+        n, k = len(self.groups), len(self.masses)
         return f"FeatureMap({name}={score:.9g}, encoder=<{n} x {k}>, finished={self.finished})"
 
 

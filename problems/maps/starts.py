@@ -1,7 +1,8 @@
 """Coarse copies of a table, and the maps from which the feature search starts."""
 
-import heapq
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,49 +10,73 @@ from ...core.arrays import TINY, Array, normalise_rows, one_hot
 from ...core.settings import Deadline
 from ...solvers.search.seeding import k_means_plus_plus
 
-
-def _offsets(rows: Array) -> tuple[Array, Array]:
-    """The rows' masses, and their posteriors less the posterior of their sum."""
-    mass = rows.sum(axis=1)
-    return mass, rows / mass[:, None] - rows.sum(axis=0) / mass.sum()
+_SPLIT_AT_ONCE = 0.25  # the share of the groups that one round of `subdivide` halves
 
 
-def _halve(rows: Array) -> Array:
-    """Mark one side of the mean along the posteriors' principal axis. Neither side is empty."""
-    mass, offsets = _offsets(rows)
-    mass /= mass.max()
-    axis = offsets[(mass * np.einsum("xy,xy->x", offsets, offsets)).argmax()]
-    for _ in range(3):
-        axis = (mass * (offsets @ axis)) @ offsets
-        axis /= max(np.abs(axis).max(), TINY)
-    side: Array = offsets @ axis > 0
-    return side if 0 < side.sum() < len(rows) else np.arange(len(rows)) % 2 == 0
+def _offsets(rows: Array, starts: Any = (0,)) -> tuple[Array, Array]:
+    """The rows' masses, and their posteriors less the posterior of the run that they are in."""
+    mass, sizes = rows @ np.ones(rows.shape[1]), np.diff(starts, append=len(rows))
+    centres = normalise_rows(np.add.reduceat(rows, starts))
+    return mass, rows / mass[:, None] - np.repeat(centres, sizes, axis=0)
+
+
+def _spreads(rows: Array, starts: Array) -> Array:
+    """The L1 error of treating each run of rows as one, or -1 if it is one."""
+    mass, offsets = _offsets(rows, starts)
+    errors = np.add.reduceat(mass * (np.abs(offsets) @ np.ones(rows.shape[1])), starts)
+    return np.where(np.diff(starts, append=len(rows)) > 1, errors, -1.0)
+
+
+def _halve(rows: Array, starts: Array, runs: Array) -> Array:
+    """Mark one side of each run's mean along its posteriors' principal axis. No side is empty."""
+    mass, offsets = _offsets(rows, starts)
+    mass /= np.maximum.reduceat(mass, starts)[runs]
+    inertia = mass * np.einsum("xy,xy->x", offsets, offsets)
+    largest = inertia == np.maximum.reduceat(inertia, starts)[runs]
+    along = (
+        np.arange(len(rows)) == np.maximum.reduceat(largest * np.arange(len(rows)), starts)[runs]
+    )
+    for _ in range(4):  # power iteration, from the row that adds most to the spread
+        axes = np.add.reduceat((mass * along)[:, None] * offsets, starts)
+        axes /= np.maximum(np.abs(axes).max(axis=1, keepdims=True), TINY)
+        along = np.einsum("xy,xy->x", offsets, axes.take(runs, axis=0))
+    side = along > 0
+    one_sided = np.bincount(runs, side) % np.bincount(runs) == 0
+    return np.where(one_sided[runs], np.arange(len(rows)) % 2 == 0, side)
+
+
+def _into_runs(table: Array, members: Array, groups: Array) -> tuple[Array, Array, Array, Array]:
+    """These rows' numbers, contents and groups in order of group, and where each group starts."""
+    order = np.argsort(groups.astype(np.min_scalar_type(groups.max())), kind="stable")
+    members, groups = members[order], groups[order]
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    return members, table.take(members, axis=0), groups, starts
 
 
 def subdivide(table: Array, groups: Array, sizes: Sequence[int], deadline: Deadline) -> list[Array]:
-    """Halve the most spread group until there are `sizes[i]` groups, for each i in turn.
+    """Halve the most spread groups until there are `sizes[i]` groups, for each i in turn.
 
     The groupings are nested, and have fewer groups only if rows or time run out.
     """
-    heap: list[tuple[float, int, Array]] = []
-
-    def push(members: Array) -> None:
-        mass, offsets = _offsets(table[members])
-        l1_spread = float(mass @ np.abs(offsets).sum(axis=1)) if len(members) > 1 else -1.0
-        heapq.heappush(heap, (-l1_spread, int(members[0]), members))
-
-    for group in np.unique(groups):
-        push(np.flatnonzero(groups == group))
-    levels = []
+    if not sizes:
+        return []
+    groups = np.unique(groups, return_inverse=True)[1]
+    _, rows, _, starts = _into_runs(table, np.arange(len(table)), groups)
+    spreads, levels = _spreads(rows, starts), []
     for size in sizes:
-        while len(heap) < min(size, len(table)) and not deadline.passed:
-            members = heapq.heappop(heap)[2]
-            side = _halve(table[members])
-            push(members[side])
-            push(members[~side])
-        levels.append(np.empty(len(table), dtype=int))
-        for group, (_, _, members) in enumerate(heap):
-            levels[-1][members] = group
+        while (count := len(spreads)) < min(size, len(table)) and not deadline.passed:
+            most = min(size - count, math.ceil(_SPLIT_AT_ONCE * count), (spreads >= 0).sum())
+            chosen, ranks = np.argsort(-spreads, kind="stable")[:most], np.full(count, -1)
+            ranks[chosen] = np.arange(most)
+            members = np.flatnonzero(ranks[groups] >= 0)
+            members, rows, runs, starts = _into_runs(table, members, ranks[groups[members]])
+            side = _halve(rows, starts, runs)
+            groups[members[side]] = count + runs[side]
+            _, rows, _, starts = _into_runs(table, members, runs + most * side)
+            halves = _spreads(rows, starts)
+            spreads[chosen] = halves[:most]
+            spreads = np.append(spreads, halves[most:])
+        levels.append(groups.copy())
     return levels
 
 

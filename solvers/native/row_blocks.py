@@ -96,7 +96,7 @@ def add_schur(
     work: Array,
     keeps_s: bool,
 ) -> None:
-    """Add the lower triangle of the chunk's sum of p_x H_x^-1."""
+    """Add the chunk's sum of p_x H_x^-1."""
     k, size = work.shape[0], work.shape[1]
     for z in range(k):
         for i in range(size):
@@ -110,6 +110,7 @@ def add_schur(
                 for x in range(LANES):
                     total += mass[x] * work[z, i, x] * work[other, i, x]
             schur[z, other] += total if keeps_s else -total
+            schur[other, z] = schur[z, other]
         if not keeps_s:
             for x in range(LANES):
                 schur[z, z] += mass[x] * diagonal[z, x]

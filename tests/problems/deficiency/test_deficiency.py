@@ -64,7 +64,7 @@ def test_erasure_against_symmetric(solver, e, p):
     assert result.value == pytest.approx(max(0, e - 2 * p), abs=1e-8)
 
 
-@pytest.mark.parametrize("solver", ["highs", "scs"])
+@pytest.mark.parametrize("solver", ["native", "highs", "scs"])
 def test_the_worst_case_is_attained_by_its_prior_and_exceeds_all_others(solver):
     rng = np.random.default_rng(1)
     source, target = rng.dirichlet(np.ones(3), 4), rng.dirichlet(np.ones(5), 4)
@@ -86,7 +86,7 @@ def test_a_solve_stopped_early_warns_and_still_holds(solver):
 
 
 def test_auto_finishes_what_native_cannot(monkeypatch):
-    monkeypatch.setattr("lecam.solvers.native.decoding.DecodingNewton.max_iterations", 3)
+    monkeypatch.setattr("lecam.solvers.native.decoding_method.DecodingMethod.max_iterations", 3)
     joint, encoder = problem(3, 30, 4, 3)
     with pytest.warns(ConvergenceWarning):
         stalled = feature_deficiency(joint, encoder, solver="native")
@@ -146,7 +146,8 @@ def test_the_two_steps_can_be_built_inspected_and_solved():
         (lambda: deficiency([[1, 1], [1, 0]], np.eye(2)), "row 0 sums to 2"),
         (lambda: deficiency(np.eye(2), np.eye(3)), "target has 3 rows"),
         (lambda: deficiency(np.eye(2), np.eye(2), [0.5, 0.6]), "prior must sum to 1"),
-        (lambda: deficiency(np.eye(2), np.eye(2), "worst", solver="native"), "'highs' or 'scs'"),
+        (lambda: deficiency(np.eye(2), np.eye(2), rtol=0), "rtol must be positive"),
+        (lambda: deficiency(np.eye(2), np.eye(2), n_jobs=0), "n_jobs"),
         (lambda: deficiency(np.eye(2), np.eye(2), solver="blahut-arimoto"), "Use 'native'"),
         (lambda: deficiency(np.eye(2), np.eye(2), solver="gurobi"), "solver must be one of"),
         (lambda: deficiency(np.eye(2), np.eye(2), tol=0), "tol must be positive"),

@@ -1,17 +1,16 @@
-"""The compiled passes over a table's rows that make one step of the method in `decoding`."""
+"""The compiled passes over a table's rows that make one step of the method in `all_features`."""
 
 from typing import NamedTuple
 
 from ...core.arrays import Array
 from ..compiling import compiled
 from ..lanes import LANES
+from .decoding_method import DUAL_RIDGE, PRIMAL_RIDGE
 from .predictor_corrector import TO_BOUNDARY
 from .row_blocks import add_schur, factorise, solve
 
 FACTORISE, PREDICT, CORRECT = range(3)
 PRIMAL, DUAL = range(2)
-# Proximal terms. They bound each block's condition number, and do not move the optimum.
-_PRIMAL_RIDGE, _DUAL_RIDGE = 1e-9, 1e-8
 
 
 class Variables(NamedTuple):
@@ -65,6 +64,7 @@ class Sums(NamedTuple):
     schur: Array
     masses: Array
     gap: Array
+    objective: Array
 
 
 class Scratch(NamedTuple):
@@ -108,7 +108,7 @@ def _linearise(point: Variables, posteriors: Array, features: Features, scratch:
         out, multiplier = scratch.residuals[z], features.multipliers[z]
         for x in range(LANES):
             reciprocals[z, x] = 1 / s[z, x]
-            d = t[z, x] * reciprocals[z, x] + _PRIMAL_RIDGE
+            d = t[z, x] * reciprocals[z, x] + PRIMAL_RIDGE
             diagonal[z, x] = d if keeps_s else 1 / d
             out[x] = -multiplier
         for y in range(m):
@@ -121,7 +121,7 @@ def _linearise(point: Variables, posteriors: Array, features: Features, scratch:
             both = 1 / ((1 - w[y, x]) * (1 + w[y, x]))
             of_u[x], of_v[x] = (1 + w[y, x]) * both, (1 - w[y, x]) * both
         for x in range(LANES):
-            e = u[y, x] * of_u[x] + v[y, x] * of_v[x] + _DUAL_RIDGE
+            e = u[y, x] * of_u[x] + v[y, x] * of_v[x] + DUAL_RIDGE
             diagonal[k + y, x] = 1 / e if keeps_s else e
             out[x] = posteriors[y, x]
         for z in range(k):
@@ -235,6 +235,11 @@ def sweep(
         point, step = _chunk(rows.point, chunk), _chunk(rows.step, chunk)
         if stage == FACTORISE:
             _advance(point, step, limits, lengths)
+            for y in range(len(point.u)):
+                total = 0.0
+                for x in range(LANES):
+                    total += mass[x] * (point.u[y, x] + point.v[y, x])
+                sums.objective[0] += total
         _linearise(point, rows.posteriors[chunk], features, scratch)
         if stage == FACTORISE:
             factorise(factor, coupling, diagonal, kept, eliminated)

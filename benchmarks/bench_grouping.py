@@ -35,20 +35,21 @@ def against_sib(tables: Path | None) -> None:
     cases = count_tables(tables)
     if tables is None:
         cases |= {"word_counts": word_counts(10_000, 8), "bumps": bumps(2000, [-3, -1, 1, 3])}
-    print("| table | rows x labels | nats kept | over sib | seconds | sib | sib / lecam |")
+    lecam.learn_features(word_counts(100, 8), K, loss="log")  # compiles the search
+    print("| table | rows x labels | nats kept | over sib | seconds | sib | times faster |")
     print("|---|---|---|---|---|---|---|")
     for name, counts in cases.items():
         table = counts[counts.any(axis=1)]
         if len(table) <= K:
             continue
-        ours, found = timed(partial(lecam.learn_features, table, K, loss="log"))
-        theirs, labels = timed(partial(sib_groups, table))
+        ours, found = timed(partial(lecam.learn_features, table, K, loss="log"), 20)
+        theirs, labels = timed(partial(sib_groups, table), 20)
         kept, peer = (lecam.information(np.eye(K)[g].T @ table) for g in (found.groups, labels))
         lost = lecam.information(table) - kept
         agree(found.gap is not None and abs(found.gap - lost) < 1e-9, f"the gap on {name}")
         print(
             f"| {name} | {len(table):,} x {table.shape[1]} | {kept:.6f} | {kept / peer - 1:+.3%} | "
-            f"{ours:.3f} | {theirs:.3f} | {theirs / ours:.2f} |"
+            f"{ours:.4f} | {theirs:.4f} | {theirs / ours:.1f} |"
         )
 
 
@@ -62,6 +63,23 @@ def exact_methods() -> None:
     ]:
         seconds, _ = timed(partial(lecam.learn_features, table, K, loss="log", ordered=ordered))
         print(f"| {name} | {len(table):,} | {seconds:.3f} |")
+    rng, bins = np.random.default_rng(0), partial(lecam.learn_features, loss="log", ordered=True)
+    for n in (256, 20_000):
+        table = rng.poisson(bumps(n, [-1, 1]) * 100_000 / n + 10_000 / n)
+        seconds, _ = timed(partial(bins, table, K, monotone="auto", min_share=0.05))
+        print(f"| monotone, 5% in each group, noisy counts | {n:,} | {seconds:.3f} |")
+
+
+def lloyd_max() -> None:
+    heading("Quantisers of a normal on 1,001 points, by mean squared error")
+    print("| k | ordered, exact | seconds | search by swaps | seconds |\n|---|---|---|---|---|")
+    x = np.linspace(-5, 5, 1001)
+    prior = np.exp(-(x**2) / 2) / np.exp(-(x**2) / 2).sum()
+    for k in (8, 32):
+        learn = partial(lecam.learn_reconstruction, prior, k, (x[:, None] - x) ** 2)
+        (ours, exact), (swaps, found) = timed(partial(learn, ordered=True)), timed(learn, 1)
+        agree(exact.error <= found.error * (1 + 1e-9), f"the quantiser with {k} levels")
+        print(f"| {k} | {exact.error:.6f} | {ours:.3f} | {found.error:.6f} | {swaps:.3f} |")
 
 
 def near_critical() -> None:
@@ -75,4 +93,5 @@ def near_critical() -> None:
 def run(tables: Path | None) -> None:
     against_sib(tables)
     exact_methods()
+    lloyd_max()
     near_critical()

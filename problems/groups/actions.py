@@ -6,7 +6,8 @@ Once the actions are chosen, every row simply goes to the one that suits it best
 
 import itertools
 import math
-from functools import partial
+from collections.abc import Iterator
+from functools import partial, reduce
 
 import numpy as np
 
@@ -22,6 +23,8 @@ EXHAUSTIVE_WORK = 100_000_000
 
 RESTARTS = 16
 
+_BLOCK_CELLS = 100_000
+
 
 def action_regrets(rows: Array, loss: CostMatrix) -> Array:
     """Each row's weighted regret for each action, `[action, x]`, finite and at most 1."""
@@ -33,12 +36,25 @@ def action_regrets(rows: Array, loss: CostMatrix) -> Array:
     return np.asarray(np.minimum(regrets, cap) / cap if cap > 0 else np.sign(regrets))
 
 
+def _blocks(regrets: Array, deadline: Deadline) -> Iterator[Array]:
+    """The actions in blocks that fit the cache: the first, and others while there is time."""
+    step = 1 + _BLOCK_CELLS // regrets.shape[1]
+    for first in range(0, len(regrets), step):
+        if first and deadline.passed:
+            return
+        yield regrets[first : first + step]
+
+
 def best_action_runs(regrets: Array, n_groups: int, deadline: Deadline) -> Array:
     """The cuts between the best runs, in time proportional to rows x actions x groups."""
     totals = np.pad(np.cumsum(regrets, axis=1), ((0, 0), (1, 0)))
     best = [totals.min(axis=0)]
     while len(best) < n_groups and best[-1][-1] > 0 and not deadline.passed:
-        best.append((totals + np.minimum.accumulate(best[-1] - totals, axis=1)).min(axis=0))
+        layers = (
+            (block + np.minimum.accumulate(best[-1] - block, axis=1)).min(axis=0)
+            for block in _blocks(totals, deadline)
+        )
+        best.append(reduce(np.minimum, layers, best[-1]))
     cuts = [regrets.shape[1]]
     for earlier in best[-2::-1]:
         stop = cuts[-1] + 1
@@ -86,15 +102,18 @@ def _swap_search(regrets: Array, favourites: Array, k: int, index: int, settings
         return regrets[favourites[seeds]].argmin(axis=1), regrets[favourites[seeds]].min(axis=1)
 
     run, rng = Run(settings), settings.generator(index)
-    seeds = k_means_plus_plus(nearest, regrets.mean(axis=0)[None], k, rng, run.deadline)[0]
-    chosen = np.resize(favourites[seeds], k)
+    seeds = k_means_plus_plus(nearest, regrets.mean(axis=0)[None], k, rng, Deadline())[0]
+    chosen = favourites[seeds[0]]
     while (total := regrets[chosen].min(axis=0).sum()) < run.upper * (1 - 1e-12):
         run.attain(total, chosen.copy())
         if run.deadline.passed:
             break
         least, second = np.partition(regrets[chosen], 1, axis=0)[:2]
-        with_new = np.minimum(regrets, least)
-        orphaned = (np.minimum(regrets, second) - with_new) @ one_hot(regrets[chosen].argmin(0), k)
-        action, place = divmod(int((with_new.sum(axis=1)[:, None] + orphaned).argmin()), k)
+        owners, swaps = one_hot(regrets[chosen].argmin(axis=0), k), []
+        for block in _blocks(regrets, run.deadline):
+            with_new = np.minimum(block, least)
+            orphaned = (np.minimum(block, second) - with_new) @ owners
+            swaps.append(with_new.sum(axis=1)[:, None] + orphaned)
+        action, place = divmod(int(np.vstack(swaps).argmin()), k)
         chosen[place] = action
     return run

@@ -74,8 +74,8 @@ def _unconstrained(
     line, shares = as_line(rows, loss), Shares(rows.sum(axis=1))
     if ordered or line is not None:
         return _runs(rows, k, loss, line, shares, ordered, settings)[places], []
-    if len(rows) <= EXHAUSTIVE_ROWS:
-        return _best_partition(rows, k, loss, shares)[places], []
+    if (exact := _best_partition(rows, k, loss, shares, settings)) is not None:
+        return exact[places], []
     if isinstance(loss, CostMatrix):
         return best_actions(action_regrets(rows, loss), k, settings)[places], []
     search = Search
@@ -110,8 +110,8 @@ def _constrained(
         return monotone_groups(line, k, shares, trend, settings)
     if ordered:
         return _runs(table, k, loss, line, shares, ordered, settings)
-    if len(table) <= EXHAUSTIVE_ROWS:
-        return _best_partition(table, k, loss, shares)
+    if (exact := _best_partition(table, k, loss, shares, settings)) is not None:
+        return exact
     starts = [number_by_first_row(_unconstrained(table, k, loss, ordered, settings.share(0.4))[0])]
     if shares.allow(starts[0]):
         return starts[0]
@@ -143,14 +143,19 @@ def _is_monotone(values: Array) -> bool:
     return bool((values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all())
 
 
-def _best_partition(rows: Array, n_groups: int, loss: Loss, shares: Shares) -> Array:
-    """Dynamic programming over subsets of rows, which are the bits of an integer."""
+def _best_partition(
+    rows: Array, n_groups: int, loss: Loss, shares: Shares, settings: Settings
+) -> Array | None:
+    """Dynamic programming over subsets, as bits of an integer. None if too large, or too late."""
     n = len(rows)
-    members = (np.arange(1 << n)[:, None] >> np.arange(n)) & 1
-    batches = np.array_split(
-        members[1:], min(1 + (rows.shape[1] << n) // loss.batch_cells, len(members) - 1)
-    )
-    risks = np.concatenate([[0.0], *(loss.risk(batch @ rows) for batch in batches)])
+    if n > EXHAUSTIVE_ROWS:
+        return None
+    members, risks = (np.arange(1 << n)[:, None] >> np.arange(n)) & 1, np.zeros(1 << n)
+    step = 1 + loss.batch_cells // rows.shape[1]
+    for first in range(1, 1 << n, step):
+        if first > 1 and settings.deadline.passed:
+            return None
+        risks[first : first + step] = loss.risk(members[first : first + step] @ rows)
     risks[1:][members[1:] @ shares.masses < shares.least] = np.inf
     # Every pair of disjoint subsets in which `part` holds the highest row of the two.
     parts, rests = [], []

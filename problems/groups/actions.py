@@ -60,7 +60,7 @@ def best_action_runs(regrets: Array, n_groups: int, deadline: Deadline) -> Array
         stop = cuts[-1] + 1
         last_run = (totals[:, stop - 1, None] - totals[:, :stop]).min(axis=0)
         cuts.append(int((earlier[:stop] + last_run).argmin()))
-    starts = np.unique([0, *cuts[1:]])
+    starts: Array = np.unique([0, *cuts[1:]])
     starts = starts[starts < regrets.shape[1]]
     total = np.add.reduceat(regrets, starts, axis=1).min(axis=0).sum()
     # Regrets far above a solution's swamp the cumulative sums, and are never chosen.

@@ -71,7 +71,8 @@ class EntropySearch(Search):
             self.k,
             self.table.columns.shape,
         )
-        work = _Groups(*map(np.zeros, [(k, m), k, k, (k, size), size, size]))
+        shapes = [(k, m), (k,), (k,), (k, size), (size,), (size,)]
+        work = _Groups(*(np.zeros(shape) for shape in shapes))
         place, progress = np.zeros(2, np.int64), np.array([1 / TINY, 0.0])
         effort = (0.0, _THOROUGH_DOUBT) if thorough else (tol, _DOUBT)
         n_blocks, floor = 1 + _WORK_PER_CALL // (k * m * size), float(self.own.sum())

@@ -53,7 +53,8 @@ def as_line(table: Array, loss: Loss) -> Line | None:
     """The table as a line, if it is one. With two labels, the mean is the rate of the second."""
     base, tilt = loss, np.ones(table.shape[1])
     while isinstance(base, TiltedLoss):
-        base, tilt = base.base, tilt * base.weights.values
+        tilt *= base.weights.values
+        base = base.base
     seen = np.flatnonzero(table.any(axis=0))
     if isinstance(base, SquaredError) and (base is loss or len(seen) > 2):
         masses = np.maximum(table @ tilt, TINIEST)

@@ -41,7 +41,7 @@ from lecam.problems.groups.reconstruction import (
     reconstruction_regret,
 )
 from lecam.problems.information.bound import DistortionBound, distortion_bound
-from lecam.problems.information.capacity import Capacity, capacity
+from lecam.problems.information.capacity import Capacity, CapacityCurve, capacity, capacity_curve
 from lecam.problems.information.curve import RateDistortionCurve, rate_distortion_curve
 from lecam.problems.information.rate_distortion import RateDistortion, rate_distortion
 from lecam.problems.maps.features import feature_path, learn_features
@@ -73,6 +73,7 @@ __all__ = [
     "Bottleneck",
     "BottleneckCurve",
     "Capacity",
+    "CapacityCurve",
     "Chain",
     "Comparison",
     "ConvergenceWarning",
@@ -110,6 +111,7 @@ __all__ = [
     "bottleneck",
     "bottleneck_curve",
     "capacity",
+    "capacity_curve",
     "compare_experiments",
     "deficiency",
     "distortion_bound",

@@ -16,6 +16,8 @@ MAX_NONZEROS = 50_000_000
 MAX_FORECAST_LABELS = 5
 """Labels in a rate-distortion problem whose actions fill the simplex."""
 
+MAX_CURVE_POINTS = 10_000
+
 
 def check_size(what: str, *shape: int, limit: int = MAX_CELLS, remedy: str = "") -> None:
     """Refuse an array of this shape if it has more than `limit` entries."""

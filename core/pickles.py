@@ -31,8 +31,8 @@ MOVED = {
     "problems.reconstruction": "problems.groups.reconstruction",
     "problems.risk": "problems.decisions.risk",
     "solvers.deficiency_programs": "problems.deficiency.programs",
-    "solvers.rate_program": "problems.information.rate_program",
-    "solvers.source": "problems.information.source",
+    "solvers.rate_program": "problems.information.programs.rate",
+    "solvers.source": "problems.information.sources.finite",
 }
 """The modules that pickles of the first release name, and where their contents are now."""
 

@@ -1,6 +1,6 @@
 """The base classes of results. Subclass with `@dataclass(frozen=True, eq=False, repr=False)`."""
 
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, fields
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -42,11 +42,23 @@ class Result:
             matrix[value.rows, value.columns] = value.values
             return matrix
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A stored result may be older than some of its fields."""
+        makers = {field.name: field.default_factory for field in fields(self)}
+        vars(self).update({name: make() for name, make in makers.items() if make is not MISSING})
+        vars(self).update(state)
+
     def __repr__(self) -> str:
         parts = []
         for field in fields(self):
             value = object.__getattribute__(self, field.name)
             if not field.repr or value is None or field.name.endswith("_labels"):
+                continue
+            if (
+                isinstance(value, np.ndarray)
+                and not value.size
+                and field.default_factory is not MISSING
+            ):
                 continue
             if isinstance(value, float):
                 text = f"{value:.9g}"

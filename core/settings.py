@@ -13,6 +13,7 @@ import numpy as np
 from .errors import InputError
 
 DEFAULT_TOL = 1e-8
+_LARGEST = int(sys.float_info.max)
 
 
 def as_count(value: Any, name: str, minimum: int = 1) -> int:
@@ -28,7 +29,9 @@ def as_number(
     """Check a real number."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
-    if isinstance(value, Rational) and not -sys.float_info.max <= value <= sys.float_info.max:
+    if isinstance(value, Rational) and abs(int(value.numerator)) > _LARGEST * int(
+        value.denominator
+    ):
         raise InputError(f"{name} is too large for a floating-point number. Rescale it.")
     if isinstance(value, bool) or not isinstance(value, Real) or math.isnan(value):
         raise InputError(f"{name} must be a number; got {value!r}.")

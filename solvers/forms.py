@@ -8,11 +8,18 @@ import numpy as np
 
 from ..core.arrays import TINY, Array
 from ..core.divergences import Divergence
+from ..core.limits import MAX_SOLVER_CELLS
 from ..core.pickles import stored
 from ..core.results import Result
 
 RATE, DISTORTION = 0, 1
 """The first two measures of a channel in a `Goal`."""
+
+LEAST_MULTIPLIER = 1e-14
+"""Stands in for a rate's multiplier of 0, as the other multipliers are divided by it."""
+
+_MAX_TRANSPORT_ROWS = 5000
+_NUMBERS_PER_SHARE = 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,6 +44,15 @@ class Conic(NamedTuple):
     problem: Any
     read: Callable[[], tuple[Array, Array]]
 
+    @classmethod
+    def named(
+        cls, objective: Any, constraints: dict[str, Any], read: Callable[[], tuple[Array, Array]]
+    ) -> "Conic":
+        import cvxpy as cp
+
+        labelled = [constraint.set_label(name) for name, constraint in constraints.items()]
+        return cls(cp.Problem(objective, labelled), read)
+
 
 class Decoding(NamedTuple):
     """Minimise |target - R' source|_1 over channels R[z, x]. The dual point is W[x, y].
@@ -53,11 +69,14 @@ class Decoding(NamedTuple):
 class ChannelCoding(NamedTuple):
     """Maximise the mutual information of a channel over its input prior, the dual point.
 
-    The primal point is the output distribution. `entropies` are those of the channel's rows.
+    The prior must keep `costs @ prior <= budgets`. The primal point is the output distribution,
+    then the budgets' multipliers. `entropies` are those of the channel's rows.
     """
 
     channel: Array
     entropies: Array
+    costs: Array
+    budgets: Array
 
     def divergences(self, output: Array) -> Array:
         """The relative entropy of each row from an output distribution."""
@@ -109,6 +128,7 @@ class SourceCoding(NamedTuple):
     `costs[j, y, action]` is at least 0, and is 0 in the `forbidden` cells. `spread` is the size of
     a typical expected cost. The dual point is the potentials, then each matrix's slope, which is
     its multiplier over the rate's. A back end may append the shifts of `pricing.price`.
+    `output`, if it is given, fixes the distribution of the actions.
     """
 
     prior: Array
@@ -117,6 +137,7 @@ class SourceCoding(NamedTuple):
     spread: float
     f: Divergence
     goal: Goal
+    output: Array | None = None
 
     def scores(self, potentials: Array, slopes: Array, actions: Any = slice(None)) -> Array:
         """potentials[y] - slopes @ costs[:, y, a], with -inf where forbidden."""
@@ -134,5 +155,33 @@ class SourceCoding(NamedTuple):
         return self._replace(costs=self.costs.take(actions, axis=2), forbidden=forbidden)
 
 
-Structured: TypeAlias = Decoding | ChannelCoding | SourceCoding
+class TransportDual(NamedTuple):
+    """The multipliers of the labels, the actions, the goal's measures and the ratios' masses."""
+
+    potentials: Array
+    shifts: Array
+    multipliers: Array
+    heights: Array
+
+
+class Transport(NamedTuple):
+    """Source coding in which the likelihood ratio of each cell is an average of given `ratios`.
+
+    If their `masses` under the product of the marginals are given, there is no rate. Otherwise each
+    unit of mass adds g(ratio) to the rate. `read` makes the program's dual point.
+    """
+
+    coding: SourceCoding
+    ratios: Array
+    masses: Array | None
+    read: Callable[[TransportDual], Array]
+
+    def if_tractable(self) -> "Transport | None":
+        """None if it is too large for a dense method."""
+        m, n = self.coding.costs.shape[1:]
+        fits = m * n * len(self.ratios) * _NUMBERS_PER_SHARE <= MAX_SOLVER_CELLS
+        return self if fits and len(self.ratios) + m + n <= _MAX_TRANSPORT_ROWS else None
+
+
+Structured: TypeAlias = Transport | Decoding | ChannelCoding | SourceCoding
 """The forms for which lecam has methods of its own."""

@@ -98,11 +98,14 @@ def _root(
     neutral = float(f.slope(np.ones(1))[0])
     low = np.minimum(neutral, high)
     if not f.smooth:
-        for _ in range(64):
-            middle = (low + high) / 2
-            over = prior @ f.ratio(below + middle)[0] > 1
-            low, high = np.where(over, low, middle), np.where(over, middle, high)
-        return low, *f.ratio(below + low)
+        # Halving the floats between the ends, not the distance, is exact for any range.
+        near, far = np.zeros(len(low), dtype=np.int64), (high - low).view(np.int64) + 1
+        for _ in range(63):
+            middle = near + (far - near) // 2
+            over = prior @ f.ratio(below + (low + middle.view(float)))[0] > 1
+            near, far = np.where(over, near, middle), np.where(over, middle, far)
+        level = np.minimum(low + near.view(float), high)
+        return level, *f.ratio(below + level)
     if start is None:  # the root for the exponential that matches the ratio near t = 1
         rate = max(float(f.ratio(np.full(1, neutral))[1][0]), TINY)
         start = neutral - np.log(prior @ np.exp(np.maximum(rate * below, LEAST_EXPONENT))) / rate

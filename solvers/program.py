@@ -55,8 +55,8 @@ class Master(ABC):
     def restricted(self) -> "Program":
         """The program on the columns so far."""
 
-    def lift(self, restricted: "Program", solution: Solution) -> tuple[Array, Array]:
-        """A restricted solution as points of the whole program."""
+    def lift(self, restricted: "Program", solution: Solution, tol: float) -> tuple[Array, Array]:
+        """A restricted solution as points of the whole program, which is to be solved to `tol`."""
         return solution.primal, solution.dual
 
     @abstractmethod
@@ -153,7 +153,8 @@ class Program(ABC):
                 multipliers[which] = constraint.dual_value
             return self.from_linear(x.value, multipliers if linear.maximise else -multipliers)
 
-        return Conic(cp.Problem(objective, [constraint for _, constraint in rows] + box), read)
+        named = dict(zip(("inequalities", "equalities"), (row for _, row in rows), strict=False))
+        return Conic.named(objective, named | {"lower": box[0], "upper": box[1]}, read)
 
     def _checked_conic(self) -> Conic:
         if not self._is_conic:

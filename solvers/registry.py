@@ -78,7 +78,7 @@ def generate_columns(master: Master, backend: Backend, run: Run) -> Points:
     for _ in range(_MAX_ROUNDS):
         restricted = master.restricted()
         settings = replace(run.settings, solver=backend, tol=master.accuracy * run.tol, rtol=None)
-        yield master.lift(restricted, refine(restricted, settings))
+        yield master.lift(restricted, refine(restricted, settings), run.tol)
         if not master.extend():
             return
 

@@ -1,7 +1,9 @@
 """How well any learner could do through a given channel (sections 4.2, 7.5 and 7.6)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+import numpy as np
 
 from ...core.arrays import Array, Labels
 from ...core.divergences import MUTUAL, Divergence
@@ -12,10 +14,13 @@ from ...core.user_divergence import as_divergence
 from ...solvers import Backend
 from ...solvers.forms import Goal
 from ...solvers.registry import refine
-from ...solvers.run import ordered
-from .answers import Answer, answer, answer_tightest
-from .capacity import CapacityProgram
-from .rate_distortion import Question, read_goal
+from .answers import Answer, between
+from .best_f import answer_best_f
+from .capacity import capacity_program
+from .programs.capacity import CapacityProgram
+from .question import Question, read_goal
+
+_SHARE_OF_TOL = 0.4  # for each of the two bounds at the ends of a capacity's bracket
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,9 +36,11 @@ class DistortionBound(Certified):
         test_channel: A channel `[y, action]` with distortion `upper` and at most this rate.
         potentials: The dual point alpha. With `slope` it proves `lower`.
         f: The divergence. Call it to evaluate f, or pass it on as `f`.
-        actions: For a proper loss, the forecast `[action, y]` of each column of `test_channel`.
+        actions: For a proper loss, the action of each column of `test_channel`.
         y_labels: The names of the labels, if the inputs had names.
         action_labels: The names of the actions.
+        multipliers: For each constraint, the rate saved per unit of its limit. Divided by
+            `slope`, it is the fall in the bound.
     """
 
     rate: float
@@ -44,6 +51,7 @@ class DistortionBound(Certified):
     actions: Array | None = None
     y_labels: Labels = None
     action_labels: Labels = None
+    multipliers: Array = field(default_factory=lambda: np.empty(0))
 
 
 def distortion_bound(
@@ -57,6 +65,11 @@ def distortion_bound(
     solver: str | Backend = "auto",
     tol: float | None = None,
     time_limit: float | None = None,
+    rtol: float | None = None,
+    constraints: Any = (),
+    output_prior: Any = None,
+    cost: Any = None,
+    budget: Any = None,
 ) -> DistortionBound:
     """A lower bound on the expected loss of any learner that sees only the output of a channel.
 
@@ -71,9 +84,13 @@ def distortion_bound(
             which is safe for every distribution, and is for mutual information only.
         rate: In place of a channel, its f-information.
         f: As for `rate_distortion`, or `"best"` for the supremum over all f, which needs a channel.
-        solver: As for `rate_distortion`. `"best"` is a linear program, for `"highs"` or `"scs"`.
-        tol: The width of bracket to aim for, as a share of the loss's range: 1e-8, or 1e-4 for a
-            continuum of actions.
+        tol: The width of bracket to aim for, as a share of the range from the least distortion to
+            the best blind action's.
+        cost: With `"worst"`, the costs of the channel's inputs, as for `capacity`.
+        budget: The limits on their means.
+
+    The other arguments are those of `rate_distortion`. With `constraints` or `output_prior`, the
+    bound is for the learners whose actions keep them.
 
     >>> loss, channel = [[0, 1], [4, 0]], [[0.8, 0.1, 0.1], [0.1, 0.4, 0.5]]
     >>> for f in ("mutual", "hellinger", "best"):
@@ -83,22 +100,24 @@ def distortion_bound(
     0.3
     """
     divergence = None if isinstance(f, str) and f == "best" else as_divergence(f)
-    question = Question(prior, loss, divergence, solver, tol, time_limit)
-    source, settings = question.source, question.settings
+    effort: dict[str, Any] = {"solver": solver, "tol": tol, "time_limit": time_limit, "rtol": rtol}
+    question = Question(prior, loss, constraints, output_prior, **effort)
     if (channel is None) == (rate is None) or (channel is None and input_prior is not None):
         raise InputError("Give either a channel with its input_prior, or a rate.")
-    if channel is None:
-        if divergence is None:
-            raise InputError("f='best' needs the channel and its input_prior, not a rate.")
-        a = answer(source, divergence, read_goal(rate=rate), settings)
-    elif isinstance(input_prior, str):
-        a = _at_capacity(question, as_channel(channel).values, input_prior, divergence)
+    if isinstance(input_prior, str):
+        _check_worst(input_prior, divergence)
+        a = _at_capacity(question, capacity_program(as_channel(channel), cost, budget))
+    elif cost is not None or budget is not None:
+        raise InputError("cost and budget limit the choice of input, so need input_prior='worst'.")
+    elif divergence is not None:
+        if channel is not None:
+            rate = divergence.information(_joint(as_channel(channel), input_prior))
+        source = question.source(divergence.needs_full_support)
+        a = question.answer(source, divergence, read_goal(rate=rate))
+    elif channel is None:
+        raise InputError("f='best' needs the channel and its input_prior, not a rate.")
     else:
-        joint = _joint(as_channel(channel), input_prior)
-        if divergence is None:
-            a = answer_tightest(source, joint, settings)
-        else:
-            a = answer(source, divergence, Goal.at_rate(divergence.information(joint)), settings)
+        a = answer_best_f(question, _joint(as_channel(channel), input_prior))
     result = DistortionBound(value=a.lower, rate=a.rate, f=a.f, **question.fields(a))
     warn_if_wide(result, "The distortion bound")
     return result
@@ -115,7 +134,7 @@ def _joint(channel: Labelled, input_prior: Any) -> Array:
     return weights.values[:, None] * channel.values
 
 
-def _at_capacity(question: Question, channel: Array, word: str, f: Divergence | None) -> Answer:
+def _check_worst(word: str, f: Divergence | None) -> None:
     if word != "worst":
         raise InputError(f"input_prior must be a distribution or 'worst'; got {word!r}.")
     if f != MUTUAL:
@@ -123,16 +142,19 @@ def _at_capacity(question: Question, channel: Array, word: str, f: Divergence | 
             "input_prior='worst' uses the capacity, which is for f='mutual' only. For another f, "
             "give the distribution of the channel's input."
         )
-    source, settings = question.source, question.settings
-    closely = replace(settings.share(0.5), solver="auto", tol=max(1e-5 * settings.tol, 1e-14))
-    found = refine(CapacityProgram(channel), closely)
+
+
+def _at_capacity(question: Question, program: CapacityProgram) -> Answer:
+    source, settings = question.source(False), question.settings
+    tol = 1e-15 if settings.rtol else max(1e-5 * settings.tol, 1e-14)
+    found = refine(program, replace(settings.share(0.5), solver="auto", tol=tol, rtol=None))
     # The floor falls as the rate rises, so each end of its bracket comes from the capacity's other.
-    each = replace(settings, tol=settings.tol / 2.5)
-    below, above = (
-        answer(source, MUTUAL, Goal.at_rate(r), each) for r in (found.upper, found.lower)
-    )
-    lower, upper = ordered(below.lower, above.upper, source.scale)
-    narrow = upper == lower or upper - lower <= settings.tol * source.scale
-    return below._replace(
-        upper=upper, channel=above.channel, forecasts=above.forecasts, converged=narrow
-    )
+    rtol = settings.rtol and _SHARE_OF_TOL * settings.rtol
+    each = replace(settings, tol=_SHARE_OF_TOL * settings.tol, rtol=rtol)
+    rates = found.upper, max(found.lower, 0.0)
+    below = question.answer(source, MUTUAL, Goal.at_rate(rates[0]), each)
+    try:
+        above = question.answer(source, MUTUAL, Goal.at_rate(rates[1]), each)
+    except InputError:  # the constraints need a rate within the capacity's bracket
+        above = below._replace(upper=np.inf)
+    return between(below, above, settings.tol, settings.rtol, source.units.scale)

@@ -1,75 +1,22 @@
 """The most mutual information that a channel can carry."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ...core.arrays import EPS, TINY, Array, Labels, normalise_rows
-from ...core.divergences import MUTUAL
-from ...core.inputs import as_channel
-from ...core.results import Certified, warn_if_wide
-from ...core.settings import DEFAULT_TOL
-from ...solvers import Backend, solve
-from ...solvers.forms import ChannelCoding, Conic
-from ...solvers.program import Points, Program
-
-
-class CapacityProgram(Program):
-    """Minimise max_x KL(channel[x], r) over output distributions r. The dual is the input prior."""
-
-    _is_conic = True
-
-    def __init__(self, channel: Array) -> None:
-        self.channel = channel
-
-    def __repr__(self) -> str:
-        return "a capacity program"
-
-    @cached_property
-    def form(self) -> ChannelCoding:
-        logs = np.log(np.maximum(self.channel, TINY))
-        return ChannelCoding(self.channel, -(self.channel * logs).sum(axis=1))
-
-    def _primal_bound(self, primal: Array) -> tuple[float, Array]:
-        output = normalise_rows(np.maximum(primal, TINY))
-        radii = self.form.divergences(output)
-        if radii.max() < 1e-3:  # entropies cancel here, and a small rate must not be understated
-            return max(float(MUTUAL.between(self.channel, output).max()), 0.0), output
-        return float((radii + 4 * EPS * (radii + 2 * self.form.entropies)).max()), output
-
-    def _dual_bound(self, dual: Array) -> tuple[float, Array]:
-        prior = normalise_rows(np.maximum(dual, 0.0))
-        return MUTUAL.information(prior[:, None] * self.channel), prior
-
-    def _trivial(self) -> Points:
-        yield self.channel.mean(axis=0), np.ones(len(self.channel))
-
-    _guesses = _trivial
-
-    def _size(self) -> int:
-        return 10 * self.channel.size
-
-    def _structured(self) -> ChannelCoding:
-        return self.form
-
-    def _conic(self) -> Conic:
-        import cvxpy as cp
-
-        prior = cp.Variable(len(self.channel), nonneg=True, name="input_prior")
-        used = self.channel.sum(axis=0) > 0
-        output = cp.Variable(int(used.sum()), name="output_prior")
-        mixing = output == prior @ self.channel[:, used]
-        objective = cp.Maximize(cp.sum(cp.entr(output)) - self.form.entropies @ prior)
-
-        def read() -> tuple[Array, Array]:
-            # The multipliers give log r, which is far more accurate than r where r is small.
-            centre = np.zeros(len(used))
-            centre[used] = np.exp(mixing.dual_value.min() - mixing.dual_value)
-            return centre, prior.value
-
-        return Conic(cp.Problem(objective, [mixing, cp.sum(prior) == 1]), read)
+from ...core.arrays import Array, Labels
+from ...core.errors import InputError, warn
+from ...core.inputs import Labelled, align, as_channel, as_finite
+from ...core.limits import MAX_CURVE_POINTS, check_size
+from ...core.parallel import track
+from ...core.results import Certified, Result, warn_if_wide
+from ...core.settings import DEFAULT_TOL, Settings, as_count, as_number
+from ...solvers import Backend
+from ...solvers.registry import refine
+from .programs.capacity import CapacityProgram
+from .sources.constraints import Constraint
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,15 +25,74 @@ class Capacity(Certified):
 
     Attributes:
         input_prior: A distribution of the input whose mutual information is `lower`.
-        output_prior: A distribution of the output within KL divergence `upper` of every row.
+        output_prior: A distribution of the output within KL divergence `upper` of every row,
+            once `multipliers @ (cost[:, x] - budget)` is taken from that of row x.
         x_labels: The names of the inputs, if the channel had names.
         z_labels: The names of the outputs.
+        multipliers: For each budget, the capacity gained per unit of it.
     """
 
     input_prior: Array
     output_prior: Array
     x_labels: Labels = None
     z_labels: Labels = None
+    multipliers: Array = field(default_factory=lambda: np.empty(0))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CapacityCurve(Result):
+    """The capacity-cost function, from the cheapest input's cost to where it stops rising.
+
+    Attributes:
+        budgets: In increasing order.
+        capacities: The same as `upper`, in nats.
+        lower: The capacity at each budget is at least this.
+        upper: The capacity at each budget is at most this.
+        multipliers: The curve's derivative at each budget.
+        converged: Whether every bracket is within `tol`.
+    """
+
+    budgets: Array
+    capacities: Array
+    lower: Array
+    upper: Array
+    multipliers: Array
+    converged: bool
+
+
+def _read_costs(channel: Labelled, cost: Any) -> Array:
+    """As `[j, x]`."""
+    single = isinstance(cost, Mapping) or np.ndim(np.array(cost, dtype=object)) < 2
+    table = as_finite(cost, "cost", 1 if single else 2)
+    table = table if single else Labelled(table.values.T, table.columns)
+    name = "cost" if single else "each row of cost"
+    return np.atleast_2d(align(table, name, len(channel.values), channel.rows, "inputs").values.T)
+
+
+def capacity_program(channel: Labelled, cost: Any, budget: Any) -> CapacityProgram:
+    if (cost is None) != (budget is None):
+        raise InputError("Give cost and budget together: the mean cost is kept within the budget.")
+    if cost is None:
+        return CapacityProgram(channel.values)
+    costs, limits = _read_costs(channel, cost), list(budget) if np.ndim(budget) else [budget]
+    if len(limits) != len(costs):
+        raise InputError(
+            f"budget must have a limit for each of the {len(costs)} costs; got {len(limits)}."
+        )
+    names = [f"budget[{j}]" for j in range(len(costs))] if len(costs) > 1 else ["budget"]
+    budgets = [
+        Constraint(row[None], as_number(limit, name, allow_infinite=True), name)
+        for row, limit, name in zip(costs, limits, names, strict=True)
+    ]
+    return CapacityProgram(channel.values, budgets)
+
+
+def _solve(channel: Labelled, cost: Any, budget: Any, settings: Settings) -> Capacity:
+    program = capacity_program(channel, cost, budget)
+    s = program._export(refine(program, settings))
+    output, multipliers = np.split(s.primal, [channel.values.shape[1]])
+    bracket = s.upper, s.lower, s.upper, s.status == "optimal", s.solver
+    return Capacity(*bracket, s.dual, output, channel.rows, channel.columns, multipliers)
 
 
 def capacity(
@@ -95,19 +101,61 @@ def capacity(
     solver: str | Backend = "auto",
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
+    cost: Any = None,
+    budget: Any = None,
 ) -> Capacity:
     """The capacity of a channel: the largest I(X; Z) over distributions of X, in nats.
 
     Args:
         channel: A matrix `[x, z]` whose rows sum to 1.
-        solver: `"auto"`, `"native"`, `"scs"` or `"blahut-arimoto"`.
+        cost: Each input's cost, or a matrix `[j, x]` of several costs.
+        budget: The most that the mean cost may be, or a limit for each of several.
 
     >>> round(capacity([[1, 0], [0.25, 0.75]]).value, 6)
     0.386942
+    >>> round(capacity([[1, 0], [0, 1]], cost=[0, 1], budget=0.1).value, 6)  # h(0.1)
+    0.325083
     """
-    values, inputs, outputs = as_channel(channel)
-    s = solve(CapacityProgram(values), solver=solver, tol=tol, time_limit=time_limit)
-    bracket = s.upper, s.lower, s.upper, s.status == "optimal", s.solver
-    result = Capacity(*bracket, s.dual, s.primal, inputs, outputs)
+    result = _solve(as_channel(channel), cost, budget, Settings.read(solver, tol, time_limit))
     warn_if_wide(result, "The capacity")
     return result
+
+
+def capacity_curve(
+    channel: Any,
+    cost: Any,
+    *,
+    n_points: int = 50,
+    solver: str | Backend = "auto",
+    tol: float = DEFAULT_TOL,
+    time_limit: float | None = None,
+    progress: bool = False,
+) -> CapacityCurve:
+    """The capacity at `n_points` budgets for one cost, closer together where the curve is steep.
+
+    If the cheapest inputs already attain the capacity, the curve is a single point.
+
+    >>> curve = capacity_curve([[1, 0], [0, 1]], [0, 1], n_points=3)
+    >>> curve.budgets.round(3), curve.capacities.round(3)
+    (array([0.   , 0.125, 0.5  ]), array([0.   , 0.377, 0.693]))
+    """
+    settings, table = Settings.read(solver, tol, time_limit), as_channel(channel)
+    count = as_count(n_points, "n_points", 2)
+    check_size("The curve", count, limit=MAX_CURVE_POINTS, remedy="Ask for fewer.")
+    costs, *others = _read_costs(table, cost)
+    if others:
+        raise InputError("A curve is for one cost. Give cost as a vector, an entry for each input.")
+    free = _solve(table, None, None, settings.share(1 / count))
+    cheapest = _solve(table, costs, costs.min(), settings.share(1 / count))
+    reach = free.input_prior @ (costs - costs.min()) if free.lower > cheapest.upper else 0.0
+    budgets = np.unique(costs.min() + reach * np.linspace(0, 1, count) ** 2)
+    points = [cheapest] + [
+        _solve(table, costs, budgets[i], settings.share(1 / (len(budgets) - i)))
+        for i in track(range(1, len(budgets)), "Tracing the curve", progress)
+    ]
+    lower, upper, multipliers = np.array([(p.lower, p.upper, *p.multipliers) for p in points]).T
+    converged = all(point.converged for point in points)
+    if not converged:
+        widest = (upper - lower).max()
+        warn(f"Some brackets of the curve are up to {widest:.2g} wide. They hold; allow more time.")
+    return CapacityCurve(budgets, upper, lower, upper, multipliers, converged)

@@ -8,18 +8,19 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.divergences import Divergence
 from ...core.errors import InputError, warn
-from ...core.limits import check_size
+from ...core.limits import MAX_CURVE_POINTS, check_size
 from ...core.results import Result
 from ...core.settings import as_count
 from ...core.user_divergence import as_divergence
 from ...solvers import Backend
 from ...solvers.forms import DISTORTION, Goal
 from ...solvers.run import Start, ordered
-from .answers import Answer, answer
-from .continuum import ProperSource
+from .answers import Answer
 from .curve_tracing import Between, trace
-from .rate_distortion import Question
-from .source import Source
+from .question import Question
+from .sources.constrained import END_MARGIN, ConstrainedSource
+from .sources.finite import Source
+from .sources.proper import ProperSource
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,6 +45,7 @@ class RateDistortionCurve(Result):
     solver: str
     f: Divergence
     _tangents: Array = field(repr=False)
+    _margin: float = field(default=0.0, repr=False)
 
     def envelope(self, distortions: Any) -> tuple[Array, Array]:
         """Lower and upper bounds on the rate at any distortions, from tangents and from chords.
@@ -53,10 +55,13 @@ class RateDistortionCurve(Result):
         at = np.asarray(distortions, dtype=float)
         if np.isnan(at).any():
             raise InputError("distortions holds NaN. Give numbers.")
-        return _envelope(self.distortions, self.upper, self._tangents, at)
+        return _envelope(self.distortions, self.upper, self._tangents, at, self._margin)
 
 
-def _envelope(knots: Array, heights: Array, tangents: Array, at: Array) -> tuple[Array, Array]:
+def _envelope(
+    knots: Array, heights: Array, tangents: Array, at: Array, margin: float = 0.0
+) -> tuple[Array, Array]:
+    """The least distortion may lie up to `margin` below the first knot."""
     finite = np.isfinite(heights)
     upper = np.full(at.shape, np.inf)
     if finite.any():
@@ -70,7 +75,7 @@ def _envelope(knots: Array, heights: Array, tangents: Array, at: Array) -> tuple
             lower = np.where(at <= distortion, np.maximum(lower, rate), lower)
     for crossed in zip(lower[lower > upper], upper[lower > upper], strict=True):
         ordered(*crossed)
-    return np.where(at < knots[0], np.inf, np.minimum(lower, upper)), np.asarray(upper)
+    return np.where(at < knots[0] - margin, np.inf, np.minimum(lower, upper)), np.asarray(upper)
 
 
 def rate_distortion_curve(
@@ -83,6 +88,8 @@ def rate_distortion_curve(
     tol: float | None = None,
     time_limit: float | None = None,
     progress: bool = False,
+    constraints: Any = (),
+    output_prior: Any = None,
 ) -> RateDistortionCurve:
     """The rate-distortion function at `n_points` distortions, placed where the curve bends.
 
@@ -95,21 +102,30 @@ def rate_distortion_curve(
     """
     divergence = as_divergence(f)
     check_size(
-        "The curve", as_count(n_points, "n_points", 2), limit=10_000, remedy="Ask for fewer."
+        "The curve",
+        as_count(n_points, "n_points", 2),
+        limit=MAX_CURVE_POINTS,
+        remedy="Ask for fewer.",
     )
-    question = Question(prior, loss, divergence, solver, tol, time_limit)
-    source, settings = question.source, replace(question.settings, progress=progress)
+    effort: dict[str, Any] = {"solver": solver, "tol": tol, "time_limit": time_limit}
+    question = Question(prior, loss, constraints, output_prior, **effort)
+    source = question.source(divergence.needs_full_support)
+    settings = replace(question.settings, progress=progress)
 
     def solve(goal: Goal, near: Between | None) -> Answer:
         start = None
-        if near is not None and isinstance(source, Source):
+        if near is not None and type(source) is Source:
             start = _blend(source, near, goal.weights[DISTORTION])
-        elif near is not None and isinstance(source, ProperSource):
-            source.hints = np.concatenate([near.left.forecasts, near.right.forecasts])
-        return answer(source, divergence, goal, settings, start)
+        elif (
+            near is not None and isinstance(source, ProperSource) and near.left.actions is not None
+        ):
+            source.hints = np.concatenate([near.left.actions, near.right.actions])
+        found = question.answer(source, divergence, goal, settings, start)
+        return found if found.converged or start is None else solve(goal, None)
 
-    ends = source.offset, source.offset + source.scale * source.greatest
-    nodes, solved = trace(solve, question.prior, ends, n_points, settings)
+    source.allows(np.inf)
+    nodes, solved = trace(solve, question.prior, source.ends(), n_points, settings)
+    margin = 2 * END_MARGIN * source.units.scale if isinstance(source, ConstrainedSource) else 0.0
     knots, heights = np.array([(node.distortion, node.upper) for node in nodes]).T
     tangents = np.array([(node.distortion, node.lower, node.slope) for node in solved])
     distortions = knots
@@ -127,7 +143,7 @@ def rate_distortion_curve(
     names = [node.solver for node in solved if node.solver != "exact"] or ["exact"]
     used = max(names, key=names.count)
     return RateDistortionCurve(
-        distortions, upper, lower, upper, converged, used, divergence, tangents
+        distortions, upper, lower, upper, converged, used, divergence, tangents, margin
     )
 
 
@@ -139,5 +155,7 @@ def _blend(source: Source, near: Between, slope: float) -> Start | None:
     share = (slope - right.slope) / (left.slope - right.slope)
     potentials = share * left.potentials + (1 - share) * right.potentials
     usage = share * left.usage + (1 - share) * right.usage
-    dual = np.append(potentials[source.labels] - slope * source.minima, slope * source.scale)
+    dual = np.append(
+        potentials[source.labels] - slope * source.units.minima, slope * source.units.scale
+    )
     return Start(usage[source.actions], dual, near.sag)

@@ -10,8 +10,9 @@ from ...core.arrays import Array
 from ...core.parallel import track
 from ...core.settings import Settings
 from ...solvers.forms import Goal
-from ...solvers.program import safe_dual_value
 from .answers import Answer
+
+_HINTS = 12  # actions of a proper loss that are passed on to the neighbours
 
 
 class Node(NamedTuple):
@@ -24,7 +25,7 @@ class Node(NamedTuple):
     solver: str
     potentials: Array
     usage: Array
-    forecasts: Array | None
+    actions: Array | None
 
 
 class Between(NamedTuple):
@@ -47,19 +48,17 @@ def trace(
 
     def node(goal: Goal, between: Between | None = None) -> Node:
         a = solve(goal, between)
-        usage = prior @ a.channel
-        forecasts = None if a.forecasts is None else a.forecasts[np.argsort(-usage)[:12]]
-        lower = a.lower
-        if np.isfinite(a.slope):
-            # `a.lower` may have been raised to 0, which is true at its own point but not nearby.
-            lower = min(lower, safe_dual_value(prior * a.potentials, -a.slope * a.distortion))
-        point = a.distortion, lower, a.upper, a.slope
-        solved.append(Node(*point, a.solver, a.potentials, usage, forecasts))
+        usage, actions = np.empty(0), None
+        if isinstance(a.channel, np.ndarray):  # a closed form defers it, and needs no start
+            usage = prior @ a.channel
+            actions = None if a.actions is None else a.actions[np.argsort(-usage)[:_HINTS]]
+        point = a.distortion, a.tangent if np.isfinite(a.slope) else a.lower, a.upper, a.slope
+        solved.append(Node(*point, a.solver, a.potentials, usage, actions))
         return solved[-1]
 
     least, greatest = ends
     nodes = [node(Goal.at_distortion(least))]
-    last = node(Goal.at_distortion(greatest))
+    last = node(Goal.at_distortion(greatest) if np.isfinite(greatest) else Goal.at_slope(0.0))
     if last.distortion <= least:
         return nodes, solved
     width = last.distortion - least

@@ -1,24 +1,18 @@
 """The least information that a given expected loss requires, for any f (sections 4.2 and 7.6)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from ...core.arrays import Array, Labels
-from ...core.divergences import Divergence
 from ...core.errors import InputError
-from ...core.inputs import as_prior
-from ...core.losses import CostMatrix, as_loss
 from ...core.results import Certified, warn_if_wide
-from ...core.settings import DEFAULT_TOL, Settings, as_number
 from ...core.user_divergence import as_divergence
 from ...solvers import Backend, Program
-from ...solvers.forms import Goal
-from ...solvers.registry import as_backends
-from .answers import Answer, AnySource, answer, state
-from .continuum import ProperSource
-from .source import Source
-
-PROPER_TOL = 1e-4
+from .answers import state
+from .question import Question, read_goal
+from .sources.finite import Source
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,9 +25,11 @@ class RateDistortion(Certified):
             distortion it is infinite, and the potentials price only each label's best actions.
         test_channel: A channel `[y, action]` with rate `upper` and at most this distortion.
         potentials: The dual point alpha. With `slope` it proves `lower`.
-        actions: For a proper loss, the forecast `[action, y]` of each column of `test_channel`.
+        actions: For a proper loss, the forecast `[action, y]` of each column of `test_channel`; for
+            `SquaredError`, its number.
         y_labels: The names of the labels, if the inputs had names.
         action_labels: The names of the actions.
+        multipliers: For each constraint, the rate saved per unit of its limit.
     """
 
     distortion: float
@@ -43,54 +39,7 @@ class RateDistortion(Certified):
     actions: Array | None = None
     y_labels: Labels = None
     action_labels: Labels = None
-
-
-class Question:
-    """A checked prior and loss, and the settings to solve with. It hides the kind of loss."""
-
-    def __init__(
-        self,
-        prior: Any,
-        loss: Any,
-        f: Divergence | None,
-        solver: str | Backend = "auto",
-        tol: float | None = None,
-        time_limit: float | None = None,
-    ) -> None:
-        self.prior, self.y_labels, _ = as_prior(prior)
-        bound = as_loss(loss, self.prior, self.y_labels)
-        if tol is None:
-            tol = DEFAULT_TOL if isinstance(bound, CostMatrix) else PROPER_TOL
-        as_backends(solver)
-        self.settings = Settings.read(solver, tol, time_limit)
-        self.action_labels: Labels = None
-        self.source: AnySource
-        if isinstance(bound, CostMatrix):
-            _, self.y_labels, self.action_labels = bound.table
-            self.source = Source(self.prior, bound.matrix, f is not None and f.needs_full_support)
-        else:
-            self.source = ProperSource(self.prior, bound, self.settings)
-
-    def fields(self, answer: Answer) -> dict[str, Any]:
-        """What every kind of result takes from an answer."""
-        shared = "lower", "upper", "converged", "solver", "slope", "potentials"
-        return {name: getattr(answer, name) for name in shared} | {
-            "test_channel": answer.channel,
-            "actions": answer.forecasts,
-            "y_labels": self.y_labels,
-            "action_labels": self.action_labels,
-        }
-
-
-def read_goal(allow_infinite: bool = True, **levels: Any) -> Goal:
-    """The goal for the one of `distortion`, `slope` and `rate` that is given."""
-    given = {name: level for name, level in levels.items() if level is not None}
-    if len(given) != 1:
-        raise InputError(f"Give exactly one of {' and '.join(levels)}; got {len(given)}.")
-    name, level = given.popitem()
-    least = -float("inf") if name == "distortion" else 0.0
-    goals = {"distortion": Goal.at_distortion, "slope": Goal.at_slope, "rate": Goal.at_rate}
-    return goals[name](as_number(level, name, least, allow_infinite=allow_infinite))
+    multipliers: Array = field(default_factory=lambda: np.empty(0))
 
 
 def rate_distortion(
@@ -103,6 +52,9 @@ def rate_distortion(
     solver: str | Backend = "auto",
     tol: float | None = None,
     time_limit: float | None = None,
+    rtol: float | None = None,
+    constraints: Any = (),
+    output_prior: Any = None,
 ) -> RateDistortion:
     """The rate-distortion function: the least I_f(Y; A) with expected loss at most `distortion`.
 
@@ -112,21 +64,21 @@ def rate_distortion(
         distortion: The expected loss allowed.
         slope: In place of a distortion, find the point that minimises rate + slope * distortion.
         f: A name, an `Alpha`, or a convex function with f(1) = 0, as in Definition 9.
-        solver: `"auto"`, `"native"` (smooth f), `"highs"` (f with corners, or a function),
-            `"scs"` (any f but a function) or `"blahut-arimoto"` (mutual information).
-        tol: The width of bracket to aim for: 1e-8, or 1e-4 for a continuum of actions.
+        solver: A back end or its name. The manual says which take which f.
+        tol: The width of bracket to aim for: 1e-8, or 1e-6 for `SquaredError`, or 1e-4 for other
+            continua of actions.
+        rtol: Also go on until the width is at most this share of the value.
+        constraints: Pairs `(matrix[y, action], limit)`, each a limit on a further expected cost.
+        output_prior: The distribution that the actions must have.
 
     >>> round(rate_distortion([0.5, 0.5], "zero-one", 0.1).value, 6)  # log 2 - h(0.1)
     0.368064
     """
     divergence = as_divergence(f)
-    question = Question(prior, loss, divergence, solver, tol, time_limit)
-    a = answer(
-        question.source,
-        divergence,
-        read_goal(distortion=distortion, slope=slope),
-        question.settings,
-    )
+    effort: dict[str, Any] = {"solver": solver, "tol": tol, "time_limit": time_limit, "rtol": rtol}
+    question = Question(prior, loss, constraints, output_prior, **effort)
+    source = question.source(divergence.needs_full_support)
+    a = question.answer(source, divergence, read_goal(distortion=distortion, slope=slope))
     reached = a.distortion if distortion is None else float(distortion)
     result = RateDistortion(value=a.upper, distortion=reached, **question.fields(a))
     warn_if_wide(result, "The rate")
@@ -141,19 +93,21 @@ def rate_distortion_program(
     slope: float | None = None,
     rate: float | None = None,
     f: Any = "mutual",
+    constraints: Any = (),
+    output_prior: Any = None,
 ) -> Program:
     """The convex program behind `rate_distortion` and `distortion_bound`, for a cost matrix.
 
     Given a distortion it minimises the rate, given a rate the distortion, and given a slope,
     rate + slope * distortion. A solution's `primal` is the test channel, and its `dual` holds the
-    potentials followed by the slope.
+    potentials followed by the slope and the constraints' multipliers.
     """
     divergence = as_divergence(f)
-    source = Question(prior, loss, divergence).source
+    source = Question(prior, loss, constraints, output_prior).source(divergence.needs_full_support)
     goal = read_goal(False, distortion=distortion, slope=slope, rate=rate)
     if not isinstance(source, Source):
         raise InputError("loss must be a cost matrix: a proper loss has no one finite program.")
-    program = state(source, divergence, goal)
+    (program,) = state(source, divergence, goal)
     if program is None:
         raise InputError(
             f"Every channel that would do has infinite {divergence} information, so there is no "

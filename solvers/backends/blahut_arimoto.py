@@ -19,8 +19,9 @@ class BlahutArimoto(Backend):
 
     def accepts(self, program: Program) -> bool:
         form = program._structured()
-        mutual = isinstance(form, SourceCoding) and form.f == MUTUAL
-        return mutual or isinstance(form, ChannelCoding)
+        if isinstance(form, SourceCoding):
+            return form.f == MUTUAL and len(form.costs) == 1 and form.output is None
+        return isinstance(form, ChannelCoding) and not len(form.budgets)
 
     def worth_trying(self, program: Program) -> bool:
         return program._size() <= 500_000

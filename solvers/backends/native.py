@@ -1,6 +1,6 @@
 """The back end that runs lecam's own interior-point methods."""
 
-from ..forms import ChannelCoding, Decoding, SourceCoding
+from ..forms import ChannelCoding, Decoding, SourceCoding, Transport
 from ..program import Points, Program
 from ..run import Backend, Run
 
@@ -22,6 +22,10 @@ class Native(Backend):
                 from ..native.source_coding import solve_source_coding
 
                 yield from solve_source_coding(source, run)
+            case Transport() as transport:
+                from ..native.transport import solve_transport
+
+                yield from solve_transport(transport, run)
             case ChannelCoding() as channel:
                 from ..native.channel_coding import solve_channel_coding
 

@@ -28,9 +28,13 @@ def invert(diagonal: Array, plus: Array, minus: Array | None, damping: Array) ->
         edges.flat[:: m + 1] = 0.0
         matrix -= edges
         diagonal = edges.sum(axis=1)
-    diagonal = diagonal + damping + matrix.diagonal()
+    return invert_definite(matrix, diagonal + damping + matrix.diagonal())
+
+
+def invert_definite(matrix: Array, diagonal: Array) -> Inverse:
+    """A solver for a semidefinite matrix, whose diagonal is overwritten with this one."""
     for ridge in (1e-15, 1e-12, 1e-8, 1e-3):
-        matrix.flat[:: m + 1] = diagonal * (1 + ridge)
+        matrix.flat[:: len(matrix) + 1] = diagonal * (1 + ridge)
         factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
         if not failed:
             break

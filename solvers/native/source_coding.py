@@ -10,6 +10,7 @@ from ...core.divergences import MUTUAL
 from ..forms import DISTORTION, SourceCoding
 from ..program import Points
 from ..run import Run
+from .fixed_output import solve_fixed_output
 from .source_iterations import State, barrier_method, cold_start, infeasible_method, warm_start
 from .source_newton import RAREST, Dual
 from .sweeps import Sweeps
@@ -18,6 +19,9 @@ _MAX_REJECTIONS = 8  # of points that looked converged
 
 
 def solve_source_coding(form: SourceCoding, run: Run) -> Points:
+    if form.output is not None:
+        yield from solve_fixed_output(form, run)
+        return
     if form.f == MUTUAL and not len(form.goal.limited) and run.start is None:
         yield from _while_sweeps_are_cheaper(form, run)
     dual, start = Dual(form), run.start

@@ -14,13 +14,13 @@ from .source_newton import MOST_GROWTH, Constraints, Dual, Iterate, Newton
 
 State: TypeAlias = tuple[Iterate, Constraints]
 
-_MAX_STEPS = 300
-_DAMPING = 0.1  # Levenberg-Marquardt's, as a multiple of each row's error
+MAX_STEPS = 300
+DAMPING = 0.1  # Levenberg-Marquardt's, as a multiple of each row's error
 _PROGRESS, _PATIENCE = 0.7, 5  # stop after this many steps that shrink no error by this factor
 _UNSETTLED_CHANGE, _SETTLING_STEPS = 0.3, 25  # in the logarithm of a free multiplier
 _TO_BOUNDARY = 0.98
-_ARMIJO, _BACKTRACK, _MAX_BACKTRACKS = 1e-4, 0.4, 40
-_OUTPUT_BAND, _LIMIT_BAND = 1e4, 30.0  # how far multipliers may stray from the central path
+ARMIJO, BACKTRACK, MAX_BACKTRACKS = 1e-4, 0.4, 40
+_OUTPUT_BAND, LIMIT_BAND = 1e4, 30.0  # how far multipliers may stray from the central path
 
 
 def cold_start(dual: Dual) -> State:
@@ -58,7 +58,7 @@ def infeasible_method(dual: Dual, state: State, run: Run) -> Iterator[State]:
 
 
 class _Infeasible(PrimalDual):
-    max_iterations = _MAX_STEPS
+    max_iterations = MAX_STEPS
     least_centring = 1e-3
 
     def __init__(self, dual: Dual, state: State, run: Run) -> None:
@@ -67,7 +67,7 @@ class _Infeasible(PrimalDual):
 
     def factorise(self) -> bool:
         point, at = self.point, self.at
-        self.newton = Newton(self.dual, point, at, _DAMPING)
+        self.newton = Newton(self.dual, point, at, DAMPING)
         row_error = float(self.newton.row_errors.sum())
         infeasibility = float(point.output @ np.abs(at.values + point.slacks))
         self.residual = point.gap + infeasibility + at.tau * row_error * row_error
@@ -109,9 +109,9 @@ class _Infeasible(PrimalDual):
 
 def barrier_method(dual: Dual, state: State, run: Run) -> Iterator[State]:
     """Follow the central path through feasible points, with a line search on the barrier."""
-    (point, at), damping = state, _DAMPING
+    (point, at), damping = state, DAMPING
     mu = point.gap / dual.n_pairs
-    for _ in range(_MAX_STEPS):
+    for _ in range(MAX_STEPS):
         newton = Newton(dual, point, at, damping)
         step, decrement = _ascent(newton, mu)
         if decrement < 3 * mu * dual.n_pairs and mu * dual.n_pairs > 0.05 * run.tol:  # centred
@@ -121,12 +121,12 @@ def barrier_method(dual: Dual, state: State, run: Run) -> Iterator[State]:
         length = 1 / np.maximum(-growth / 0.9, growth / MOST_GROWTH).max(initial=1.0)
         noise = 1e-14 * (np.abs(point.potentials) @ dual.prior + min(at.tau, 1.0))
         before = dual.barrier(point, mu) - noise
-        for backtracks in range(_MAX_BACKTRACKS):
+        for backtracks in range(MAX_BACKTRACKS):
             trial, there = newton.move(step, length, 0.0, guard=backtracks < 3)
             central, at = dual.centre(trial.potentials, trial.multipliers, there, mu)
-            if dual.barrier(central, mu) >= before + _ARMIJO * length * decrement:
+            if dual.barrier(central, mu) >= before + ARMIJO * length * decrement:
                 break
-            length *= _BACKTRACK
+            length *= BACKTRACK
         else:
             return
         damping = min(3 * damping, 10.0) if backtracks else max(0.3 * damping, 1e-6)
@@ -134,7 +134,7 @@ def barrier_method(dual: Dual, state: State, run: Run) -> Iterator[State]:
         output = np.clip(
             primal.output, central.output / _OUTPUT_BAND, central.output * _OUTPUT_BAND
         )
-        band = central.limit_slacks / _LIMIT_BAND, central.limit_slacks * _LIMIT_BAND
+        band = central.limit_slacks / LIMIT_BAND, central.limit_slacks * LIMIT_BAND
         point = central._replace(
             output=output / output.sum(), limit_slacks=np.clip(primal.limit_slacks, *band)
         )

@@ -139,7 +139,9 @@ class Newton:
         self.row_errors = dual.row_errors(point, at)
         ridge = np.maximum(damping * self.row_errors, _LEAST_RIDGE * dual.prior)
         ridge /= at.tau + np.abs(point.potentials)
-        if dual.f == MUTUAL:  # here k = w, so the two rank-|A| terms are one
+        if (
+            dual.f == MUTUAL and dual.form.output is None
+        ):  # here k = w, so the two rank-|A| terms are one
             plus, minus = w * np.sqrt(np.maximum(gradients - hessians, 0.0)), None
         else:
             plus, minus = w * np.sqrt(gradients), k * np.sqrt(hessians / self.totals)
@@ -178,7 +180,7 @@ class Newton:
         """The step towards these products of the two complementary pairs."""
         point, w = self.point, self.at.prices.posteriors
         residuals = self.at.values + point.slacks
-        outputs = (products + point.output * residuals) / point.slacks
+        outputs = point.output + (products + point.output * self.at.values) / point.slacks
         potentials = self.solve(self.dual.prior - w @ outputs)
         free = limit_slacks = point.multipliers
         if len(free):

@@ -15,8 +15,8 @@ LEAST_MASS = 1e-100  # keeps products from being slow subnormals
 
 class Sweeps:
     def __init__(self, form: SourceCoding, slope: float) -> None:
-        self.prior, self.slope = form.prior, slope
-        self.kernel = form.scores(np.zeros(len(form.prior)), np.array([slope]))
+        self.prior, self.slopes = form.prior, np.pad([slope], (0, len(form.costs) - 1))
+        self.kernel = form.scores(np.zeros(len(form.prior)), self.slopes)
         np.exp(np.maximum(self.kernel, LEAST_EXPONENT, out=self.kernel), out=self.kernel)
         self.output = normalise_rows(np.ones(self.kernel.shape[1]))
 
@@ -34,4 +34,4 @@ class Sweeps:
         return self.points()
 
     def points(self) -> tuple[Array, Array]:
-        return self.kernel * self.output, np.append(-np.log(self.kernel @ self.output), self.slope)
+        return self.kernel * self.output, np.append(-np.log(self.kernel @ self.output), self.slopes)

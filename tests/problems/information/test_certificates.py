@@ -11,9 +11,7 @@ from lecam.core.divergences import MUTUAL
 from lecam.core.losses import NAMED
 from lecam.core.settings import Settings
 from lecam.problems import rate_distortion_program
-from lecam.problems.information.answers import Answer
-from lecam.problems.information.continuum import ProperSource
-from lecam.problems.information.curve_tracing import trace
+from lecam.problems.information.sources.proper import ProperSource
 from lecam.solvers import Backend, solve
 from lecam.solvers.program import safe_dual_value
 
@@ -77,7 +75,9 @@ def test_the_worst_input_prior_stopped_early_is_on_the_safe_side(monkeypatch):
 
 
 def test_bounds_that_cross_raise(monkeypatch):
-    monkeypatch.setattr("lecam.problems.information.source.safe_prices", lambda p, _: p.values - 1)
+    monkeypatch.setattr(
+        "lecam.problems.information.sources.finite.safe_prices", lambda p, _: p.values - 1
+    )
     with pytest.raises(lecam.SolverError, match="one of them is false"):
         lecam.rate_distortion(PRIOR, LOSS, 0.4)
 
@@ -112,9 +112,9 @@ def test_a_dual_value_is_never_rounded_upward():
 
 
 def test_a_bound_raised_to_zero_gives_no_tangent():
-    def rough(goal, near):  # true, but its potentials prove only that the rate is above -5 D
-        point = goal.limits[1], 0.0, 5.0, np.eye(2), np.zeros(2), MUTUAL
-        return Answer(0.0, 1.0, False, "rough", *point)
+    class Steep(Noisy):  # its bound on the rate is far below 0
+        def points(self, program, run):
+            yield np.eye(2), np.array([0.0, 0.0, 5.0])
 
-    nodes, _ = trace(rough, np.array([0.5, 0.5]), (0.0, 0.5), 2, Settings())
-    assert nodes[-1].lower == pytest.approx(-2.5)
+    curve = lecam.rate_distortion_curve([1, 1], "zero-one", n_points=3, solver=Steep(0), tol=0.6)
+    assert curve.envelope([0.1])[0] <= np.log(2) - binary_entropy(0.1)

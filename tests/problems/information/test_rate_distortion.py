@@ -194,7 +194,7 @@ def test_the_program_has_the_same_value_in_cvxpy(form, f):
         ({"f": lambda t: (t - 1) ** 2 + 0.5 * np.sin(3 * (t - 1)) ** 2}, "convex"),
         ({"f": lambda t: t * t}, r"f\(1\) = 0"),
         ({"f": "hellinger", "solver": "blahut-arimoto"}, "Use 'native' or 'scs'"),
-        ({"f": "variational", "solver": "native"}, "Use 'highs' or 'scs'"),
+        ({"f": lambda t: abs(t - 1), "solver": "native"}, "Use 'highs' or 'scs'"),
         ({"solver": "highs"}, "cannot take"),
         ({"loss": [[0, np.nan], [1, 0]]}, "NaN"),
         ({"loss": [[np.inf, np.inf], [1, 0]]}, "infinite"),

@@ -5,15 +5,16 @@ cell's corners. Priced as if it were an action, that plane costs at least as muc
 in the cell can gain, so the highest such price over a partition bounds the whole continuum.
 """
 
+from abc import abstractmethod
 from collections.abc import Callable
 
 import numpy as np
 
-from ...core.arrays import EPS, Array
-from ...core.divergences import Divergence
-from ...solvers.pricing import price, safe_prices
-from ...solvers.run import Run
-from ...solvers.search.branch_and_bound import Cells, Partition
+from ....core.arrays import EPS, Array
+from ....core.divergences import Divergence
+from ....solvers.pricing import price, safe_prices
+from ....solvers.run import Run
+from ....solvers.search.branch_and_bound import Cells, Partition
 
 _SMALLEST_CELL = 2.0**-36
 _SMALLEST_BATCH = 64  # smaller ones cost as much
@@ -21,12 +22,29 @@ _TRIALS_PER_LEVEL, _PICKS_PER_LEVEL = 2000, 6
 _OVERSTATEMENT = 1.5  # of the highest price found, beyond the tolerance
 
 
-class ForecastSearch(Partition):
-    """Minimises minus the price. A cell is its corners, and the Bayes risks there.
+class PriceSearch(Partition):
+    """Minimises minus the price of an action."""
 
-    Attributes:
-        gainful: Forecasts whose prices were found to be positive.
-    """
+    least_gain = 0.1
+    """The price of an action that is worth adding, as a share of the tolerance."""
+
+    @abstractmethod
+    def whole(self) -> Cells: ...
+
+    @abstractmethod
+    def widths(self, cells: Cells) -> Array: ...
+
+    @abstractmethod
+    def gainful(self) -> Array:
+        """Actions whose prices were found to be positive."""
+
+    def is_open(self, cells: Cells, floors: Array, run: Run) -> Array:
+        closed = floors >= _OVERSTATEMENT * min(run.upper, 0.0) - run.tol
+        return np.asarray(~closed & (self.widths(cells) >= _SMALLEST_CELL))
+
+
+class ForecastSearch(PriceSearch):
+    """A cell is its corners, and the Bayes risks there."""
 
     def __init__(
         self,
@@ -39,7 +57,7 @@ class ForecastSearch(Partition):
     ) -> None:
         self.prior, self.risk, self.costs = prior, risk, costs
         self.f, self.potentials, self.slope = f, potentials, slope
-        self.gainful = [np.empty((0, len(prior)))]
+        self.found = [np.empty((0, len(prior)))]
 
     def whole(self) -> Cells:
         corners = np.eye(len(self.prior))
@@ -48,9 +66,11 @@ class ForecastSearch(Partition):
     def _scores(self, costs: Array) -> Array:
         return np.subtract(self.potentials[:, None], self.slope * costs.T, order="C")
 
-    def is_open(self, cells: Cells, floors: Array, run: Run) -> Array:
-        closed = floors >= _OVERSTATEMENT * min(run.upper, 0.0) - run.tol
-        return np.asarray(~closed & (np.ptp(cells[0], axis=1).max(axis=1) >= _SMALLEST_CELL))
+    def widths(self, cells: Cells) -> Array:
+        return np.asarray(np.ptp(cells[0], axis=1).max(axis=1))
+
+    def gainful(self) -> Array:
+        return np.concatenate(self.found)
 
     def bound(self, cells: Cells, run: Run) -> Array:
         floors = -self._ceilings(*cells)
@@ -58,10 +78,10 @@ class ForecastSearch(Partition):
         if len(live):
             centres = cells[0][live[:: 1 + len(live) // _TRIALS_PER_LEVEL]].mean(axis=1)
             prices = price(self.f, self._scores(self.costs(centres)), self.prior).values
-            gaining = np.flatnonzero(prices > 0.1 * run.tol)
+            gaining = np.flatnonzero(prices > self.least_gain * run.tol)
             if len(gaining):
                 spread = gaining[:: 1 + len(gaining) // _PICKS_PER_LEVEL]
-                self.gainful.append(centres[np.append(spread, prices.argmax())])
+                self.found.append(centres[np.append(spread, prices.argmax())])
                 run.attain(-float(prices.max()), None)
         return floors
 

@@ -1,0 +1,58 @@
+"""The bound for the best f, which is never below that of a named one."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.divergences import NAMED
+from ...core.settings import Deadline
+from ...solvers.forms import RATE, Goal
+from ...solvers.registry import backends_for, refine
+from .answers import Answer, between, export
+from .programs.forecasts import ForecastTightest
+from .programs.ratios import Ratios
+from .programs.tightest import FiniteTightest, TightestProgram
+from .question import Question
+from .sources.constrained import ConstrainedSource
+from .sources.finite import Source
+
+_GRACE = 1.0  # seconds for the named divergences, however short the time limit
+
+
+def answer_best_f(question: Question, joint: Array) -> Answer:
+    source, settings, ratios = question.source(False), question.settings, Ratios.of(joint)
+    tightest: TightestProgram[Any]
+    if isinstance(source, Source):
+        tightest = FiniteTightest(source, ratios)
+    else:
+        source.check_size()
+        tightest = ForecastTightest(source, ratios)
+    source.allows(np.inf)
+    backends_for(tightest, settings.solver)
+    # They are quick, but there may be no time for them afterwards.
+    named = _best_named(question, joint) if np.isfinite(settings.deadline.end) else None
+    inner = refine(tightest, settings)
+    ordinary, dual = tightest.for_best_f(inner.dual)
+    if isinstance(source, ConstrainedSource) and np.isinf(inner.upper):
+        # The channel may carry too little for the constraints, which this raises for.
+        question.answer(source, ordinary.f, Goal.at_rate(ordinary.goal.limits[RATE]))
+    found = export(ordinary, replace(inner, dual=dual), settings)
+    if found.converged:
+        return found
+    named = named or _best_named(question, joint)
+    if named.lower <= found.lower:
+        return found
+    return between(named, found, settings.tol, settings.rtol, source.units.scale)
+
+
+def _best_named(question: Question, joint: Array) -> Answer:
+    deadline = Deadline(max(question.settings.deadline.remaining, _GRACE))
+    settings = replace(question.settings, solver="auto", deadline=deadline)
+    answers: list[Answer] = []
+    for f in sorted(NAMED.values(), key=lambda f: not f.smooth):
+        if not answers or not deadline.passed:
+            source = question.source(f.needs_full_support)
+            answers.append(question.answer(source, f, Goal.at_rate(f.information(joint)), settings))
+    return max(answers, key=lambda found: found.lower)

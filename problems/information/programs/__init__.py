@@ -1,0 +1,1 @@
+"""The information programs, each with its forms and its certificate."""

@@ -1,0 +1,113 @@
+"""The capacity of a channel, as the radius of the smallest KL ball that holds its rows.
+
+With budgets, each row's distance is lowered by the multipliers times its costs over the budgets.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ....core.arrays import EPS, TINY, Array, normalise_rows
+from ....core.divergences import MUTUAL
+from ....solvers.forms import ChannelCoding, Conic
+from ....solvers.polytope import ALLOWANCE, Polytope
+from ....solvers.program import Points, Program, Solution
+from ..sources.constraints import Constraint, Limit, check_feasible
+
+_FAINT = 1e-3  # below this radius the entropies cancel
+
+
+class CapacityProgram(Program):
+    """The primal point is the output distribution, then the multipliers of the budgets that can
+    bind. The dual point is the input prior. Each budget's matrix is `[1, x]`.
+    """
+
+    _is_conic = True
+
+    def __init__(self, channel: Array, budgets: Sequence[Constraint] = ()) -> None:
+        self.channel, one = channel, np.ones(1)
+        self.budgets = [Limit.of(budget, one, one, None) for budget in budgets]
+        self.binding = np.flatnonzero([budget.level < np.inf for budget in self.budgets])
+        self.limits = [self.budgets[j] for j in self.binding]
+        costs = np.reshape([limit.costs for limit in self.limits], (-1, 1, len(channel)))
+        self.polytope = Polytope(one, costs, np.array([limit.level for limit in self.limits]))
+        if (self.polytope.limits < 0).any():
+            self._check_feasible()
+
+    def __repr__(self) -> str:
+        return "a capacity program"
+
+    def _check_feasible(self) -> None:
+        check_feasible(self.polytope, self.limits, [*range(len(self.limits))], [])
+
+    @cached_property
+    def form(self) -> ChannelCoding:
+        entropies = -(self.channel * np.log(np.maximum(self.channel, TINY))).sum(axis=1)
+        return ChannelCoding(
+            self.channel, entropies, self.polytope.costs[:, 0], self.polytope.limits
+        )
+
+    def _primal_bound(self, primal: Array) -> tuple[float, Array]:
+        form, (output, multipliers) = self.form, np.split(primal, [self.channel.shape[1]])
+        output, multipliers = normalise_rows(np.maximum(output, TINY)), np.maximum(multipliers, 0.0)
+        radii = form.divergences(output)
+        if radii.max() < _FAINT:  # a small rate must not be understated
+            radii = np.maximum(MUTUAL.between(self.channel, output), 0.0)
+        else:
+            radii += 4 * EPS * (radii + 2 * form.entropies)
+        charged = multipliers @ form.costs * (1 - 4 * EPS)
+        refund = multipliers @ form.budgets * (1 + 2 * ALLOWANCE)
+        return float((radii - charged).max() + refund), np.append(output, multipliers)
+
+    def _dual_bound(self, dual: Array) -> tuple[float, Array]:
+        proposed = normalise_rows(np.maximum(dual, 0.0))
+        prior = self.polytope.repair(proposed[None])
+        if prior is None:
+            self._check_feasible()
+            return -np.inf, proposed
+        return MUTUAL.information(prior.T * self.channel), prior[0]
+
+    def _trivial(self) -> Points:
+        yield (
+            np.append(self.channel.mean(axis=0), np.zeros(len(self.limits))),
+            np.ones(len(self.channel)),
+        )
+
+    def _guesses(self) -> Points:
+        return iter(()) if self.limits else self._trivial()
+
+    def _export(self, solution: Solution) -> Solution:
+        output, found = np.split(solution.primal, [self.channel.shape[1]])
+        multipliers = np.zeros(len(self.budgets))
+        multipliers[self.binding] = found / [limit.units.scale for limit in self.limits]
+        return replace(
+            solution, primal=np.append(output, multipliers), lower=max(solution.lower, 0.0)
+        )
+
+    def _size(self) -> int:
+        return 10 * self.channel.size
+
+    def _structured(self) -> ChannelCoding:
+        return self.form
+
+    def _conic(self) -> Conic:
+        import cvxpy as cp
+
+        form, used = self.form, self.channel.sum(axis=0) > 0
+        prior = cp.Variable(len(self.channel), nonneg=True, name="input_prior")
+        output = cp.Variable(int(used.sum()), name="output_prior")
+        mixing = output == prior @ self.channel[:, used]
+        budgets = {limit.name: limit.costs[0] @ prior <= limit.level for limit in self.limits}
+
+        def read() -> tuple[Array, Array]:
+            # The multipliers give log r, which is far more accurate than r where r is small.
+            centre = np.zeros(len(used))
+            centre[used] = np.exp(mixing.dual_value.min() - mixing.dual_value)
+            return np.append(centre, [float(b.dual_value) for b in budgets.values()]), prior.value
+
+        objective = cp.Maximize(cp.sum(cp.entr(output)) - form.entropies @ prior)
+        return Conic.named(
+            objective, {"output": mixing, "total": cp.sum(prior) == 1} | budgets, read
+        )

@@ -1,0 +1,188 @@
+"""The supremum, over all f, of the rate-distortion bound through one channel.
+
+Every convex g is a mixture of hinges. So a test channel has no more information than the feature
+channel, for every f, exactly if that holds for a hinge at each of the feature channel's own
+likelihood ratios. Equally, its ratios are averages of those, which makes the least distortion a
+transport problem. The multipliers of the ratios' masses are the values of the best g.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Generic
+
+import numpy as np
+
+from ....core.arrays import TINY, Array
+from ....core.divergences import MUTUAL, PiecewiseLinear
+from ....solvers.forms import Goal, LinearProgram, Transport, TransportDual
+from ....solvers.program import Master, Points, Program, Solution
+from ....solvers.shares import Shares
+from ..sources.finite import Source
+from .rate import STEEP, GoalProgram, S
+from .ratios import BLUR, Ratios
+
+_MIXING_SHARES = (0.0, *np.logspace(-14, 0, 29))
+_MARGIN = 2e-10  # by which the transport problem's ratios are shrunk, so that its errors do no harm
+_FIRST_CORNERS, _CHEAP_SHARES = 24, 200_000
+_MAX_SHARES = 40_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TightestProgram(Program, Generic[S]):
+    """The primal point is the test channel. The dual point is the potentials, the slopes, the
+    corners of a g and their weights, all scaled so that the slope of the loss is 1.
+    """
+
+    source: S
+    ratios: Ratios
+
+    def __repr__(self) -> str:
+        return "the linear program for f='best'"
+
+    @cached_property
+    def budgets(self) -> Array:
+        return self.ratios.tails(self.ratios.values) * (1 + BLUR)
+
+    def excesses(self, channel: Array) -> Array:
+        """For each corner, the share of the channel's hinge information that is over budget."""
+        tails = Ratios.of(self.source.prior[:, None] * channel).tails(self.ratios.values, BLUR)
+        return np.asarray(
+            (np.maximum(tails - self.budgets, 0.0) / np.maximum(tails, TINY)).max(axis=0)
+        )
+
+    def for_best_f(self, dual: Array) -> tuple[GoalProgram[S], Array]:
+        """The ordinary program for the f that a dual point names, and its dual point there."""
+        point, hinges = np.split(dual, [len(self.source.prior) + len(self.source.all_units)])
+        corners, weights = np.abs(hinges.reshape(2, -1))
+        total = max(float(weights.sum()), 1 / STEEP)
+        f = PiecewiseLinear(corners[weights > 0], weights[weights > 0] / total, "best")
+        rate, error = self.ratios.information(f)
+        return GoalProgram(
+            self.source, f, self.source.standardise(Goal.at_rate(rate)), error
+        ), point / total
+
+    def _dual_bound(self, dual: Array) -> tuple[float, Array]:
+        program, point = self.for_best_f(dual)
+        value, point = program._dual_bound(point)
+        total = max(float(np.abs(dual[len(point) :].reshape(2, -1)[1]).sum()), 1 / STEEP)
+        return value, np.append(point * total, dual[len(point) :])
+
+    def _primal_bound(self, primal: Array) -> tuple[float, Array]:
+        source = self.source
+        channel = source.as_channel(primal)
+        # Mixing with its own output distribution draws every ratio of a channel towards 1.
+        least_share = self.excesses(channel).max() * _MARGIN
+        for share in (s for s in _MIXING_SHARES if s >= least_share or not s):
+            blend = source.as_channel((1 - share) * channel + share * (source.prior @ channel))
+            mixed = source.meet(blend, np.inf)
+            if mixed is not None and not self.excesses(mixed).any():
+                return source.distortion(mixed), mixed
+        return np.inf, channel
+
+    def _trivial(self) -> Points:
+        slopes = np.eye(len(self.source.all_units))[0]
+        yield self.source.blind_channel(), np.append(np.zeros(len(self.source.prior)), slopes)
+        yield self.source.best_channel(), None
+
+    @property
+    def _origin(self) -> float:
+        return -self.source.units.to_standard(0.0)
+
+
+class FiniteTightest(TightestProgram[Source]):
+    """The program for a cost matrix."""
+
+    def _size(self) -> int:
+        return 100 * self.source.loss.size
+
+    def _master(self) -> Master:
+        return _Corners(self)
+
+    def _export(self, solution: Solution) -> Solution:
+        """With the slope of the user's loss made 1."""
+        source, scale = self.source, self.source.units.scale
+        point, hinges = np.split(solution.dual, [len(source.prior) + len(source.all_units)])
+        hinges = hinges.reshape(2, -1) * [[1.0], [scale]]
+        dual = np.append(scale * source.export_dual(point), hinges)
+        return replace(solution, primal=source.export_channel(solution.primal), dual=dual)
+
+
+class _Corners(Master):
+    """Start from some corners, and add the most violated one between each pair of them."""
+
+    accuracy = 0.5
+
+    def __init__(self, whole: FiniteTightest) -> None:
+        self.whole, (values, masses) = whole, whole.ratios
+        # Ratios that are closer than the margin count as one.
+        distinct = np.unique(np.floor(np.log1p(values) * 8 / _MARGIN), return_index=True)[1]
+        count = max(_FIRST_CORNERS, min(_CHEAP_SHARES // whole.source.loss.size, 256))
+        if len(distinct) > count:
+            # Spreading a mass costs it the square of the gap, so the gaps follow a cube root.
+            density = np.cumsum(np.cbrt(masses[1:] * np.diff(np.sqrt(values)) ** 2))
+            distinct = 1 + np.searchsorted(density, np.linspace(0, density[-1], count)[:-1])
+        ends = [0, int(np.searchsorted(values, 1.0)), len(values) - 1]
+        self.active = np.union1d(distinct, ends)
+
+    def restricted(self) -> Program:
+        return _OnCorners(self.whole.source, self.whole.ratios.spread(self.active))
+
+    def lift(self, restricted: Program, solution: Solution, tol: float) -> tuple[Array, Array]:
+        self.channel = solution.primal
+        return solution.primal, solution.dual
+
+    def extend(self) -> bool:
+        excesses, count = self.whole.excesses(self.channel), len(self.active)
+        stretches = np.split(np.arange(len(excesses)), self.active[1:])
+        worst = np.array([stretch[excesses[stretch].argmax()] for stretch in stretches])
+        self.active = np.union1d(self.active, worst[excesses[worst] > _MARGIN])
+        return count < len(self.active) <= _MAX_SHARES / self.channel.size
+
+
+class _OnCorners(TightestProgram[Source]):
+    """The transport problem for a distribution of few ratios."""
+
+    is_linear = True
+
+    @cached_property
+    def form(self) -> Transport:
+        coding = self.source.form(MUTUAL, self.source.standardise(Goal.at_rate(np.inf)))
+        return Transport(coding, *self.ratios.shrunk(_MARGIN), self._dual_point)
+
+    def _dual_point(self, dual: TransportDual) -> Array:
+        """The largest convex g under the heights, with walls just outside the channel's ratios."""
+        form, (least, most) = self.form, self.ratios.values[[0, -1]]
+        corners, slopes = _convex_minorant(form.ratios, dual.heights)
+        arguments = form.coding.scores(dual.potentials, dual.multipliers[1:]) + dual.shifts
+        arguments = arguments[np.isfinite(arguments)]
+        low = min(2 * arguments.min() - slopes[0], slopes[0]) if least else slopes[0]
+        high = max(2 * arguments.max() - slopes[-1], slopes[-1])
+        weights = np.diff([low, *slopes, high])
+        walled = np.array([least * (1 - BLUR), *corners, most * (1 + BLUR)])
+        return np.concatenate([dual.potentials, dual.multipliers[1:], walled, weights])
+
+    def _structured(self) -> Transport | None:
+        return self.form.if_tractable()
+
+    def _size(self) -> int:
+        return 4 * self.source.loss.size * len(self.form.ratios)
+
+    def to_linear(self) -> LinearProgram:
+        return Shares(self.form.coding, list(self.form.ratios), self.form.masses).to_linear()
+
+    def from_linear(self, values: Array, multipliers: Array) -> tuple[Array, Array]:
+        shares = Shares(self.form.coding, list(self.form.ratios), self.form.masses)
+        channel, dual, _ = shares.from_linear(values, multipliers)
+        return channel, self._dual_point(dual)
+
+
+def _convex_minorant(points: Array, heights: Array) -> tuple[list[float], list[float]]:
+    """The inner corners of the lower convex hull, and the slopes of its pieces."""
+    hull, slopes = [(float(points[0]), float(heights[0]))], list[float]()
+    for point, height in zip(points[1:].tolist(), heights[1:].tolist(), strict=True):
+        while slopes and (height - hull[-1][1]) / (point - hull[-1][0]) <= slopes[-1]:
+            hull.pop()
+            slopes.pop()
+        slopes.append((height - hull[-1][1]) / (point - hull[-1][0]))
+        hull.append((point, height))
+    return [point for point, _ in hull[1:-1]], slopes or [0.0]

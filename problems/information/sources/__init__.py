@@ -1,0 +1,1 @@
+"""Priors and losses in standard form: cost matrices, constraints and continua of actions."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arrays import Array, expect, merge_rows
 from ...core.divergences import MUTUAL
-from ...core.inputs import Labelled, as_encoder, as_joint, as_map
+from ...core.inputs import Labelled, as_joint, as_map
 from ...core.limits import MAX_FORECAST_LABELS, check_size
 from ...core.losses import CostMatrix, LogLoss, Loss, as_loss, gap_between
 from ...core.results import Result
@@ -103,11 +103,12 @@ def assess_features(
         apart = reconstruction.as_metric(metric, len(input_prior), channel.rows, "rows of joint")
         regrets = reconstruction.reconstruction_regret(table, loss)
         constant = _least_constant(regrets, apart.values, input_prior > 0)
-        dense = as_encoder(encoder, len(input_prior), table.rows)
-        distance = reconstruction.best_decoder(input_prior, dense, apart.values).error
+        distance = reconstruction.best_decoder(input_prior, channel, apart.values).error
         metric_ceiling = _ceiling(raw_risk, distance, constant)
     certified = map_deficiency(table, channel, settings.share(0.5))
-    inputs, outputs, error, half_bits = _describe(input_prior, channel)
+    inputs, outputs = _equally_informative(input_prior, channel.values)
+    error = reconstruction.best_decoder(input_prior, channel, None).error
+    half_bits = reconstruction.hellman_raviv_bound(input_prior, channel.values)
     if _has_curve(bound, f, int(np.count_nonzero(prior))):
         labelled, seconds = Labelled(prior, table.columns), settings.deadline.remaining
         found = distortion_bound(labelled, loss, outputs, inputs, f=f, tol=tol, time_limit=seconds)
@@ -126,23 +127,14 @@ def assess_features(
     return Assessment(*risks, *ceilings, *evidence, certified, unit, converged)
 
 
-def _describe(input_prior: Array, encoder: Labelled) -> tuple[Array, Array, float, float]:
-    """A prior and a channel with the map's f-informations, its least error in rebuilding x, and
-    half of H(X|Z) in bits.
-
-    A hard map has the informations of Z with itself, so nothing is built for each x and z.
-    """
-    if encoder.values.ndim == 2:
-        error = reconstruction.best_decoder(input_prior, encoder, None).error
-        half_bits = reconstruction.hellman_raviv_bound(input_prior, encoder.values)
-        return input_prior, encoder.values, error, half_bits
-    weights = input_prior[input_prior > 0]
-    groups = np.unique(encoder.values[input_prior > 0], return_inverse=True)[1]
-    masses, order = merge_rows(weights[:, None], groups)[:, 0], np.lexsort((weights, groups))
+def _equally_informative(input_prior: Array, encoder: Array) -> tuple[Array, Array]:
+    """A prior and a channel with the map's f-informations: for hard groups, Z and itself."""
+    if encoder.ndim == 2:
+        return input_prior, encoder
+    masses = merge_rows(input_prior[:, None], encoder)[:, 0]
+    masses = masses[masses > 0]
     check_size("The table of features by features", len(masses), len(masses))
-    outweighed = order[:-1][np.diff(groups[order]) == 0]
-    entropy = float(weights @ (np.log(masses[groups]) - np.log(weights)))
-    return masses, np.eye(len(masses)), float(weights[outweighed].sum()), entropy / math.log(4)
+    return masses, np.eye(len(masses))
 
 
 def _has_curve(loss: Loss, f: Any, n_labels: int) -> bool:

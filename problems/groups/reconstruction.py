@@ -12,28 +12,30 @@ import numpy as np
 from ...core.arrays import (
     Array,
     Labels,
+    count_features,
     expect,
     expected_costs,
+    groups_from_cuts,
+    merge_rows,
     normalise_rows,
     number_by_first_row,
-    one_hot,
 )
 from ...core.errors import InputError, warn
 from ...core.inputs import (
     Labelled,
     align,
     as_channel,
-    as_encoder,
     as_joint,
+    as_map,
     as_prior,
     as_weights,
     bad_entry,
 )
 from ...core.limits import check_size
-from ...core.losses import LogLoss, as_loss, finite_risks
-from ...core.results import Result
+from ...core.losses import TINIEST, LogLoss, as_loss, finite_risks
+from ...core.results import Result, deferred
 from ...core.settings import DEFAULT_TOL, Settings, as_count
-from .actions import best_actions
+from .actions import best_action_runs, best_actions
 
 _INPUTS = "entries of input_prior"
 
@@ -50,6 +52,7 @@ class Reconstruction(Result):
         representatives: The x to which each feature decodes, by position.
         x_labels: The names of the values of x, if any.
         z_labels: The names of the features, if any.
+        groups: Each x's feature, if the map was learnt or given as groups. Otherwise None.
     """
 
     error: float
@@ -58,6 +61,7 @@ class Reconstruction(Result):
     representatives: Array
     x_labels: Labels
     z_labels: Labels
+    groups: Array | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,7 +102,7 @@ def reconstruction(input_prior: Any, encoder: Any, metric: Any = None) -> Recons
     0.25
     """
     prior, distances = _read(input_prior, metric)
-    channel = as_encoder(encoder, len(prior.values), prior.rows, _INPUTS)
+    channel = as_map(encoder, len(prior.values), prior.rows, _INPUTS)
     return best_decoder(prior.values, channel, distances)
 
 
@@ -107,6 +111,7 @@ def learn_reconstruction(
     n_features: int,
     metric: Any = None,
     *,
+    ordered: bool = False,
     time_limit: float | None = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
@@ -121,6 +126,8 @@ def learn_reconstruction(
         input_prior: P(x), as probabilities or counts.
         n_features: The most features to use.
         metric: As in `reconstruction`.
+        ordered: Whether features must be runs of adjacent values, as in a scalar quantiser. The
+            best runs are found exactly.
         time_limit: Seconds after which the best map so far is returned, with a warning.
 
     >>> x = np.array([0, 1, 2, 10, 11, 12])
@@ -129,7 +136,7 @@ def learn_reconstruction(
     """
     settings = Settings.read("auto", DEFAULT_TOL, time_limit, random_state, n_jobs, progress)
     prior, distances = _read(input_prior, metric)
-    channel = _learn(prior, as_count(n_features, "n_features"), distances, settings)
+    channel = _learn(prior, as_count(n_features, "n_features"), distances, settings, ordered)
     return best_decoder(prior.values, channel, distances)
 
 
@@ -162,6 +169,7 @@ def learn_chain(
     if not steps:
         raise InputError(f"layers must list sizes or encoders, such as [16, 4]; got {layers!r}.")
     found: list[Reconstruction] = []
+    maps: list[Array] = []
     below, apart, origins = prior, distances, np.arange(len(prior.values))
     for depth, step in enumerate(steps):
         name = f"layers[{depth}]"
@@ -169,16 +177,16 @@ def learn_chain(
             channel = _learn(below, as_count(step, name), apart, settings)
         else:
             inputs = f"features of layers[{depth - 1}]" if depth else _INPUTS
-            channel = as_encoder(step, len(below.values), below.rows, inputs, name)
-        check_size("The chain's encoder", len(prior.values), channel.values.shape[1])
+            channel = as_map(step, len(below.values), below.rows, inputs, name)
+        maps.append(channel.values)
         found.append(best_decoder(below.values, channel, apart))
         origins = origins[found[-1].representatives]
-        below = Labelled(below.values @ channel.values, channel.columns)
+        below = Labelled(merge_rows(below.values[:, None], channel.values)[:, 0], channel.columns)
         if distances is not None:
             check_size("The metric on features", len(origins), len(origins))
             apart = distances[np.ix_(origins, origins)]
-    encoder = reduce(np.matmul, (layer.encoder for layer in found))
-    error = _error(prior.values[:, None] * encoder, origins, distances)
+    encoder = reduce(_compose, maps)
+    error = _error(prior.values, encoder, origins, distances)
     union_bound = math.fsum(layer.error for layer in found)
     if error > union_bound * (1 + 1e-9):
         raise InputError(
@@ -187,8 +195,8 @@ def learn_chain(
             "distances, pass their square roots."
         )
     least_error = min(best_decoder(prior.values, Labelled(encoder), distances).error, error)
-    decoder = one_hot(origins, len(prior.values))
-    return Chain(least_error, error, max(union_bound, error), encoder, decoder, tuple(found))
+    channels = _as_channel(encoder, len(origins)), _as_channel(origins, len(prior.values))
+    return Chain(least_error, error, max(union_bound, error), *channels, tuple(found))
 
 
 def hellman_raviv_bound(input_prior: Any, encoder: Any, decoder: Any = None) -> float:
@@ -206,13 +214,22 @@ def hellman_raviv_bound(input_prior: Any, encoder: Any, decoder: Any = None) -> 
     0.5
     """
     prior = as_prior(input_prior, "input_prior")
-    channel = as_encoder(encoder, len(prior.values), prior.rows, _INPUTS)
-    joint = channel.values.T * prior.values
+    channel = as_map(encoder, len(prior.values), prior.rows, _INPUTS)
+    weights, masses = prior.values, merge_rows(prior.values[:, None], channel.values)[:, 0]
+    if channel.values.ndim == 1:
+        x, z, joint = np.arange(len(weights)), channel.values, weights
+    else:
+        (x, z), joint = (
+            np.indices(channel.values.shape, sparse=True),
+            weights[:, None] * channel.values,
+        )
     if decoder is None:
-        return float(LogLoss().risk(joint).sum()) / math.log(4)
-    back = align(as_channel(decoder, "decoder"), "decoder", len(joint), channel.columns, "features")
-    forecasts = _align_columns(back, "decoder", len(prior.values), channel.rows, _INPUTS)
-    return float(expect(joint, LogLoss().costs(forecasts)).sum()) / math.log(4)
+        forecasts = joint / np.maximum(masses, TINIEST)[z]
+    else:
+        back = as_channel(decoder, "decoder")
+        back = align(back, "decoder", len(masses), channel.columns, "features")
+        forecasts = _align_columns(back, "decoder", len(weights), channel.rows, _INPUTS)[z, x]
+    return max(float(expect(joint, LogLoss().costs(forecasts)).sum()), 0.0) / math.log(4)
 
 
 def reconstruction_regret(joint: Any, loss: Any) -> Array:
@@ -241,11 +258,20 @@ def reconstruction_regret(joint: Any, loss: Any) -> Array:
 
 
 def best_decoder(prior: Array, encoder: Labelled, distances: Array | None) -> Reconstruction:
-    """The Bayes decoder of checked arrays."""
-    joint = prior[:, None] * encoder.values
-    chosen = joint.argmax(axis=0) if distances is None else (joint.T @ distances).argmin(axis=1)
-    decoder, error = one_hot(chosen, len(prior)), _error(joint, chosen, distances)
-    return Reconstruction(error, encoder.values, decoder, chosen, encoder.rows, encoder.columns)
+    """The Bayes decoder of a checked map, which is a channel or one group for each x."""
+    values, k = encoder.values, count_features(encoder.values)
+    if values.ndim == 2:
+        joint = prior[:, None] * values
+        chosen = joint.argmax(axis=0) if distances is None else (joint.T @ distances).argmin(axis=1)
+    elif distances is None:
+        likeliest, chosen = np.argsort(-prior, kind="stable"), np.zeros(k, dtype=int)
+        used, firsts = np.unique(values[likeliest], return_index=True)
+        chosen[used] = likeliest[firsts]
+    else:
+        chosen = merge_rows(prior[:, None] * distances, values).argmin(axis=1)
+    channels = _as_channel(values, k), _as_channel(chosen, len(prior))
+    error, groups = _error(prior, values, chosen, distances), values if values.ndim == 1 else None
+    return Reconstruction(error, *channels, chosen, encoder.rows, encoder.columns, groups)
 
 
 def as_metric(metric: Any, size: int, labels: Labels, other: str) -> Labelled:
@@ -275,29 +301,54 @@ def _read(input_prior: Any, metric: Any) -> tuple[Labelled, Array | None]:
     return prior._replace(rows=distances.rows), distances.values
 
 
-def _error(joint: Array, chosen: Array, distances: Array | None) -> float:
+def _as_channel(encoder: Array, k: int) -> Array:
+    """A map for a field of a result. Groups become a matrix only if that field is read."""
+    n = len(encoder)
+    return encoder if encoder.ndim == 2 else deferred((n, k), np.arange(n), encoder, 1.0)
+
+
+def _compose(first: Array, second: Array) -> Array:
+    """One map after another. The result is groups if both are."""
+    if second.ndim == 2:
+        check_size("The chain's encoder", len(first), second.shape[1])
+    return np.asarray(second[first] if first.ndim == 1 else merge_rows(first.T, second).T)
+
+
+def _error(prior: Array, encoder: Array, chosen: Array, distances: Array | None) -> float:
     """The mean distance from x to `chosen[z]`, as a sum with no cancellation."""
-    apart = np.arange(len(joint))[:, None] != chosen if distances is None else distances[:, chosen]
-    return float((joint * apart).sum())
+    x = np.arange(len(prior))[:, None]
+    rebuilt, chances = (chosen[encoder, None], 1.0) if encoder.ndim == 1 else (chosen, encoder)
+    apart = x != rebuilt if distances is None else distances[x, rebuilt]
+    return float((prior[:, None] * chances * apart).sum())
 
 
-def _learn(prior: Labelled, n: int, distances: Array | None, settings: Settings) -> Labelled:
-    size, k = len(prior.values), min(n, len(prior.values))
-    check_size("The encoder", size, k)
+def _learn(
+    prior: Labelled, k: int, distances: Array | None, settings: Settings, ordered: bool = False
+) -> Labelled:
+    size, k = len(prior.values), min(k, len(prior.values))
     if distances is None:
+        likeliest = np.argsort(-prior.values, kind="stable")[:k]
         # The rest join the likeliest value, so that a later layer still sees the right ranking.
         groups = np.zeros(size, dtype=int)
-        groups[np.argsort(-prior.values, kind="stable")[:k]] = np.arange(k)
+        groups[likeliest] = np.arange(k)
+        groups = groups_from_cuts(np.sort(likeliest)[1:], size) if ordered else groups
+        return Labelled(number_by_first_row(groups), prior.rows)
+    regrets = np.multiply(distances.T, prior.values, order="C")
+    if ordered:
+        groups = groups_from_cuts(best_action_runs(regrets, k, settings.deadline), size)
     else:
-        regrets = np.multiply(distances.T, prior.values, order="C")
         groups = best_actions(regrets, k, settings)
-        if settings.deadline.cut_short:
-            warn("The search reached time_limit. The error is exact, but a better map may exist.")
-        # Values of probability 0 have no regret anywhere; they go to the nearest representative.
-        unseen = prior.values == 0
-        if unseen.any():
-            used = np.unique(groups[~unseen])
-            centres = (regrets @ (groups[:, None] == used)).argmin(axis=0)
-            groups[unseen] = used[distances[np.ix_(unseen, centres)].argmin(axis=1)]
-    groups = number_by_first_row(groups)
-    return Labelled(one_hot(groups, int(groups.max()) + 1), prior.rows)
+    if settings.deadline.cut_short:
+        warn("The search reached time_limit. The error is exact, but a better map may exist.")
+    # Values of probability 0 have no regret anywhere; they go to the nearest representative.
+    seen = prior.values > 0
+    if not seen.all():
+        used = np.unique(groups[seen])
+        centres = merge_rows(regrets.T, groups)[used].argmin(axis=1)
+        nearest = used[distances[np.ix_(~seen, centres)].argmin(axis=1)]
+        if ordered:  # but only between the runs of the seen values on either side
+            low = np.maximum.accumulate(np.where(seen, groups, used[0]))
+            high = np.minimum.accumulate(np.where(seen, groups, used[-1])[::-1])[::-1]
+            nearest = np.maximum.accumulate(nearest.clip(low[~seen], high[~seen]))
+        groups[~seen] = nearest
+    return Labelled(number_by_first_row(groups), prior.rows)

@@ -100,10 +100,59 @@ def test_learnt_maps_match_brute_force(seed, kind, monkeypatch):
     assert result.error == pytest.approx(best)
 
 
-def test_unseen_values_join_their_nearest_representative():
+@pytest.mark.parametrize("ordered", [False, True])
+def test_unseen_values_join_their_nearest_representative(ordered):
     x = np.array([0, 1, 9, 10])
-    result = learn_reconstruction([1, 0, 0, 1], 2, abs(x[:, None] - x))
-    assert result.encoder.argmax(axis=1).tolist() == [0, 0, 1, 1]
+    result = learn_reconstruction([1, 0, 0, 1], 2, abs(x[:, None] - x), ordered=ordered)
+    assert result.encoder.argmax(axis=1).tolist() == result.groups.tolist() == [0, 0, 1, 1]
+
+
+@SEEDS
+@pytest.mark.parametrize("discrete", [True, False])
+def test_ordered_maps_match_every_choice_of_cuts(seed, discrete):
+    rng, prior, _, metric = problem(seed, n=9)
+    prior[rng.integers(9, size=seed)] = 0
+    prior, metric = prior / prior.sum(), None if discrete else metric
+    runs = (np.searchsorted(c, range(9), "right") for c in itertools.combinations(range(1, 9), 2))
+    result = learn_reconstruction(prior, 3, metric, ordered=True)
+    assert (np.diff(result.groups) >= 0).all()
+    assert result.error == pytest.approx(min(reconstruction(prior, g, metric).error for g in runs))
+
+
+@pytest.mark.parametrize(("k", "error"), [(2, 1 - 2 / np.pi), (8, 0.03455), (32, 0.002505)])
+def test_lloyd_max_quantisers_of_a_normal(k, error):
+    x = np.linspace(-5.5, 5.5, 801)
+    prior = np.exp(-(x**2) / 2) / np.exp(-(x**2) / 2).sum()
+    result = learn_reconstruction(prior, k, (x[:, None] - x) ** 2, ordered=True)
+    assert result.error == pytest.approx(error, rel=4e-3)
+
+
+def test_an_outlier_does_not_blur_the_other_runs():
+    x = np.array([-1e12, 0, 1, 5, 6, 7, 1e12])
+    result = learn_reconstruction([1] * 7, 4, (x[:, None] - x) ** 2, ordered=True)
+    assert result.groups.tolist() == [0, 1, 1, 2, 2, 2, 3]
+
+
+@SEEDS
+@pytest.mark.parametrize("discrete", [True, False])
+def test_groups_give_what_their_channels_give(seed, discrete):
+    rng, prior, soft, metric = problem(seed, n=8, k=4)
+    metric, groups, pairs = None if discrete else metric, rng.permutation(8) % 4, np.arange(4) // 2
+    for layers in ([groups, pairs], [soft, pairs], [groups, soft[:4]]):
+        dense = [np.eye(step.max() + 1)[step] if step.ndim == 1 else step for step in layers]
+        one, other = learn_chain(prior, layers, metric), learn_chain(prior, dense, metric)
+        assert (one.least_error, one.error) == pytest.approx((other.least_error, other.error))
+        assert one.encoder == pytest.approx(other.encoder)
+    for decoder in (None, rng.dirichlet([1] * 8, 4)):
+        bound = hellman_raviv_bound(prior, np.eye(4)[groups], decoder)
+        assert hellman_raviv_bound(prior, groups, decoder) == pytest.approx(bound)
+
+
+def test_many_hard_groups_need_no_matrix():
+    prior, groups = np.ones(200_000), np.arange(200_000) // 200
+    assert reconstruction(prior, groups).error == pytest.approx(199 / 200)
+    assert hellman_raviv_bound(prior, groups) == pytest.approx(np.log2(200) / 2)
+    assert learn_chain(prior, [2000, 1000]).error == pytest.approx(199 / 200)
 
 
 @SEEDS

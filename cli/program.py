@@ -1,7 +1,9 @@
 """The entry point: it builds the parser from the commands, and turns errors into exit codes."""
 
 import argparse
+import atexit
 import functools
+import gc
 import importlib
 import io
 import os
@@ -48,8 +50,16 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _spare_the_collector() -> None:
+    """Libraries make many objects that last, and scanning them is a fifth of a short command."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command. Returns 0, or 1 if a solver failed, 2 for bad input, 130 after Ctrl-C."""
+    """Run a command. Returns 0, or 1 if it failed, 2 for bad input, 130 after Ctrl-C."""
+    if argv is None:  # the process is the command's own
+        _spare_the_collector()
     args = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # names may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -64,6 +74,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, SolverError) as error:
         print(f"lecam: error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
+    except MemoryError:
+        print("lecam: error: there is not enough memory. Try a smaller input.", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("lecam: interrupted", file=sys.stderr)
         return 130

@@ -1,7 +1,8 @@
 """Checks at the public boundary: users' tables, channels, priors and maps become clean arrays."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +44,25 @@ def labels_of(data: Any) -> tuple[Labels, Labels]:
     )
 
 
+def refuse_masked(data: Any, name: str) -> None:
+    """Catch a masked array, or a list of them, whose mask `np.asarray` would drop."""
+    parts = data if isinstance(data, list | tuple) else [data]
+    if "numpy.ma" in sys.modules and any(map(np.ma.is_masked, parts)):
+        raise InputError(f"{name} has masked entries. Fill them in, or drop their rows.")
+
+
+@contextmanager
+def within_range(what: str) -> Iterator[None]:
+    """Refuse an input if the block's arithmetic on it overflows. An infinite input does not."""
+    try:
+        with np.errstate(over="raise"):
+            yield
+    except (FloatingPointError, OverflowError):
+        raise InputError(
+            f"{what} overflows: floats end at 1.8e308. Divide the entries by a constant."
+        ) from None
+
+
 def as_array(data: Any, name: str, ndim: int) -> Labelled:
     """Read a non-empty vector or matrix of real numbers. Its entries are not checked."""
     rows, columns = labels_of(data)
@@ -54,8 +74,7 @@ def as_array(data: Any, name: str, ndim: int) -> Labelled:
         check_size(name, *data.shape)
     if is_sparse(data):
         data = data.toarray()
-    if np.ma.is_masked(data):
-        raise InputError(f"{name} has masked entries. Fill them in, or drop their rows.")
+    refuse_masked(data, name)
     try:
         raw = np.asarray(data)
     except ValueError:
@@ -71,8 +90,11 @@ def as_array(data: Any, name: str, ndim: int) -> Labelled:
     if raw.dtype.kind in "cmM":
         raise InputError(f"{name} must hold real numbers; got {raw.dtype}.")
     try:
-        return Labelled(np.asarray(raw, dtype=float, order="C"), rows, columns)
-    except (TypeError, ValueError, OverflowError):
+        with within_range(f"An entry of {name}"):
+            return Labelled(np.asarray(raw, dtype=float, order="C"), rows, columns)
+    except InputError:
+        raise
+    except (TypeError, ValueError):
         bad = ~np.vectorize(_is_number, otypes=[bool])(raw)
         raise bad_entry(
             Labelled(raw, rows, columns), bad, name, "not a number", "Keep names in the index."
@@ -153,9 +175,11 @@ def as_prior(prior: Any, name: str = "prior") -> Labelled:
     if table.values.max() == 0:
         raise InputError(f"{name} is all zeros. Give probabilities that sum to 1.")
     counts = (table.values == np.round(table.values)).all()
-    if not counts and abs(table.values.sum() - 1) > ROUNDING:
+    with np.errstate(over="ignore"):
+        total = table.values.sum()
+    if not counts and abs(total - 1) > ROUNDING:
         raise InputError(
-            f"{name} must sum to 1, or hold whole counts, but sums to {table.values.sum():.6g}. "
+            f"{name} must sum to 1, or hold whole counts, but sums to {total:.6g}. "
             "Divide it by its sum."
         )
     values = table.values / table.values.max()
@@ -219,6 +243,7 @@ def as_map(
     rows, _ = labels_of(encoder)
     entries: Any = encoder.values if isinstance(encoder, Labelled) else encoder
     entries = list(entries.values()) if isinstance(entries, Mapping) else entries
+    refuse_masked(entries, name)
     if not hasattr(entries, "shape"):
         entries = np.array(entries, dtype=object)
     if len(entries.shape) != 1 or not entries.shape[0] or np.ndim(np.asarray(entries)[0]):

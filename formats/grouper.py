@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..core.arrays import Array
 from ..core.errors import InputError
+from ..core.inputs import refuse_masked
 from ..core.labels import number_crossings
 from ..core.pickles import public, stored
 from ..core.results import Result
@@ -107,6 +108,7 @@ def columns_of(X: Any) -> list[pd.Series]:
         return [X.iloc[:, j] for j in range(X.shape[1])]
     if hasattr(X, "get_columns"):
         return list(map(_from_polars, X.get_columns()))
+    refuse_masked(X, "X")
     cells = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
     if cells.ndim != 2:
         raise InputError(f"X must have rows and columns; got shape {cells.shape}.")

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Array, Labels, expect, normalise_rows
 from ..divergences import quiet
 from ..errors import InputError
-from ..inputs import Labelled, align, as_finite
+from ..inputs import Labelled, align, as_finite, within_range
 from ..pickles import stored
 from ..user_divergence import as_divergence
 from .base import TINIEST, Loss
@@ -80,7 +80,9 @@ class KernelLoss(Loss):
             )
         # Squared distances between labels say all that matters, and ignore a common offset.
         lengths = np.diag(values)
-        self.distances = Labelled(np.add.outer(lengths, lengths) - values - values.T, table.rows)
+        with within_range("A squared distance under gram"):
+            distances = np.add.outer(lengths, lengths) - values - values.T
+        self.distances = Labelled(distances, table.rows)
 
     def bind(self, prior: Array, labels: Labels) -> Loss:
         places = Labelled(np.arange(len(self.distances.values)), self.distances.rows)

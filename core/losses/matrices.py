@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Labels, expected_costs
-from ..inputs import Labelled, align, as_array, bad_entry
+from ..inputs import Labelled, align, as_array, bad_entry, within_range
 from ..limits import check_size
 from ..pickles import stored
 from .base import Loss
@@ -29,6 +29,8 @@ class CostMatrix(Loss):
             remedy = "Each label needs an action of finite loss, and only +inf forbids one."
             bad = np.isinf(self.matrix) & np.isinf(least)[:, None]
             raise bad_entry(self.table, bad, "loss", "infinite", remedy)
+        with within_range("The range of loss"):
+            np.subtract(self.matrix.max(where=self.matrix < np.inf, initial=least[0]), least.min())
 
     @property
     def matrix(self) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Labels, normalise_rows
-from ..inputs import align, as_weights, bad_entry
+from ..inputs import align, as_weights, bad_entry, within_range
 from ..settings import as_choice, refuse_class
 from .base import Loss
 from .forecasts import BrierLoss, LogLoss
@@ -36,7 +36,8 @@ class TiltedLoss(Loss):
         weights = align(self.weights, "weights", len(prior), labels, "labels")
         base = self.base.bind(normalise_rows(prior * weights.values), weights.rows)
         if isinstance(base, CostMatrix):
-            return CostMatrix(base.table._replace(values=weights.values[:, None] * base.matrix))
+            with within_range("loss times weights"):
+                return CostMatrix(base.table._replace(values=weights.values[:, None] * base.matrix))
         return TiltedLoss(base, weights)
 
     def action(self, posterior: Array) -> Hashable | None:

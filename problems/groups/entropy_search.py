@@ -47,7 +47,7 @@ class _Groups(NamedTuple):
 class EntropySearch(Search):
     """Hartigan's method stops at fewer poor partitions than reassignment, so needs fewer starts."""
 
-    team_size = 12
+    team_size, threads = 12, True
 
     def count_restarts(self) -> int:
         small = len(self.rows) <= 2 * self.n_cells

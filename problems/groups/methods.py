@@ -70,7 +70,7 @@ def _unconstrained(
     rows, places = _merge_equal(table, ordered)
     if k >= len(rows) or k == 1:
         return np.minimum(places, k - 1), []
-    check_size("The search's table of rows by groups", len(rows), k, limit=MAX_SOLVER_CELLS)
+    _check_size(rows, k)
     line, shares = as_line(rows, loss), Shares(rows.sum(axis=1))
     if ordered or line is not None:
         return _runs(rows, k, loss, line, shares, ordered, settings)[places], []
@@ -104,6 +104,7 @@ def _constrained(
     k = int(min(k, len(table), float(shares.masses.sum()) / max(shares.least, TINY)))
     if k <= 1 or n_seen == 1:
         return np.zeros(len(table), dtype=int)
+    _check_size(table, k)
     if trend and line is not None:
         from .monotone import monotone_groups  # SciPy is slow to load.
 
@@ -137,6 +138,11 @@ def _runs(
         rows, loss, monotone = line.rows[order], line.loss, _is_monotone(line.keys[order])
     cuts = best_cuts(rows, k, loss, shares.take(order), settings, monotone=monotone)
     return np.asarray(groups_from_cuts(cuts, len(rows))[order.argsort()])
+
+
+def _check_size(rows: Array, k: int) -> None:
+    """A method keeps up to four numbers for each row and group."""
+    check_size("The search's state", len(rows), k, 4, limit=MAX_SOLVER_CELLS)
 
 
 def _is_monotone(values: Array) -> bool:

@@ -42,6 +42,9 @@ class Search:
     team_size = 8
     """Partitions that one restart improves side by side, to share the cost of each NumPy call."""
 
+    threads = False
+    """Whether the descent releases the interpreter's lock."""
+
     def __init__(self, rows: Array, k: int, loss: Loss, shares: Shares, deadline: Deadline) -> None:
         self.rows, self.k, self.loss, self.shares, self.deadline = rows, k, loss, shares, deadline
         self.columns = np.ascontiguousarray(rows.T)
@@ -52,7 +55,8 @@ class Search:
 
     def solve(self, settings: Settings) -> Run:
         """The best of several restarts: its groups, and the Bayes risk after each improvement."""
-        runs = parallel_map(self.restart, range(self.count_restarts()), settings, "restarts")
+        restarts = range(self.count_restarts())
+        runs = parallel_map(self.restart, restarts, settings, "restarts", threads=self.threads)
         return min(runs, key=lambda run: run.upper)
 
     def count_restarts(self) -> int:
@@ -63,11 +67,9 @@ class Search:
     def restart(self, index: int, settings: Settings) -> Run:
         run, rng = Run(settings), settings.generator(index)
         coarse, cells = self.coarsen(rng)
-        size = min(
-            self.team_size,
-            1 + 10 * _BATCH_CELLS // (len(coarse.rows) * max(self.k, len(self.prior))),
-        )
-        team, risks = coarse.descend(coarse.seed(size, coarse.k, 32, rng), 2e-3)
+        entries = len(coarse.rows) * max(self.k, len(self.prior))
+        size = min(self.team_size, 1 + 10 * _BATCH_CELLS // entries)
+        team, risks = coarse.descend(coarse.seed(size, coarse.k, 32, rng, self.deadline), 2e-3)
         run.attain(risks.min(), team[risks.argmin(), cells])
         for _ in range(ROUNDS if coarse.k > 1 else 0):
             if self.deadline.passed:
@@ -91,7 +93,9 @@ class Search:
         """The same search on a table of few rows, and each row's place in that."""
         if len(self.rows) <= 2 * self.n_cells:
             return self, np.arange(len(self.rows))
-        used, cells = np.unique(self.seed(1, self.n_cells, 6, rng)[0], return_inverse=True)
+        rounds = max(6, self.n_cells * len(self.rows) // (100 * _BATCH_CELLS))
+        seeded = self.seed(1, self.n_cells, rounds, rng, self.deadline.share(0.5))
+        used, cells = np.unique(seeded[0], return_inverse=True)
         merged, k = sum_by_group(self.rows, cells, len(used)), min(self.k, len(used))
         shares = self.shares._replace(masses=np.bincount(cells, self.shares.masses))
         return type(self)(merged, k, self.loss, shares, self.deadline), cells
@@ -128,14 +132,16 @@ class Search:
             best[:, part] = ((table == least[:, None, part]) * places).max(axis=1)
         return best, least - self.own
 
-    def seed(self, size: int, n_groups: int, rounds: int, rng: np.random.Generator) -> Array:
+    def seed(
+        self, size: int, n_groups: int, rounds: int, rng: np.random.Generator, deadline: Deadline
+    ) -> Array:
         """A team whose groups lie around rows that are unlike each other."""
 
         def nearest(seeds: Array) -> tuple[Array, Array]:
             return self.nearest(self.costs(self.rows[seeds]))
 
         masses = np.tile(self.mass, (size, 1))
-        return k_means_plus_plus(nearest, masses, n_groups, rng, self.deadline, rounds)[1]
+        return k_means_plus_plus(nearest, masses, n_groups, rng, deadline, rounds)[1]
 
     def kick(self, team: Array, rng: np.random.Generator) -> Array:
         """Dissolve one group of each member, and found one elsewhere."""

@@ -36,31 +36,30 @@ class ShareSearch(Search):
         light = [i for i, groups in enumerate(team) if not self.shares.allow(groups)]
         if light:
             for i, costs in zip(light, self.costs(self.measure(team[light])[0]), strict=True):
-                self.fill(team[i], self.rows @ costs.T)
+                self.fill(team[i], costs)
         return team
 
-    def fill(self, groups: Array, losses: Array) -> None:
+    def fill(self, groups: Array, costs: Array) -> None:
         """Top up each light group with the rows that cost least to spare, or else dissolve it."""
         masses, least = self.shares
-        everyone = np.arange(len(groups))
         for group in np.argsort(np.bincount(groups, masses, self.k)):
             surplus, members = np.bincount(groups, masses, self.k) - least, groups == group
             if surplus[group] >= 0 or not members.any():
                 continue
             need = -surplus[group]
+            regrets = np.einsum("xy,xy->x", self.rows, costs[group] - costs[groups])
             # A row earns nothing for mass beyond what is needed.
-            prices = (losses[:, group] - losses[everyone, groups]) / np.clip(masses, TINY, need)
+            prices = regrets / np.clip(masses, TINY, need)
             offered = np.flatnonzero(masses <= surplus[groups])
             offered = offered[np.argsort(prices[offered])]
-            offered = offered[
-                _running_totals(masses[offered], groups[offered]) <= surplus[groups[offered]]
-            ]
+            donors = groups[offered]
+            offered = offered[_running_totals(masses[offered], donors) <= surplus[donors]]
             enough = np.cumsum(masses[offered]).searchsorted(need)
             if enough < len(offered):
                 groups[offered[: enough + 1]] = group
             else:
                 others = np.unique(groups[~members])
-                groups[members] = others[losses[members][:, others].argmin(axis=1)]
+                groups[members] = others[(self.rows[members] @ costs[others].T).argmin(axis=1)]
 
     def offers(
         self, watched: Array, team: Array, sums: Array, risks: Array, thorough: bool

@@ -150,12 +150,13 @@ def test_forbidden_actions_are_avoided(monkeypatch):
     assert ordered == pytest.approx(quadratic_program(table, 3, loss))
 
 
-def test_the_number_of_jobs_changes_nothing():
+@pytest.mark.parametrize("loss", ["log", "brier"])
+def test_the_number_of_jobs_changes_nothing(loss):
     from joblib import parallel_config
 
     table = random_joint(np.random.default_rng(0), 300, 5)
     with parallel_config(backend="threading"):
-        assert np.array_equal(solve(table, 6, "log")[0], solve(table, 6, "log", n_jobs=2)[0])
+        assert np.array_equal(solve(table, 6, loss)[0], solve(table, 6, loss, n_jobs=2)[0])
 
 
 @pytest.mark.parametrize("name", ["log", "costs"])

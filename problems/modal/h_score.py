@@ -14,7 +14,7 @@ from ...core.inputs import align
 from ...core.results import Result
 from ...core.settings import as_count, as_number
 from .moments import Moments, sample_blocks
-from .whitening import as_columns, check_same_width, principal_axes, require_finite
+from .whitening import as_columns, check_same_width, require_finite
 
 NOISY = 0.2
 """The part of the ceiling that pure noise may be expected to score without a warning."""
@@ -127,7 +127,7 @@ class HScoreAccumulator:
         """The result, with its weights and bias in the units of the moments."""
         moments = self._sorted()
         size, n_classes = moments.n_samples, len(moments.classes)
-        variances, directions = principal_axes(moments.scatter / size)
+        variances, directions = moments.principal_axes()
         class_means = (moments.sums / moments.counts[:, None] - moments.mean) @ directions
         between = moments.counts @ class_means**2 / size
         if shrinkage is None:
@@ -160,7 +160,7 @@ class HScoreAccumulator:
         with np.errstate(over="ignore", invalid="ignore"):
             v = np.ldexp(v - masses @ v, moments.exponents)
             agreement = np.vdot(moments.sums - np.outer(moments.counts, moments.mean), v)
-            spread = np.vdot(v @ moments.scatter, v * masses[:, None])
+            spread = masses @ moments.scatter_along(v)
             score = (agreement - spread / 2) / moments.n_samples
         return float(require_finite(score, "features and weights"))
 

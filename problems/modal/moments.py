@@ -11,13 +11,13 @@ from typing import Any, NamedTuple, TypeGuard
 import numpy as np
 
 from ...core.arrays import Array
-from ...core.errors import InputError
+from ...core.errors import InputError, warn
 from ...core.inputs import Labelled, align, as_array, as_finite, bad_entry, is_sparse
 from ...core.labels import number_labels
 from ...core.limits import check_size
 from ...core.parallel import track
 from ...core.pickles import stored
-from .whitening import LARGEST
+from .whitening import LARGEST, principal_axes, principal_axes_of_rows
 
 BLOCK_ROWS = 8192
 """Enough rows for the product with the transpose to outweigh the merging of its result."""
@@ -34,7 +34,8 @@ class Moments(NamedTuple):
         classes: The labels, in order of appearance.
         counts: `[class]`.
         sums: `[class, k]`, of z.
-        scatter: `[k, k]`, of the outer products of z about its mean.
+        scatter: `[k, k]`, of the outer products of z about its mean. If `factored`, it is a
+            matrix F `[row, k]` with fewer rows than columns, and those products sum to `F.T @ F`.
     """
 
     classes: tuple[Hashable, ...]
@@ -43,6 +44,7 @@ class Moments(NamedTuple):
     exponents: Array
     sums: Array
     scatter: Array
+    factored: bool = False
 
     @property
     def n_samples(self) -> int:
@@ -68,10 +70,34 @@ class Moments(NamedTuple):
         sums[: len(self.classes)] = self.sums * ours
         sums[rows] += other.sums * theirs + np.outer(other.counts, step)
         gap = other.mean * theirs + step - self.mean * ours
-        scatter = np.outer(gap * (self.n_samples * other.n_samples / counts.sum()), gap)
-        for part, factors in ((self, ours), (other, theirs)):
-            scatter += part.scatter * factors * factors[:, None]
-        return Moments(tuple(places), counts, self.origin, exponents, sums, scatter)
+        gap *= np.sqrt(self.n_samples * other.n_samples / counts.sum())
+        parts, width = ((self, ours), (other, theirs)), len(gap)
+        rank = 1 + sum(len(part.scatter) for part, _ in parts)
+        _check_scatter_size(rank, width)
+        if rank < width:
+            scatter = np.vstack([gap, *(part.scatter * factors for part, factors in parts)])
+        else:
+            scatter = np.outer(gap, gap)
+            for part, factors in parts:
+                square = part.scatter.T @ part.scatter if part.factored else part.scatter
+                scatter += square * factors * factors[:, None]
+        return Moments(tuple(places), counts, self.origin, exponents, sums, scatter, rank < width)
+
+    def principal_axes(self) -> tuple[Array, Array]:
+        """`whitening.principal_axes` of the covariance of z."""
+        if self.factored:
+            return principal_axes_of_rows(self.scatter / np.sqrt(self.n_samples))
+        return principal_axes(self.scatter / self.n_samples)
+
+    def scatter_along(self, vectors: Array) -> Array:
+        """For each row v, the sum of the squares of `z @ v` about its mean."""
+        images = vectors @ self.scatter.T
+        return np.asarray((images * (images if self.factored else vectors)).sum(axis=1))
+
+
+def _check_scatter_size(n_rows: int, width: int) -> None:
+    remedy = "It must be indexed [sample, feature]; pool or project very wide features."
+    check_size("The covariance of features", min(n_rows, width), width, remedy=remedy)
 
 
 def _exponents(sizes: Array) -> Array:
@@ -95,8 +121,7 @@ def sample_blocks(features: Any, labels: Any, progress: bool) -> Iterator[Moment
             "Pool or flatten any further axes."
         )
     width = shape[1] if len(shape) == 2 else 1
-    remedy = "It must be indexed [sample, feature]; pool or project very wide features."
-    check_size("The covariance of features", width, width, remedy=remedy)
+    _check_scatter_size(shape[0], width)
     labels = _as_labels(labels, features)
     source = features.tocsr() if is_sparse(features) else getattr(features, "iloc", features)
     size = max(BLOCK_ROWS, 500_000 // max(width, 16))
@@ -137,7 +162,14 @@ def _as_labels(labels: Any, features: Any) -> Any:
         )
     if _is_index(index) and _is_index(wanted) and not index.equals(wanted):
         named = Labelled(np.asarray(labels), tuple(index))
-        return align(named, "labels", len(labels), tuple(wanted), "rows of features").values
+        aligned = align(named, "labels", len(labels), tuple(wanted), "rows of features").values
+        if aligned is not named.values:
+            warn(
+                "labels and features have their indexes in different orders, so each label was "
+                "matched to its row by index. If they go by position, pass labels.to_numpy().",
+                UserWarning,
+            )
+        return aligned
     return labels
 
 
@@ -168,12 +200,19 @@ def _block_moments(
     _check_class_count(len(classes), width)
     sample = np.sort(block.values[:: size // 9 + 1].astype(float), axis=0)
     origin = sample[len(sample) // 2].copy()
-    offsets = scratch[:size]
+    offsets, factored = scratch[:size], size < width
+
+    def multiply() -> tuple[Array, Array]:
+        """The scatter about the origin, and its diagonal."""
+        if factored:
+            return offsets, np.einsum("ik,ik->k", offsets, offsets)
+        products = offsets.T @ offsets
+        return products, products.diagonal()
+
     with np.errstate(over="ignore", invalid="ignore"):
         np.subtract(block.values, origin, out=offsets)
-        products = offsets.T @ offsets
+        scatter, squares = multiply()
     # The diagonal shows NaN, overflow and underflow, which saves ordinary blocks three passes.
-    squares = products.diagonal()
     doubtful = ~((squares > 1e-200) & (squares < 1e200))
     exponents = np.zeros(width, np.intc)
     if offsets[:, doubtful].any() or np.abs(origin).max() > LARGEST:
@@ -182,16 +221,21 @@ def _block_moments(
             raise bad_entry(block, huge, "features", "too large", "Scale its column down.")
         exponents = _exponents(np.abs(offsets).max(axis=0))
         np.ldexp(offsets, -exponents, out=offsets)
-        products = offsets.T @ offsets
+        scatter, squares = multiply()
 
     members = csc_array((np.ones(size), codes, np.arange(size + 1)), shape=(len(classes), size))
     sums = members @ offsets
-    spreads = np.sqrt(products.diagonal() / size)
+    spreads = np.sqrt(squares / size)
     further = np.where(spreads > 0, np.frexp(spreads)[1], 0).astype(np.intc)
     factors = np.ldexp(1.0, -further)
     total = sums.sum(axis=0)
-    products -= np.outer(total / size, total)
-    products *= factors
-    products *= factors[:, None]
+    if factored:
+        scatter = scatter - total / size
+    else:
+        scatter -= np.outer(total / size, total)
+        scatter *= factors[:, None]
+    scatter *= factors
     exponents = np.where(spreads > 0, exponents + further, NO_SPREAD).astype(np.intc)
-    return Moments(classes, np.bincount(codes), origin, exponents, sums * factors, products)
+    return Moments(
+        classes, np.bincount(codes), origin, exponents, sums * factors, scatter, factored
+    )

@@ -20,11 +20,30 @@ def principal_axes(covariance: Array) -> tuple[Array, Array]:
     `features @ directions` are uncorrelated, with those variances. The rank is judged on
     correlations, since on covariances a column in small units would be taken for a constant.
     """
-    deviations = np.sqrt(np.maximum(covariance.diagonal(), 0.0))
-    inverse = np.divide(1.0, deviations, out=np.zeros_like(deviations), where=deviations > 0)
-    variances, axes = np.linalg.eigh(covariance * inverse * inverse[:, None])
-    kept = variances > max(len(variances), 100) * EPS * variances[-1]
-    return variances[kept], axes[:, kept] * inverse[:, None]
+    inverse = _inverse_deviations(covariance.diagonal())
+    variances, axes = _positive_part(covariance * inverse * inverse[:, None], len(inverse))
+    return variances, axes * inverse[:, None]
+
+
+def principal_axes_of_rows(rows: Array) -> tuple[Array, Array]:
+    """`principal_axes(rows.T @ rows)` for few rows, from their products with each other."""
+    inverse = _inverse_deviations(np.einsum("ik,ik->k", rows, rows))
+    rows = rows * inverse
+    variances, mixtures = _positive_part(rows @ rows.T, len(inverse))
+    return variances, rows.T @ (mixtures / np.sqrt(variances)) * inverse[:, None]
+
+
+def _inverse_deviations(variances: Array) -> Array:
+    deviations = np.sqrt(np.maximum(variances, 0.0))
+    return np.asarray(
+        np.divide(1.0, deviations, out=np.zeros_like(deviations), where=deviations > 0)
+    )
+
+
+def _positive_part(matrix: Array, n_features: int) -> tuple[Array, Array]:
+    values, vectors = np.linalg.eigh(matrix)
+    kept = values > max(n_features, 100) * EPS * values[-1]
+    return values[kept], vectors[:, kept]
 
 
 def as_columns(data: Any, name: str) -> Labelled:

@@ -98,7 +98,32 @@ def test_labels_of_any_type(labels):
 
 def test_series_are_aligned_by_their_index():
     labels = pd.Series(LABELS).sample(frac=1, random_state=0)
-    assert lecam.h_score(pd.DataFrame(FEATURES), labels) == pytest.approx(SCORE)
+    with pytest.warns(UserWarning, match="by index"):
+        assert lecam.h_score(pd.DataFrame(FEATURES), labels) == pytest.approx(SCORE)
+
+
+@pytest.mark.filterwarnings("ignore::lecam.SmallSampleWarning")
+@pytest.mark.parametrize("batch", [7, 25, 60])
+@pytest.mark.parametrize("width", [40, 90])
+def test_fewer_samples_than_features_in_a_batch_or_in_all(width, batch):
+    features, labels = samples(60, width)
+    features *= np.logspace(-120, 120, width)
+    total = lecam.HScoreAccumulator()
+    for start in range(0, 60, batch):
+        total.update(features[start : start + batch], labels[start : start + batch])
+    assert total.result(shrinkage=0.3).value == pytest.approx(by_definition(features, labels, 0.3))
+    plain = total.result()
+    assert plain.rank == min(59, width)
+    assert total.two_sided(plain.weights) == pytest.approx(plain.value)
+
+
+def test_very_wide_features_need_no_square_matrix():
+    features, labels = samples(30, 5)
+    # Repeating each column r times multiplies the eigenvalues by r, as a weaker ridge would.
+    expected = by_definition(features, labels, 0.2)
+    ridge = 10_000 * 0.2 / 0.8
+    found = lecam.h_score(np.tile(features, 10_000), labels, shrinkage=ridge / (1 + ridge))
+    assert found == pytest.approx(expected)
 
 
 def test_the_best_weights_attain_the_one_sided_score():
@@ -182,7 +207,7 @@ def with_entry(value):
         ([1, 2], [[0], [1]], "unhashable"),
         ([1, 2], [0, np.nan], r"labels\[1\] is missing"),
         ([1, 2], pd.Series(["a", None], dtype="string"), r"labels\[1\] is missing"),
-        (np.zeros((2, 20_000)), [0, 1], "limit"),
+        (np.broadcast_to(0.0, (20_000, 20_000)), [0, 1], "limit"),
     ],
 )
 def test_bad_samples_are_named(features, labels, message):

@@ -9,9 +9,11 @@ if TYPE_CHECKING:
     from ..formats.storage import load_grouping as load_grouping
     from ..formats.storage import save_grouping as save_grouping
     from ..formats.tables import read_table as read_table
+    from .estimate import DeficiencyEstimate as DeficiencyEstimate
+    from .estimate import estimate_deficiency as estimate_deficiency
     from .estimators import FeatureGrouper as FeatureGrouper
-    from .estimators import ModalFeatures as ModalFeatures
     from .grouping import learn_grouping as learn_grouping
+    from .modal_features import ModalFeatures as ModalFeatures
     from .smoothing import smoothing_strength as smoothing_strength
     from .validation import HeldOutRisk as HeldOutRisk
     from .validation import NoiseFloor as NoiseFloor
@@ -24,8 +26,10 @@ _MODULES = {
     "..formats.grouping": ("Grouping",),
     "..formats.storage": ("load_grouping", "save_grouping"),
     "..formats.tables": ("read_table",),
-    ".estimators": ("FeatureGrouper", "ModalFeatures"),
+    ".estimate": ("DeficiencyEstimate", "estimate_deficiency"),
+    ".estimators": ("FeatureGrouper",),
     ".grouping": ("learn_grouping",),
+    ".modal_features": ("ModalFeatures",),
     ".smoothing": ("smoothing_strength",),
     ".validation": ("HeldOutRisk", "NoiseFloor", "held_out_risk", "noise_floor"),
 }

@@ -1,7 +1,6 @@
-"""From one column of a sample to a table of counts, and from there to groups or modes."""
+"""One column of a sample as numbered categories, bins of a number, or ordered levels."""
 
-from collections.abc import Hashable
-from dataclasses import replace
+from collections.abc import Hashable, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -12,99 +11,126 @@ import pandas as pd
 from ..core.arrays import Array
 from ..core.errors import InputError
 from ..core.inputs import Labelled
-from ..core.labels import number_labels
-from ..core.limits import check_size
-from ..core.settings import Settings
-from ..formats.grouping import Grouping
-from ..problems.modal.modes import modes
-from .grouping import Recipe, fit_grouping, midpoints
-from .smoothing import as_strength, smooth
+from ..core.labels import number_crossings, number_labels
+from .ordering import Order
+from .sample import Sample
+
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
 
-class Sample(NamedTuple):
-    """The class number and positive weight of each row."""
+class Column(NamedTuple):
+    """Each observation's row in the table of counts, and the rows' order if groups are runs."""
 
-    labels: Array
-    weights: Array
-    classes: tuple[Hashable, ...]
+    codes: Array
+    table: Labelled
+    order: Order | None = None
+
+    @classmethod
+    def count(
+        cls, codes: Array, names: Sequence[Hashable], sample: Sample, order: Order | None = None
+    ) -> "Column":
+        counts = sample.count(codes, len(names))
+        return cls(codes, Labelled(counts, tuple(names), sample.classes), order)
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """Whether every value that is not missing is a number."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.cat.categories
+    return pd.api.types.infer_dtype(column) in _NUMBERS
+
+
+def is_plain_numbers(column: pd.Series) -> bool:
+    """Whether a column holds numbers, and is not declared to be categorical."""
+    return not isinstance(column.dtype, pd.CategoricalDtype) and holds_numbers(column)
 
 
 def is_measurement(column: pd.Series) -> bool:
     """Whether a column holds only numbers, not all whole. Whole numbers may well be codes."""
-    if pd.api.types.infer_dtype(column) not in ("floating", "mixed-integer-float", "decimal"):
+    if column.dtype.kind in "biu" or not is_plain_numbers(column):
         return False
     values = column.dropna().to_numpy(float)
     return bool((values != np.round(values)).any())
 
 
-def _order(name: Hashable) -> tuple[int, Any, str]:
+def has_levels(column: pd.Series) -> bool:
+    """Whether this is an ordered Categorical, with an order other than that of numbers."""
+    if not getattr(column.dtype, "ordered", False):
+        return False
+    return not (holds_numbers(column) and column.cat.categories.is_monotonic_increasing)
+
+
+def _sort_key(name: Hashable) -> tuple[int, Any, str]:
     if isinstance(name, Real):
         return 0, name, ""
     return (2, "", "") if name is None else (1, str(name), type(name).__name__)
 
 
-def count_column(column: pd.Series, sample: Sample) -> Labelled:
-    """The weight of each category in each class. Sorted, so that row order plays no part."""
+def as_categories(parts: Sequence[pd.Series], sample: Sample) -> Column:
+    """A column, or several crossed. Categories are sorted, so that row order plays no part."""
+    distinct: Sequence[Any]
     try:
-        codes, distinct = number_labels(column)
+        codes, distinct = number_labels(parts[0]) if len(parts) == 1 else number_crossings(parts)
     except TypeError as error:
         raise TypeError(
             f"Each category in the X argument must be a string, a number or a date: {error}."
         ) from None
-    counts = _count(codes, len(distinct), sample)
-    order = sorted(range(len(distinct)), key=lambda i: _order(distinct[i]))
-    return Labelled(counts[order], tuple(distinct[i] for i in order), sample.classes)
+    keys: list[Any] = [
+        _sort_key(name) if len(parts) == 1 else tuple(map(_sort_key, name)) for name in distinct
+    ]
+    order = sorted(range(len(keys)), key=keys.__getitem__)
+    return Column.count(np.argsort(order)[codes], [distinct[i] for i in order], sample)
 
 
-def _count(codes: Array, n_rows: int, sample: Sample) -> Array:
-    width = len(sample.classes)
-    check_size("The table of categories by classes", n_rows, width)
-    cells = np.bincount(codes * width + sample.labels, sample.weights, n_rows * width)
-    return cells.reshape(n_rows, width)
+def as_runs(column: pd.Series, sample: Sample, max_bins: int, special: Sequence[Any]) -> Column:
+    """A column in its own order, followed by its special and missing values, which have none."""
+    outside = (column.isna() | column.isin(special) if special else column.isna()).to_numpy()
+    if outside.all():
+        return as_categories([column], sample)
+    inside, spans = column[~outside] if outside.any() else column, None
+    if has_levels(column):
+        names = [level for level in column.cat.categories.tolist() if level not in special]
+        places = inside.cat.set_categories(names).cat.codes.to_numpy()
+    else:
+        for value in () if holds_numbers(inside) else inside:
+            if not isinstance(value, Real | Decimal):
+                where = "A column" if column.name is None else f"Column {column.name!r}"
+                raise InputError(f"{where} is to be cut into intervals, but holds {value!r}.")
+        places, spans = bin_numbers(inside.to_numpy(float), sample.weights[~outside], max_bins)
+        names = spans[:, 0].tolist()
+    # A special code that the sample lacks is listed too, or it would fall in an interval.
+    strays = list(dict.fromkeys(number_labels([*special, *[None] * column.hasnans])[1]))
+    codes = np.empty(len(column), dtype=int)
+    codes[~outside] = places
+    found, distinct = number_labels(column[outside])
+    codes[outside] = len(names) + np.array([strays.index(v) for v in distinct], dtype=int)[found]
+    order = Order(np.arange(len(names) + len(strays)) < len(names), spans)
+    return Column.count(codes, [*names, *strays], sample, order)
 
 
-def group_column(
-    sample: Sample, recipe: Recipe, max_bins: int, job: tuple[pd.Series, bool], settings: Settings
-) -> Grouping:
-    """The grouping of a column, given with whether to cut it into intervals."""
-    (column, cut), name = job, job[0].name
-    columns, present = None if name is None else (name,), column.notna().to_numpy()
-    if not cut or not present.any():
-        return fit_grouping(count_column(column, sample), recipe, settings, columns).grouping
-    for value in () if column.dtype.kind in "biuf" else column[present]:
-        if not isinstance(value, Real | Decimal):
-            where = "A column" if name is None else f"Column {name!r}"
-            raise InputError(f"{where} is to be cut into intervals, but holds {value!r}.")
-    values, places = np.unique(column[present].to_numpy(float), return_inverse=True)
-    starts = _bin_starts(np.bincount(places, sample.weights[present]), max_bins)
-    codes = np.full(len(column), len(starts))
-    codes[present] = np.searchsorted(starts, places, side="right") - 1
-    names = (*values[starts].tolist(), *(() if present.all() else (None,)))
-    binned = Labelled(_count(codes, len(names), sample), names, sample.classes)
-    grouping = fit_grouping(binned, replace(recipe, ordered=True), settings, columns).grouping
-    # A bin is named by its least value, so the cuts are placed again among the values themselves.
-    cuts = starts[np.flatnonzero(np.diff(grouping.groups[: len(starts)])) + 1]
-    return replace(grouping, edges=midpoints(values[cuts - 1], values[cuts]))
+def bin_numbers(numbers: Array, weights: Array, max_bins: int) -> tuple[Array, Array]:
+    """Each number's bin, and the least and greatest number in each, `[bin, 2]`."""
+    places, values = pd.factorize(numbers, sort=True)
+    starts = _bin_starts(np.bincount(places, weights), max_bins)
+    stops = np.append(starts[1:], len(values))
+    bins = np.repeat(np.arange(len(starts)), stops - starts)
+    return bins[places], np.stack([values[starts], values[stops - 1]], axis=1)
 
 
 def _bin_starts(weights: Array, max_bins: int) -> Array:
+    """A heavy value takes one bin, and the other values share the rest about equally."""
     if len(weights) <= max_bins:
         return np.arange(len(weights))
-    # By its middle, so that a heavy value such as 0 gets a bin to itself.
-    bins = np.minimum((weights.cumsum() - weights / 2) / weights.sum() * max_bins, max_bins - 1)
-    return np.asarray(np.unique(bins.astype(int), return_index=True)[1])
-
-
-def column_modes(
-    sample: Sample, n_modes: int, smoothing: Any, column: pd.Series, _: Settings
-) -> tuple[tuple[Hashable, ...], Array, Array, float]:
-    """One column's categories, features, correlations and smoothing, padded to `n_modes`."""
-    table = count_column(column, sample)
-    check_size("The modal features", len(table.values), n_modes)
-    strength = as_strength(smoothing, table.values)
-    found = modes(smooth(table.values, strength))
-    count = min(n_modes, int((found.correlations > 1e-12).sum()))
-    features, correlations = np.zeros((len(table.values), n_modes)), np.zeros(n_modes)
-    features[:, :count] = found.x_features[:, :count]
-    correlations[:count] = found.correlations[:count]
-    return table.rows or (), features, correlations, strength
+    heaviest = np.argsort(-weights, kind="stable")[:max_bins]
+    light, starts = weights.copy(), {0}
+    mass = light.sum()
+    for value in heaviest.tolist():
+        around = {value, value + 1} - starts - {len(weights)}
+        shared = max_bins - len(starts) + 1
+        if light[value] * shared < mass or len(around) >= shared:
+            break
+        starts |= around
+        mass, light[value] = mass - light[value], 0.0
+    shared = max_bins - len(starts) + 1
+    bins = np.minimum((light.cumsum() - light / 2) / light.sum() * shared, shared - 1)
+    return np.union1d(sorted(starts), np.unique(bins.astype(int), return_index=True)[1])

@@ -1,29 +1,39 @@
 """Learning a grouping from a sample: smooth the counts, search, and forecast for each group."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array, Labels, nearest_prior, normalise_rows, sum_by_group
+from ..core.arrays import Array, nearest_prior, normalise_rows, sum_by_group
 from ..core.errors import InputError
 from ..core.inputs import Labelled, as_joint
-from ..core.losses import as_loss
-from ..core.pickles import public
+from ..core.losses import Loss, as_loss
+from ..core.pickles import public, stored
 from ..core.settings import DEFAULT_TOL, Settings, as_count
-from ..formats.grouping import Grouping, as_numbers
+from ..formats.grouping import Grouping
+from ..problems.groups.constraints import Constraints
 from ..problems.maps.features import learn_map
 from ..problems.maps.results import FeatureMap
 from ..solvers import Backend
-from .smoothing import as_counts, as_strength, calibrate, smooth
+from .ordering import Order, place_strays
+from .smoothing import WEAKEST, as_counts, as_strength, calibrate, smooth
 
 _SEARCH_OPTIONS = ("loss", "method", "hard", "ordered", "floor")
 
+DEFAULT_GROUPS = 8
 
+
+@stored
 @dataclass(frozen=True)
 class Recipe:
-    """The grouping that is wanted, in the terms of `learn_grouping` and `learn_features`."""
+    """The grouping that is wanted, in the terms of `learn_features` and `FeatureGrouper`.
+
+    Attributes:
+        variance: That of a numeric target, if the counts stand for one as in `Sample`.
+    """
 
     n_groups: int
     loss: Any = None
@@ -32,10 +42,31 @@ class Recipe:
     hard: bool = True
     method: str = "auto"
     floor: bool = False
+    min_share: float = 0.0
+    monotone: str | None = None
+    special: tuple[Hashable, ...] = ()
+    variance: float | None = None
+
+    def strength(self, counts: Array) -> float:
+        return as_strength(self.smoothing, counts, self.variance)
+
+    def scorer(self, table: Labelled) -> Loss:
+        """The loss by which to judge groups of this table. Log loss stands in for deficiency."""
+        prior = normalise_rows(table.values.sum(axis=0))
+        return as_loss("log" if self.loss is None else self.loss, prior, table.columns)
 
     def search(self, table: Labelled, settings: Settings) -> FeatureMap:
-        options = {name: getattr(self, name) for name in _SEARCH_OPTIONS}
-        return learn_map(as_joint(table), self.n_groups, settings, **options)
+        return learn_map(
+            as_joint(table),
+            self.n_groups,
+            settings,
+            loss=self.loss,
+            method=self.method,
+            hard=self.hard,
+            ordered=self.ordered,
+            floor=self.floor,
+            constraints=Constraints(self.min_share, self.monotone),
+        )
 
 
 class Fit(NamedTuple):
@@ -94,93 +125,97 @@ def learn_grouping(
     """
     settings = Settings.read(solver, tol, time_limit, random_state, n_jobs, progress)
     recipe = Recipe(as_count(n_groups, "n_groups"), loss, smoothing, ordered)
-    return fit_grouping(as_counts(joint), recipe, settings, columns_of(joint)).grouping
+    return with_origin(fit_grouping(as_counts(joint), recipe, settings).grouping, joint)
 
 
-def columns_of(joint: Any) -> tuple[str, ...] | None:
-    """The names of the columns that a frame's rows were counted from."""
+def with_origin(grouping: Grouping, joint: Any) -> Grouping:
+    """Note the columns that a frame's rows were counted from, and whether they were a file's."""
     if not isinstance(joint, pd.DataFrame):
-        return None
+        return grouping
     names = joint.attrs.get("columns", joint.index.names)
-    return None if None in names else tuple(map(str, names))
+    columns = None if None in names else tuple(map(str, names))
+    return replace(grouping, columns=columns, untyped=joint.attrs.get("untyped", False))
 
 
-def fit_grouping(
-    table: Labelled, recipe: Recipe, settings: Settings, columns: tuple[str, ...] | None = None
-) -> Fit:
+def fit_grouping(table: Labelled, recipe: Recipe, settings: Settings) -> Fit:
     """`learn_grouping` of checked arguments."""
-    counts, ordered = table.values, recipe.ordered
-    numbers = _scale(table.rows) if ordered else None
-    strength = 0.0 if ordered else as_strength(recipe.smoothing, counts)
-    smoothed, found, encoder, edges = smooth(counts, strength), None, None, None
-    if numbers is not None and np.isnan(numbers).any():
-        groups = _cut_with_strays(table, ~np.isnan(numbers), recipe, settings)
+    if recipe.ordered:
+        return fit_ordered(table, Order.of(table, recipe.special), recipe, settings)
+    strength = recipe.strength(table.values)
+    smoothed = smooth(table.values, strength)
+    found = recipe.search(table._replace(values=smoothed), settings)
+    if recipe.hard:
+        groups, merged = _merge(smoothed, found.groups)
+        grouping = _forecast(table, groups, merged, strength)
+        groups = np.where(table.values.any(axis=1), groups, grouping.fallback)
+        grouping = replace(grouping, groups=groups)
     else:
-        found = recipe.search(table._replace(values=smoothed), settings)
-        groups = found.groups
-        encoder = None if recipe.hard else found.encoder[:, found.encoder.any(axis=0)]
-    if encoder is None:
-        groups = np.unique(groups, return_inverse=True)[1]
-        merged = sum_by_group(smoothed, groups, int(groups.max()) + 1)
-    else:
-        merged = encoder.T @ smoothed
-    if ordered:
-        strength = as_strength(recipe.smoothing, merged)
-        merged = smooth(merged, strength)
-    prior, masses = normalise_rows(counts.sum(axis=0)), normalise_rows(merged.sum(axis=1))
+        encoder = found.encoder[:, found.encoder.any(axis=0)]
+        grouping = _forecast(table, found.groups, encoder.T @ smoothed, strength)
+        grouping = replace(grouping, encoder=encoder)
+    return Fit(grouping, None if strength else found, found.finished)
+
+
+def fit_ordered(table: Labelled, order: Order, recipe: Recipe, settings: Settings) -> Fit:
+    """Cut the observed rows into runs, and smooth the runs."""
+    recipe, found, settings = replace(recipe, ordered=True), None, settings.share(1.0)
+    if order.inside.all():
+        found = recipe.search(table, settings)
+    groups, merged = _merge(
+        table.values, found.groups if found else _cut_with_strays(table, order, recipe, settings)
+    )
+    strength, runs = recipe.strength(merged), np.unique(groups[order.inside])
+    # Small groups shrink further, which could take one past its neighbour.
+    while recipe.monotone and strength and _reorders(merged[runs], smooth(merged, strength)[runs]):
+        strength = strength / 2 if strength > WEAKEST else 0.0
+    grouping = _forecast(table, groups, smooth(merged, strength), strength)
+    return Fit(replace(grouping, edges=order.edges(groups)), found, not settings.deadline.cut_short)
+
+
+def _merge(counts: Array, groups: Array) -> tuple[Array, Array]:
+    """The groups numbered without gaps, and their counts."""
+    used, groups = np.unique(groups, return_inverse=True)
+    return groups, sum_by_group(counts, groups, len(used))
+
+
+def _reorders(before: Array, after: Array) -> bool:
+    """Whether the rate of the last label takes a step against its former trend."""
+    old, new = (normalise_rows(counts)[:, -1] for counts in (before, after))
+    return bool((np.diff(new) * np.sign(old[-1] - old[0]) < 0).any())
+
+
+def _forecast(table: Labelled, groups: Array, merged: Array, strength: float) -> Grouping:
+    """The grouping whose groups have these smoothed counts."""
+    prior, masses = normalise_rows(table.values.sum(axis=0)), normalise_rows(merged.sum(axis=1))
     posteriors = calibrate(normalise_rows(merged, prior), masses, prior)
-    fallback = nearest_prior(posteriors, masses, prior)
-    if not ordered and encoder is None:
-        groups = np.where(counts.any(axis=1), groups, fallback)
-    if numbers is not None:
-        values, runs = numbers[~np.isnan(numbers)], groups[~np.isnan(numbers)]
-        starts = np.flatnonzero(np.diff(runs)) + 1
-        edges = midpoints(values[starts - 1], values[starts])
-    fitted = posteriors, masses, strength, edges, encoder
-    grouping = Grouping(groups, fallback, *fitted, columns, table.rows, table.columns)
-    finished = not settings.deadline.passed if found is None else found.finished
-    return Fit(grouping, found if smoothed is counts else None, finished)
+    fitted = groups, nearest_prior(posteriors, masses, prior), posteriors, masses, strength
+    total = float(table.values.sum())
+    return Grouping(*fitted, x_labels=table.rows, y_labels=table.columns, total=total)
 
 
-def _scale(names: Labels) -> Array | None:
-    """The rows' numbers, NaN for the others, if the names are mostly increasing numbers."""
-    numbers = as_numbers(names or ())
-    known = numbers[~np.isnan(numbers)]
-    increasing = len(known) and 2 * len(known) >= len(numbers) and (known[1:] > known[:-1]).all()
-    return numbers if increasing else None
-
-
-def midpoints(below: Array, above: Array) -> Array:
-    """Finite points in `(below, above]`."""
-    largest = np.finfo(float).max
-    middle = np.clip(below, -largest, largest) / 2 + np.clip(above, -largest, largest) / 2
-    return np.asarray(np.where(middle > below, middle, above))
-
-
-def _cut_with_strays(table: Labelled, on_scale: Array, recipe: Recipe, settings: Settings) -> Array:
-    """Cut the rows that are numbers. The rest join the nearest interval, or share a last group."""
-    counts, strays = table.values, table.values[~on_scale]
-    prior = normalise_rows(counts.sum(axis=0))
-    judge = as_loss("log" if recipe.loss is None else recipe.loss, prior, table.columns)
+def _cut_with_strays(table: Labelled, order: Order, recipe: Recipe, settings: Settings) -> Array:
+    """Cut the rows in the order, leaving 0, 1, ... groups to the strays while that pays."""
     if recipe.floor:
-        raise InputError("A floor needs every row in the order, but some rows are not numbers.")
+        raise InputError("A floor needs every row in the order, but some rows stand outside it.")
+    counts, judge = table.values / table.values.sum(), recipe.scorer(table)
+    inside, strays = counts[order.inside], counts[~order.inside]
     best, least = np.zeros(len(counts), dtype=int), np.inf
-    for apart in (False, True) if recipe.n_groups > 1 and strays.any() else (False,):
-        runs = np.zeros(on_scale.sum(), dtype=int)
-        if counts[on_scale].any():
-            cutting = replace(recipe, n_groups=recipe.n_groups - apart)
-            numeric = Labelled(counts[on_scale], None, table.columns)
-            runs = cutting.search(numeric, settings.share(1.0 if apart else 0.5)).groups
-        runs = np.unique(runs, return_inverse=True)[1]
-        merged = sum_by_group(counts[on_scale], runs, int(runs.max()) + 1)
-        rows = normalise_rows(merged, prior)
-        if apart:
-            rows = np.vstack([rows, normalise_rows(strays.sum(axis=0))])
+    most_apart = min(recipe.n_groups - 1, int(strays.any(axis=1).sum()))
+    for apart in range(most_apart + 1):
+        runs = np.zeros(len(inside), dtype=int)
+        if inside.sum() > recipe.min_share:
+            share = recipe.min_share / inside.sum()
+            cutting = replace(recipe, n_groups=recipe.n_groups - apart, min_share=share)
+            effort = settings.share(1.0 if apart == most_apart else 0.5)
+            runs = cutting.search(Labelled(inside, None, table.columns), effort).groups
         groups = np.empty(len(counts), dtype=int)
-        groups[on_scale] = runs
-        distances = np.abs(normalise_rows(strays, prior)[:, None] - rows).sum(axis=2)
-        groups[~on_scale] = distances.round(14).argmin(axis=1)
-        risk = judge.risk(sum_by_group(counts / counts.sum(), groups, len(rows))).sum()
-        if not apart or risk < least - 1e-12 * abs(least):
-            best, least = groups, risk
+        groups[order.inside], merged = _merge(inside, runs)
+        groups[~order.inside] = place_strays(strays, merged, apart, recipe.min_share)
+        merged = _merge(counts, groups)[1]
+        risk = judge.risk(merged).sum()
+        if merged.sum(axis=1).min() < recipe.min_share * (1 - 1e-12):
+            continue
+        if least < np.inf and risk >= least - 1e-12 * abs(least):
+            break
+        best, least = groups, risk
     return best

@@ -1,16 +1,19 @@
 """Dirichlet smoothing toward the prior, with its strength chosen by empirical Bayes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array, normalise_rows
+from ..core.arrays import TINY, Array, normalise_rows
 from ..core.errors import InputError
 from ..core.inputs import Labelled, as_joint, as_weights
 from ..core.pickles import public
 from ..core.settings import as_number
 
 WEAKEST, STRONGEST = 1e-3, 1e6
+
+_HALVINGS = 14
 
 
 def as_counts(joint: Any) -> Labelled:
@@ -27,6 +30,13 @@ def is_sample(counts: Array) -> bool:
     return bool((counts == np.round(counts)).all() and counts.sum() < 2**53)
 
 
+def round_counts(weights: Array) -> Array:
+    """Whole numbers, if all are within the rounding of single precision of them."""
+    whole = np.round(weights)
+    close = np.abs(weights - whole) <= np.clip(1e-6 * whole, 1e-9, 1e-3)
+    return whole if whole.any() and close.all() else weights
+
+
 @public("lecam.learn")
 def smoothing_strength(joint: Any) -> float:
     """The number of pseudo-counts per row that makes the observed counts most likely.
@@ -41,7 +51,6 @@ def smoothing_strength(joint: Any) -> float:
     >>> round(smoothing_strength([[8, 2], [2, 8], [5, 5], [9, 1]]), 1)
     3.9
     """
-    from scipy.optimize import minimize_scalar
     from scipy.special import betaln
 
     counts = as_counts(joint).values
@@ -62,21 +71,66 @@ def smoothing_strength(joint: Any) -> float:
     def surprise(log_alpha: float) -> float:
         return -float(weight @ betaln(size, np.exp(log_alpha) * share_of))
 
-    grid = np.linspace(np.log(WEAKEST), np.log(STRONGEST), 28)
-    scores = np.array([surprise(point) for point in grid])
-    best = int(scores.argmin())
-    if scores[-1] <= scores[best] + 1e-7 * np.abs(weight).sum():
+    return _most_likely(surprise, 1e-7 * np.abs(weight).sum())
+
+
+def shrinkage_strength(counts: Array, variance: float) -> float:
+    """`smoothing_strength` for a number u in [0, 1], given as counts `[n (1 - u), n u]`.
+
+    The rows' true means are taken to be normal about the overall mean, and the observations normal
+    about them. The pseudo-counts are the ratio of the variance within rows to that between them.
+
+    Args:
+        counts: `[x, 2]`.
+        variance: That of u over all the observations.
+    """
+    counts = counts[counts.any(axis=1)]
+    total, deviations = (
+        counts.sum(),
+        normalise_rows(counts)[:, 1] - counts[:, 1].sum() / counts.sum(),
+    )
+    sizes, places, repeats = np.unique(counts.sum(axis=1), return_inverse=True, return_counts=True)
+    between = sizes * np.bincount(places, deviations**2)
+    within = max(total * variance - between.sum(), 0.0)
+
+    def surprise(log_alpha: float) -> float:
+        inflation = 1 + sizes / np.exp(log_alpha)
+        squares = max(within + (between / inflation).sum(), TINY)
+        return float(total * np.log(squares) + repeats @ np.log(inflation)) / 2
+
+    return _most_likely(surprise, 1e-7 * len(counts))
+
+
+def _most_likely(surprise: Callable[[float], float], slack: float) -> float:
+    """The strength of least surprise, given its logarithm; the greatest, if that is within slack.
+
+    A grid is halved round its best point, as SciPy's optimisers take longer than this to load.
+    """
+    grid, step = np.linspace(np.log(WEAKEST), np.log(STRONGEST), 28, retstep=True)
+    scores = [surprise(point) for point in grid]
+    least, best = min(zip(scores, grid, strict=True))
+    if scores[-1] <= least + slack:
         return STRONGEST
-    bounds = grid[max(best - 1, 0)], grid[best + 1]
-    return float(np.exp(minimize_scalar(surprise, bounds=bounds, method="bounded").x))
+    for _ in range(_HALVINGS):
+        step /= 2
+        near = max(best - step, grid[0]), best + step
+        least, best = min((least, best), *((surprise(point), point) for point in near))
+    return float(np.exp(best))
 
 
-def as_strength(smoothing: Any, counts: Array) -> float:
+def is_flattened(sizes: Array, strength: float) -> bool:
+    """Whether smoothing outweighs the data, for the average observation in rows of these sizes."""
+    return bool(2 * sizes @ (sizes / np.maximum(sizes + strength, TINY)) < sizes.sum())
+
+
+def as_strength(smoothing: Any, counts: Array, variance: float | None = None) -> float:
     """Read the argument `smoothing`: `"auto"`, pseudo-counts per row, or None for none."""
     if isinstance(smoothing, str):
         if smoothing != "auto":
             raise InputError(f"smoothing must be 'auto', a number or None; got {smoothing!r}.")
-        return smoothing_strength(counts)
+        return (
+            smoothing_strength(counts) if variance is None else shrinkage_strength(counts, variance)
+        )
     return 0.0 if smoothing is None else as_number(smoothing, "smoothing", 0)
 
 

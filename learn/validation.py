@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Array, expect, normalise_rows
-from ..core.errors import InputError
+from ..core.errors import InputError, warn
 from ..core.inputs import Labelled, as_encoder, as_joint
 from ..core.losses import Loss, as_loss
 from ..core.parallel import parallel_map
@@ -18,7 +18,7 @@ from ..core.settings import DEFAULT_TOL, Settings, as_count
 from ..problems.deficiency.measure import Deficiency, map_deficiency
 from ..solvers import Backend
 from .grouping import Fit, Recipe, fit_grouping
-from .smoothing import as_counts, as_strength, is_sample, smooth
+from .smoothing import as_counts, is_sample, round_counts, smooth
 
 
 @public("lecam.learn")
@@ -37,6 +37,8 @@ class HeldOutRisk(Result):
         ungrouped_risk: The held-out risk with every category kept apart, and smoothed alike.
         chosen: The fewest groups whose risk is within one standard error of the least.
         n_folds: The number of folds.
+        skipped: The numbers of groups that `time_limit` left no time to try.
+        finished: False if `time_limit` skipped any of them, or cut a search short.
     """
 
     n_groups: Array
@@ -47,6 +49,8 @@ class HeldOutRisk(Result):
     ungrouped_risk: float
     chosen: int
     n_folds: int
+    skipped: tuple[int, ...] = ()
+    finished: bool = True
 
 
 @public("lecam.learn")
@@ -60,10 +64,14 @@ class NoiseFloor(Result):
     Attributes:
         value: The mean over the shuffles.
         deficiencies: `[shuffle]`, each on its own shuffled table.
+        n_skipped: The shuffles that `time_limit` left no time for.
+        finished: False if `time_limit` skipped any, or cut one short, which raises its value.
     """
 
     value: float
     deficiencies: Array
+    n_skipped: int = 0
+    finished: bool = True
 
 
 @public("lecam.learn")
@@ -96,8 +104,8 @@ def held_out_risk(
         scoring: The loss that is paid, such as a cost matrix `[y, action]`. By default it is
             `loss`, or log loss in nats.
         n_folds: At least 2.
-        time_limit: Seconds for all the searches together. Each fold and number of groups still
-            takes a few passes over the table.
+        time_limit: Seconds for the whole call. The fewest groups are tried however late it is,
+            and those that there is no time for are `skipped`, with a warning.
         n_jobs: The number of joblib workers, over folds and numbers of groups.
 
     The other arguments are those of `learn_grouping`.
@@ -120,26 +128,34 @@ def cross_validate(
     table: Labelled, recipes: list[Recipe], scoring: Any, n_folds: int, settings: Settings
 ) -> HeldOutRisk:
     """`held_out_risk` for recipes that differ only in their increasing numbers of groups."""
-    _require_sample(table.values, "Held-out risk")
+    table = _as_sample(table, "Held-out risk")
     first, total, sizes = recipes[0], table.values.sum(), [recipe.n_groups for recipe in recipes]
     if total < n_folds:
         raise InputError(f"joint has {total:g} observations, too few for {n_folds} folds.")
     scoring = next(choice for choice in (scoring, first.loss, "log") if choice is not None)
     scorer = as_loss(scoring, table.values.sum(axis=0) / total, table.columns)
     folds = list(deal(table.values, n_folds, settings.generator()))
-    tasks, references = [], []
+    trials, references = [], []
     for fold in folds:
         train = table._replace(values=table.values - fold)
-        strength = as_strength(first.smoothing, train.values)
+        strength = first.strength(train.values)
         prior = normalise_rows(train.values.sum(axis=0))
         plain = prior[None], normalise_rows(smooth(train.values, strength), prior)
         references.append([_mean_losses(rows, train.values, fold, scorer)[0] for rows in plain])
         # Intervals are smoothed once they are cut, with a strength of their own.
         own = first.smoothing if first.ordered else strength
-        tasks += [(train, fold, replace(recipe, smoothing=own)) for recipe in recipes]
+        trials.append((train, fold, own))
+    tasks = [(*data, replace(recipe, smoothing=own)) for recipe in recipes for *data, own in trials]
     score = partial(_score_fold, scorer)
-    scores = parallel_map(score, tasks, settings, "folds", at_least=len(tasks), divide_time=True)
-    held, trained = np.array(scores).T.reshape(2, n_folds, len(sizes))
+    scores = parallel_map(score, tasks, settings, "folds", at_least=n_folds, divide_time=True)
+    count = len(scores) // n_folds
+    sizes, skipped = sizes[:count], tuple(sizes[count:])
+    if skipped:
+        warn(
+            f"time_limit left no time to try {len(skipped)} of the numbers of groups, from "
+            f"{skipped[0]} up. Allow more time, or try fewer."
+        )
+    held, trained = np.reshape(scores[: count * n_folds], (count, n_folds, 2)).T
     blind, apart = np.array(references).T
     weights = np.array([fold.sum() for fold in folds]) / total
     risks = expect(weights, held.T)
@@ -148,7 +164,8 @@ def cross_validate(
     close = (risks <= risks[best] + margins + 1e-12 * abs(risks[best])) & np.isfinite(margins)
     errors, chosen = _standard_error(held, blind[:, None]), sizes[int(close.argmax())]
     baselines = float(expect(weights, blind)), float(expect(weights, apart))
-    return HeldOutRisk(np.array(sizes), risks, errors, trained.mean(0), *baselines, chosen, n_folds)
+    curves, finished = (risks, errors, trained.mean(axis=0)), not settings.deadline.cut_short
+    return HeldOutRisk(np.array(sizes), *curves, *baselines, chosen, n_folds, skipped, finished)
 
 
 @public("lecam.learn")
@@ -180,7 +197,8 @@ def noise_floor(
         smoothing: As for `learn_grouping`, but none by default. `"auto"` is the strength of the
             observed table.
         n_shuffles: How many shuffled tables. On a large table they differ little.
-        time_limit: Seconds for all the searches together.
+        time_limit: Seconds for the whole call. One shuffle is made however late it is, and
+            skipping the others gives a warning.
         n_jobs: The number of joblib workers, over shuffles.
 
     The other arguments are those of `learn_features`.
@@ -195,12 +213,15 @@ def noise_floor(
 
 def shuffled_floor(table: Labelled, recipe: Recipe, count: int, settings: Settings) -> NoiseFloor:
     """`noise_floor` of checked arguments, over `count` shuffles."""
-    _require_sample(table.values, "The noise floor")
-    strength = None if recipe.ordered else as_strength(recipe.smoothing, table.values)
+    table = _as_sample(table, "The noise floor")
+    strength = None if recipe.ordered else recipe.strength(table.values)
     score = partial(_score_shuffle, table, replace(recipe, smoothing=strength))
-    turns = range(count)
-    found = parallel_map(score, turns, settings, "shuffles", at_least=count, divide_time=True)
-    return NoiseFloor(float(np.mean(found)), np.array(found))
+    found = parallel_map(score, range(count), settings, "shuffles", divide_time=True)
+    if skipped := count - len(found):
+        warn(f"time_limit left no time for {skipped} of the {count} shuffles.")
+    return NoiseFloor(
+        float(np.mean(found)), np.array(found), skipped, not settings.deadline.cut_short
+    )
 
 
 def observed_deficiency(table: Labelled, fit: Fit, settings: Settings) -> Deficiency:
@@ -235,13 +256,15 @@ def shuffle(counts: Array, rng: np.random.Generator) -> Array:
     return shuffled
 
 
-def _require_sample(counts: Array, what: str) -> None:
+def _as_sample(table: Labelled, what: str) -> Labelled:
+    counts = round_counts(table.values)
     if not can_resample(counts):
         found = "more" if is_sample(counts) else "fractions"
         raise InputError(
             f"{what} needs whole counts of fewer than a billion observations, but the table holds "
             f"{found}. Give the counts, without weights."
         )
+    return table._replace(values=counts)
 
 
 def _mean_losses(forecasts: Array, train: Array, test: Array, scorer: Loss) -> list[float]:
@@ -271,4 +294,7 @@ def _standard_error(risks: Array, reference: Array) -> Array:
 
 def _score_shuffle(table: Labelled, recipe: Recipe, turn: int, settings: Settings) -> float:
     shuffled = table._replace(values=shuffle(table.values, settings.generator(turn)))
-    return observed_deficiency(shuffled, fit_grouping(shuffled, recipe, settings), settings).value
+    # A search for a loss, or on smoothed rows, leaves the deficiency still to be found.
+    certifies = recipe.loss is None and not recipe.smoothing
+    fit = fit_grouping(shuffled, recipe, settings.share(1.0 if certifies else 0.5))
+    return observed_deficiency(shuffled, fit, settings).value

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     table = "counts or probabilities with a row per category and a column per label"
     formats = "CSV, TSV, Excel, Parquet or .npy"
     parser.add_argument("table", metavar="TABLE", help=f"{table}, or observations; {formats}")
-    parser.set_defaults(out_suffixes=(".json", ".csv"))
+    parser.set_defaults(out_suffixes=(".json", ".csv", ".sql"))
     add_bits(parser)
     from_zero = partial(_count, least=0)
     add = parser.add_argument_group("the map").add_argument
@@ -58,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--score", metavar="LOSS", help="the loss paid on held-out data (default: --loss, or log)")
     add("--folds", type=partial(_count, least=2), metavar="N", help="(default: 5)")
     add = parser.add_argument_group("output and effort").add_argument
-    add("--out", metavar="FILE", help="store the map: .json, or .csv for a lookup table")
+    add("--out", metavar="FILE", help="store the map: .json, .csv for a lookup table, or .sql")
     add("--plot", metavar="FILE", help="draw the results: .png, .svg or .pdf")
     add("--seed", type=from_zero, default=0, help="(default: 0)")
     add("--jobs", type=int, metavar="N", help="workers; -1 for all cores (default: 1)")

@@ -10,7 +10,7 @@ from ...core.inputs import Labelled
 from ...core.settings import Settings
 from ...formats.grouping import Grouping
 from ...learn import validation
-from ...learn.grouping import Fit, Recipe, columns_of, fit_grouping
+from ...learn.grouping import Fit, Recipe, fit_grouping, with_origin
 from ...learn.smoothing import as_counts
 from ...problems.decisions.risk import feature_gap, information
 from ...problems.deficiency.measure import Deficiency
@@ -71,7 +71,8 @@ def study(args: argparse.Namespace, frame: pd.DataFrame, n_groups: int) -> Findi
         held_out = validation.cross_validate(table, recipes, scoring, folds, settings("held_out"))
         recipe = replace(recipe, n_groups=held_out.chosen)
     final = replace(recipe, method=method, floor=args.floor)
-    fit = fit_grouping(table, final, settings("map"), columns_of(frame))
+    fit = fit_grouping(table, final, settings("map"))
+    fit = fit._replace(grouping=with_origin(fit.grouping, frame))
     deficiency = validation.observed_deficiency(table, fit, settings("deficiency"))
     if args.path:
         wanted = {"hard": recipe.hard, "loss": loss, "ordered": args.ordered, "method": method}

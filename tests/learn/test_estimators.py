@@ -52,7 +52,7 @@ def test_planted_groups_are_found(data, loss):
 def test_every_container_gives_the_same_groups(data):
     X, y = data
     X = X.assign(shop=X["shop"].where(X["shop"] != "s03"))
-    expected = FeatureGrouper(3, "log").fit_transform(X, y)
+    expected = FeatureGrouper(3, "log", intervals=False).fit(X, y).transform(X)
     lists = {"shop": [None if s != s else s for s in X["shop"]], "day": X["day"].tolist()}
     for form in (
         X.astype("category"),
@@ -62,7 +62,7 @@ def test_every_container_gives_the_same_groups(data):
         pl.DataFrame(lists),
         pl.DataFrame(lists).cast({"shop": pl.Categorical}),
     ):
-        grouper = pickle.loads(pickle.dumps(FeatureGrouper(3, "log").fit(form, y)))
+        grouper = pickle.loads(pickle.dumps(FeatureGrouper(3, "log", intervals=False).fit(form, y)))
         assert (grouper.transform(form) == expected).all()
 
 
@@ -104,7 +104,7 @@ def test_measurements_are_cut_into_intervals():
     assert found.ravel().tolist() == [0, 0, 1, 2, 3]
 
 
-def test_whole_numbers_are_codes_unless_named():
+def test_whole_numbers_that_gain_nothing_from_their_order_are_codes_unless_named():
     X, y = pd.DataFrame({"n": [1, 2, 3, 4] * 10}), [0, 1, 1, 0] * 10
     assert FeatureGrouper(3, "log").fit(X, y).groupings_[0].groups.tolist() == [0, 1, 1, 0]
     cut = FeatureGrouper(3, "log", intervals=["n"]).fit(X, y).groupings_[0]

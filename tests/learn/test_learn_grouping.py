@@ -111,7 +111,7 @@ def test_formulas_stay_text_in_the_lookup_table(stored, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2"),
+        ({"version": 9}, "version 9"),
         ({"format": "other"}, "not a stored grouping"),
         ({"fallback": 3}, "3 is not one of"),
         ({"groups": [0, 1]}, "damaged"),

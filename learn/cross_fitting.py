@@ -1,0 +1,178 @@
+"""A grouping as it would be without a fold: the fold's groups, and the gain on held-out rows."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.arrays import Array, expected_costs, normalise_rows, sum_by_group
+from ..core.inputs import Labelled
+from ..core.pickles import stored
+from ..core.settings import Settings
+from ..formats.grouping import Grouping
+from .grouping import Recipe, fit_ordered
+from .ordering import Order
+from .sample import Fold, Split
+
+WELL_KNOWN = 100
+"""In a category with this many observations, one row's label has no sway over the group."""
+
+LEAST_KEPT = 0.25
+"""Cross-fitting leaves each group at least this share of its number of rows."""
+
+_TIE = 1e-3
+"""Two groups suit a category alike if they differ by this share of its gain over no feature."""
+
+_BLOCK_CELLS = 1_000_000
+
+
+@stored
+class Candidate(NamedTuple):
+    """A grouping of a whole table, with what it takes to learn it again from a part."""
+
+    table: Labelled
+    order: Order | None
+    recipe: Recipe
+    grouping: Grouping
+
+    @property
+    def prior(self) -> Array:
+        return normalise_rows(self.table.values.sum(axis=0))
+
+    def costs(self, posteriors: Array) -> Array:
+        """The loss of acting on each posterior, `[..., y]`. No label is quite ruled out."""
+        prior = self.prior
+        loss = self.recipe.scorer(self.table)
+        return loss.costs(posteriors + 1e-9 * (prior - posteriors))
+
+    def refit(self, train: Array, settings: Settings) -> tuple[Array, Array, Array]:
+        """Learn from `train` alone.
+
+        Returns:
+            For each category, the group of the whole fit that suits it best, and its group in the
+            new fit; and the forecast of each new group.
+        """
+        grouping, sizes = self.grouping, train.sum(axis=1)
+        prior = normalise_rows(train.sum(axis=0), self.prior)
+        if len(grouping.masses) == 1 or not sizes.any():
+            return np.full(len(train), grouping.fallback), np.zeros(len(train), int), prior[None]
+        if self.order is None:
+            suited = groups = self._reassign(train)
+            rows = normalise_rows(train + grouping.smoothing * prior) * sizes[:, None]
+            merged = sum_by_group(rows, groups, len(grouping.masses))
+        else:
+            quiet = replace(settings, progress=False)
+            own = fit_ordered(self.table._replace(values=train), self.order, self.recipe, quiet)
+            groups, posteriors = own.grouping.groups, own.grouping.posteriors
+            merged = posteriors * own.grouping.masses[:, None] * sizes.sum()
+            # Only among the intervals that it overlaps, so that a group stays a range.
+            overlaps = np.zeros((len(merged), len(grouping.masses)), dtype=bool)
+            overlaps[groups, grouping.groups] = True
+            risks = expected_costs(
+                posteriors, self.costs(np.vstack([grouping.posteriors, prior])).T
+            )
+            risks[:, :-1][~overlaps] = np.inf
+            suited = _best_or_own(risks[groups], grouping.groups)
+        return suited, groups, normalise_rows(merged + prior / 2)
+
+    def _reassign(self, train: Array) -> Array:
+        """The group whose Bayes act does best against each category's smoothed counts."""
+        counts, own, prior = self.table.values, self.grouping.groups, self.prior
+        whole, part = (
+            normalise_rows(rows + self.grouping.smoothing * prior, prior)
+            for rows in (counts, train)
+        )
+        sizes, k = train.sum(axis=1), len(self.grouping.masses)
+        centres = normalise_rows(sum_by_group(whole * counts.sum(1)[:, None], own, k), prior)
+        costs = self.costs(np.vstack([centres, prior])).T
+        groups = np.full(len(own), self.grouping.fallback)
+        seen = np.flatnonzero(sizes)
+        for rows in np.array_split(seen, 1 + len(seen) * k // _BLOCK_CELLS):
+            groups[rows] = _best_or_own(expected_costs(part[rows], costs), own[rows])
+            # Under a constraint or the deficiency, a category's group need not be its nearest.
+            known = rows[sizes[rows] >= WELL_KNOWN]
+            steady = known[
+                groups[known] == expected_costs(whole[known], costs[:, :-1]).argmin(axis=1)
+            ]
+            groups[steady] = own[steady]
+        return groups
+
+
+def _best_or_own(risks: Array, own: Array) -> Array:
+    """Each row's group of least risk, or its own in a near tie. The last column is the prior's."""
+    rows, best, blind = np.arange(len(own)), risks[:, :-1].argmin(axis=1), risks[:, -1]
+    least = risks[rows, best]
+    tied = least * (1 - _TIE) + np.maximum(blind, least) * _TIE
+    return np.where(risks[rows, own] <= np.maximum(tied, least), own, best)
+
+
+class Gains(NamedTuple):
+    """Each candidate's held-out gain per observation over no feature, and their covariance."""
+
+    values: Array
+    covariance: Array
+
+    def errors(self, reference: int | None = None) -> Array:
+        """The standard error of each gain, or of its difference from that of one candidate."""
+        variances = self.covariance.diagonal()
+        if reference is not None:
+            variances = variances + variances[reference] - 2 * self.covariance[reference]
+        return np.asarray(np.sqrt(np.maximum(variances, 0.0)))
+
+
+def try_out(
+    candidates: Sequence[Candidate], splits: Iterable[Split], settings: Settings
+) -> tuple[Gains, list[Array]]:
+    """Score groupings of one table. Also gives the last one's groups of categories in each fold."""
+    first, total, suited = candidates[0], 0.0, []
+    sums, products = np.zeros(len(candidates)), np.zeros((len(candidates),) * 2)
+    for train, test, overlap in splits:
+        x, y = test.nonzero()
+        blind = first.costs(normalise_rows(train.sum(axis=0) + first.prior / 2)[None])
+        gains, slopes = [], []
+        for candidate in candidates:
+            own, groups, forecasts = candidate.refit(train, settings)
+            with np.errstate(invalid="ignore"):  # a label that neither forecast allows
+                saved = np.nan_to_num(blind - candidate.costs(forecasts), posinf=0.0, neginf=0.0)
+            saved *= len(forecasts) > 1
+            gains.append(saved[groups[x], y])
+            slopes.append((saved[:, -1] - saved[:, 0])[groups])
+        suited.append(own)
+        total += test.sum()
+        sums += np.dot(gains, test[x, y])
+        products += np.dot(gains * test[x, y], np.transpose(gains))
+        if overlap is not None:  # a number gains a mixture of the gains of "low" and "high"
+            products -= np.dot(slopes * overlap, np.transpose(slopes))
+    total = total or 1.0
+    means = sums / total
+    return Gains(means, (products / total - np.outer(means, means)) / total), suited
+
+
+def encode_rows(
+    candidate: Candidate,
+    codes: Array,
+    folds: Sequence[Fold],
+    suited: Sequence[Array],
+    rng: np.random.Generator,
+) -> Array:
+    """Each row's group as its fold has it. A row in no fold is like one of an unseen category.
+
+    A later step must meet every group that `transform` can give. So a group that the folds have
+    nearly emptied, as they do one that was fitted to noise, takes random rows from those like it.
+    """
+    grouping, k = candidate.grouping, len(candidate.grouping.masses)
+    groups = np.full(len(codes), grouping.fallback)
+    for fold, by_category in zip(folds, suited, strict=True):
+        groups[fold.rows] = by_category[codes[fold.rows]]
+    quotas = np.ceil(LEAST_KEPT * np.bincount(grouping.groups[codes], minlength=k)).astype(int)
+    spare = np.bincount(groups, minlength=k) - quotas
+    for group in np.flatnonzero(spare < 0):
+        distances = np.abs(np.arange(k) - group)
+        if candidate.order is None:
+            distances = np.abs(grouping.posteriors - grouping.posteriors[group]).sum(axis=1)
+        for donor in distances.argsort(kind="stable"):
+            if (count := min(spare[donor], -spare[group])) > 0:
+                groups[rng.choice(np.flatnonzero(groups == donor), count, replace=False)] = group
+                spare[[donor, group]] += -count, count
+    return groups

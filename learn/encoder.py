@@ -1,0 +1,122 @@
+"""What the scikit-learn transformers share: reading X as columns, y as a target, and cv."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.model_selection import check_cv
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from ..core.arrays import Array
+from ..core.errors import InputError
+from ..core.inputs import as_finite
+from ..core.labels import number_labels
+from ..core.settings import Settings, as_count
+from ..formats.categories import warn_of_lookalikes
+from ..formats.grouper import columns_of
+from .options import Sources, read_sources
+from .sample import DEFAULT_FOLDS, Fold, Sample, read_weights, warn_if_flattened, warn_if_quantity
+
+_FOR_NUMBERS = 'FeatureGrouper the loss "squared"'
+
+
+class Data(NamedTuple):
+    """The arguments of `fit`, checked. All but `used` leave out the rows of weight 0."""
+
+    columns: list[pd.Series]
+    sample: Sample
+    folds: list[Fold]
+    used: Array
+    given_weight: float
+
+
+class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """A supervised transformer with a block of outputs for each column and each crossing."""
+
+    # An estimator that was pickled without these takes them from here.
+    cv: Any = DEFAULT_FOLDS
+    cross: Any = ()
+    _crossings: Sequence[Sources] = ()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = tags.input_tags.allow_nan = True
+        tags.target_tags.required = True
+        return tags
+
+    @property
+    def _sources(self) -> list[Sources]:
+        return [*((j,) for j in range(self.n_features_in_)), *self._crossings]
+
+    def _names(self, input_features: Any = None) -> list[str]:
+        """A name for each column and each crossing."""
+        names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        return ["_x_".join(str(names[j]) for j in places) for places in self._sources]
+
+    def _columns(self, X: Any, reset: bool) -> list[pd.Series]:
+        """Each column with its own dtype, which one array for them all would lose."""
+        if not (hasattr(X, "columns") and min(X.shape)):
+            kind = object if isinstance(X, list | tuple) else None
+            X = check_array(X, dtype=kind, ensure_all_finite=False, estimator=self, input_name="X")
+        validate_data(self, X, skip_check_array=True, reset=reset)
+        names = getattr(self, "feature_names_in_", [None] * self.n_features_in_)
+        return [column.rename(name) for column, name in zip(columns_of(X), names, strict=True)]
+
+    def _read(
+        self, X: Any, y: Any, weights: Any, groups: Any, settings: Settings, numeric: bool = False
+    ) -> Data:
+        columns = self._columns(X, reset=True)
+        if y is None:
+            name = type(self).__name__
+            raise InputError(f"{name} requires y to be passed, but the target y is None.")
+        y = column_or_1d(y, warn=True)
+        check_consistent_length(columns[0], y)
+        weights, given = read_weights(weights, len(y))
+        used = weights > 0
+        if numeric:
+            vars(self).pop("classes_", None)
+            sample = Sample.of_numbers(as_finite(y, "y", 1).values[used], weights[used])
+        else:
+            self.classes_, labels = _number_classes(y)
+            sample = Sample(labels[used], weights[used], tuple(self.classes_.tolist()))
+        if self.cv is None or isinstance(self.cv, Integral):
+            if groups is not None:
+                raise InputError("groups is for a splitter that uses it. Give cv=GroupKFold().")
+            n_folds = DEFAULT_FOLDS if self.cv is None else as_count(self.cv, "cv", 2)
+            folds = sample.deal(n_folds, settings.generator())
+        else:
+            folds = sample.folds_from(check_cv(self.cv).split(X, y, groups), used)
+        columns = columns if used.all() else [column[used] for column in columns]
+        self._crossings = read_sources(self.cross, columns)[len(columns) :]
+        return Data(columns, sample, folds, used, given)
+
+    def _warn(self, data: Data, categories: Sequence[Any], flattened: Sequence[bool]) -> None:
+        """Warn from the caller's process, as a worker's warnings are lost."""
+        names = self._names()
+        for name, own in zip(names, categories, strict=True):
+            warn_of_lookalikes(own, f"Column {name!r}: the categories")
+        warn_if_flattened(data.sample, data.given_weight, dict(zip(names, flattened, strict=True)))
+
+
+def _number_classes(y: Array) -> tuple[Array, Array]:
+    """The sorted classes, and each row's place among them."""
+    codes, distinct = number_labels(pd.Series(y, dtype=y.dtype if y.dtype.kind == "O" else None))
+    if None in distinct:
+        raise InputError("y has missing values (NaN). Drop those rows, or name them a class.")
+    firsts = np.empty(len(distinct), dtype=int)
+    firsts[codes] = np.arange(len(codes))
+    if y.dtype.kind == "f" and np.isfinite(y).all() and (y % 1).any():
+        raise InputError(
+            f"Unknown label type: y is continuous, with {len(distinct):,} different numbers. For a "
+            f"numeric target, give {_FOR_NUMBERS}."
+        )
+    check_classification_targets(np.tile(y[firsts], 3))
+    classes, places = np.unique(y[firsts], return_inverse=True)
+    if y.dtype.kind in "iuf":
+        warn_if_quantity(distinct, "y", _FOR_NUMBERS)
+    return classes, places[codes]

@@ -1,0 +1,169 @@
+"""The scikit-learn transformer from categories to their modal features."""
+
+from collections.abc import Hashable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from ..core.arrays import Array, normalise_rows
+from ..core.labels import number_crossings, number_labels
+from ..core.limits import check_size
+from ..core.parallel import parallel_map
+from ..core.pickles import public
+from ..core.settings import Settings, as_count
+from ..formats.categories import find_rows
+from ..problems.modal.modes import modes
+from .columns import as_categories
+from .encoder import ColumnEncoder
+from .sample import DEFAULT_FOLDS, Fold, Sample
+from .smoothing import as_strength, is_flattened, smooth
+
+_MOST_FEATURES = 10**9
+
+
+@public("lecam.learn")
+class ModalFeatures(ColumnEncoder):
+    """Replace each category by its leading modal features: the functions most correlated with y.
+
+    Each column is counted against y, smoothed, and passed to `modes`. Its features have mean 0
+    and variance 1 on the training data, and are uncorrelated. Missing values are a category of
+    their own, and an unseen category gets 0. So does every category in a mode that the table
+    lacks: it has fewer modes than it has categories or classes.
+
+    Args:
+        n_modes: The features for each column. None gives one fewer than the classes.
+        smoothing: Pseudo-counts per category, `"auto"` for empirical Bayes, or None for none.
+            Smoothing draws the features of rare categories toward 0.
+        cv: As for `FeatureGrouper`, like `cross`.
+        random_state: The seed of the folds.
+        n_jobs: The number of joblib workers, over columns.
+
+    Attributes:
+        classes_: The classes, sorted.
+        categories_: For each column and then each crossing, its categories; missing is None.
+        features_: For each, `[category, mode]`.
+        correlations_: `[column, mode]`, those of the smoothed tables.
+        smoothing_: `[column]`, the pseudo-counts that were used.
+        n_features_in_: The number of columns.
+        feature_names_in_: Their names, if they had any.
+
+    >>> X = [["a"], ["a"], ["b"], ["b"]]
+    >>> ModalFeatures().fit(X, [0, 0, 1, 1]).transform([["a"], ["b"], ["new"]]).round(6).tolist()
+    [[1.0], [-1.0], [0.0]]
+    """
+
+    random_state: Any = 0
+
+    def __init__(
+        self,
+        n_modes: int | None = None,
+        smoothing: Any = "auto",
+        *,
+        cv: Any = DEFAULT_FOLDS,
+        cross: Any = (),
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_modes = n_modes
+        self.smoothing = smoothing
+        self.cv = cv
+        self.cross = cross
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "ModalFeatures":
+        """Find each column's modes. The arguments are those of `FeatureGrouper.fit`."""
+        self._fit(X, y, sample_weight, groups, cross_fit=False)
+        return self
+
+    def fit_transform(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Array:
+        """Fit, and give each row the features of its category's counts outside its fold."""
+        used, blocks = self._fit(X, y, sample_weight, groups, cross_fit=self.cv is not None)
+        if self.cv is not None and used.all():
+            return np.hstack(blocks)
+        features = self._features(X)
+        if self.cv is not None:
+            features[used] = np.hstack(blocks)
+        return features
+
+    def transform(self, X: Any) -> Array:
+        """The features of each cell, `[row, column * mode]`."""
+        check_is_fitted(self, "features_")
+        return self._features(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """`<column>_mode0`, `<column>_mode1` and so on."""
+        check_is_fitted(self, "features_")
+        names, modes = self._names(input_features), range(self.correlations_.shape[1])
+        return np.array([f"{name}_mode{i}" for name in names for i in modes], dtype=object)
+
+    def _fit(
+        self, X: Any, y: Any, weights: Any, groups: Any, cross_fit: bool
+    ) -> tuple[Array, list[Array]]:
+        settings = Settings.read(random_state=self.random_state, n_jobs=self.n_jobs)
+        data = self._read(X, y, weights, groups, settings)
+        most = max(len(self.classes_) - 1, 1)
+        n_modes = most if self.n_modes is None else as_count(self.n_modes, "n_modes")
+        jobs = [[data.columns[j] for j in places] for places in self._sources]
+        check_size(
+            "The features", len(data.used) * cross_fit, len(jobs) * n_modes, limit=_MOST_FEATURES
+        )
+        folds = data.folds if cross_fit else []
+        task = partial(_column_modes, data.sample, folds, n_modes, self.smoothing)
+        found = parallel_map(task, jobs, settings, "columns")
+        self.categories_ = [one.categories for one in found]
+        self.features_ = [one.features for one in found]
+        self.correlations_ = np.array([one.correlations for one in found])
+        self.smoothing_ = np.array([one.strength for one in found])
+        self._warn(data, self.categories_, [one.flattened for one in found])
+        return data.used, [one.cross_fitted for one in found]
+
+    def _features(self, X: Any) -> Array:
+        columns, blocks = self._columns(X, reset=False), []
+        check_size("The features", len(columns[0]), self.correlations_.size, limit=_MOST_FEATURES)
+        fitted = zip(self._sources, self.categories_, self.features_, strict=True)
+        for places, known, features in fitted:
+            parts = [columns[j] for j in places]
+            codes, distinct = number_crossings(parts) if parts[1:] else number_labels(parts[0])
+            rows = find_rows(distinct, known)
+            blocks.append(np.where(rows[:, None] < 0, 0.0, features[rows])[codes])
+        return np.hstack(blocks)
+
+
+class _ColumnModes(NamedTuple):
+    categories: tuple[Hashable, ...]
+    features: Array
+    correlations: Array
+    strength: float
+    flattened: bool
+    cross_fitted: Array
+
+
+def _column_modes(
+    sample: Sample,
+    folds: list[Fold],
+    n_modes: int,
+    smoothing: Any,
+    parts: list[pd.Series],
+    _: Settings,
+) -> _ColumnModes:
+    """One column's modes, padded with zeros to `n_modes`."""
+    codes, (counts, categories, _classes), _order = as_categories(parts, sample)
+    check_size("The modal features", len(counts), n_modes)
+    strength, prior = as_strength(smoothing, counts), normalise_rows(counts.sum(axis=0))
+    found = modes(smooth(counts, strength))
+    count = min(n_modes, int((found.correlations > 1e-12).sum()))
+    features, correlations = np.zeros((len(counts), n_modes)), np.zeros(n_modes)
+    features[:, :count] = found.x_features[:, :count]
+    correlations[:count] = found.correlations[:count]
+    # A feature is E[g(Y) | x] / correlation, so it is linear in the category's posterior.
+    projection = found.y_features[:, :count] / correlations[:count]
+    cross_fitted = np.zeros((len(codes) if folds else 0, n_modes))
+    for fold, (train, *_rest) in zip(folds, sample.splits(codes, counts, folds), strict=True):
+        rows = normalise_rows(train + strength * prior) @ projection
+        cross_fitted[fold.rows, :count] = (rows * train.any(axis=1)[:, None])[codes[fold.rows]]
+    flattened = is_flattened(counts.sum(axis=1), strength)
+    return _ColumnModes(categories or (), features, correlations, strength, flattened, cross_fitted)

@@ -1,0 +1,73 @@
+"""The order of a table's rows, the rows that stand outside it, and the edges between runs."""
+
+from collections.abc import Collection, Hashable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.arrays import Array, normalise_rows
+from ..core.inputs import Labelled
+from ..core.pickles import stored
+from ..formats.categories import find_rows
+from ..formats.grouping import as_numbers
+
+_MOST_SEEDS = 64
+
+
+@stored
+class Order(NamedTuple):
+    """Groups are runs of the rows that are `inside`. The others, the strays, may join any group.
+
+    Attributes:
+        spans: If the rows inside stand for numbers, the least and greatest of each, `[row, 2]`.
+    """
+
+    inside: Array
+    spans: Array | None
+
+    @classmethod
+    def of(cls, table: Labelled, special: Collection[Hashable] = ()) -> "Order":
+        """Rows as they come. If their names are mostly increasing numbers, the rest are strays."""
+        inside = np.ones(len(table.values), dtype=bool)
+        if not table.rows:
+            return cls(inside, None)
+        rows = find_rows(list(special), table.rows, untyped=True)
+        inside[rows[rows >= 0]] = False
+        numbers = np.where(inside, as_numbers(table.rows), np.nan)
+        known = numbers[~np.isnan(numbers)]
+        if len(known) and 2 * len(known) >= inside.sum() and (known[1:] > known[:-1]).all():
+            return cls(~np.isnan(numbers), np.stack([known, known], axis=1))
+        return cls(inside, None)
+
+    def edges(self, groups: Array) -> Array | None:
+        """Finite points between each run's numbers and the next's."""
+        if self.spans is None:
+            return None
+        starts, largest = np.flatnonzero(np.diff(groups[self.inside])) + 1, np.finfo(float).max
+        below, above = self.spans[starts - 1, 1], self.spans[starts, 0]
+        middle = np.clip(below, -largest, largest) / 2 + np.clip(above, -largest, largest) / 2
+        return np.asarray(np.where(middle > below, middle, above))
+
+
+def place_strays(strays: Array, runs: Array, n_apart: int, least_weight: float) -> Array:
+    """Each stray's group: the run nearest in L1, or one of up to `n_apart` groups after them.
+
+    A stray that joins the nearest run cannot carry its rate past another's, so a trend survives.
+    Each group apart forms round the stray that brings the strays nearest to their groups.
+    """
+    weights, prior = strays.sum(axis=1), normalise_rows(strays.sum(axis=0) + runs.sum(axis=0))
+    posteriors = normalise_rows(strays, prior)
+
+    def distances(centres: Array) -> Array:
+        return np.array([np.abs(posteriors - centre).sum(axis=1) for centre in centres]).round(14)
+
+    to_runs = distances(normalise_rows(runs, prior))
+    groups, nearest = to_runs.argmin(axis=0), to_runs.min(axis=0)
+    heaviest = np.argsort(-weights, kind="stable")[:_MOST_SEEDS]
+    to_seeds = distances(np.vstack([normalise_rows(strays.sum(axis=0)), posteriors[heaviest]]))
+    for group in range(len(runs), len(runs) + n_apart):
+        drawn = to_seeds < nearest
+        savings = (drawn * (nearest - to_seeds)) @ weights * (drawn @ weights >= least_weight)
+        if savings[seed := savings.argmax()] > 0:
+            groups[drawn[seed]], nearest = group, np.minimum(nearest, to_seeds[seed])
+    return np.asarray(groups)

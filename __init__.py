@@ -64,6 +64,7 @@ from lecam.problems.modal.layers import (
     softmax_layer,
 )
 from lecam.problems.modal.modes import Modes, modes
+from lecam.problems.verification.proof import Proof, verify
 
 __all__ = [
     "Alpha",
@@ -92,6 +93,7 @@ __all__ = [
     "KernelLoss",
     "Loss",
     "Modes",
+    "Proof",
     "ProperLoss",
     "RateDistortion",
     "RateDistortionCurve",
@@ -138,5 +140,6 @@ __all__ = [
     "softmax_layer",
     "sufficient_statistic",
     "two_sided_h_score",
+    "verify",
 ]
 _pickles.publish("lecam")

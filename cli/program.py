@@ -18,9 +18,10 @@ from ..core.errors import InputError, SolverError
 from .options import check_outputs
 
 # Each module has SUMMARY, EXAMPLE, `add_arguments` and `run`, and imports anything slow in `run`.
+# `run` may return an exit code.
 COMMANDS = (
     *("features", "apply", "compare", "bound", "curve", "capacity"),
-    *("modes", "hscore", "figures"),
+    *("modes", "hscore", "verify", "figures"),
 )
 
 
@@ -69,7 +70,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(str(message))
             check_outputs(args)
-            args.run(args)
+            status = args.run(args)
         sys.stdout.flush()
     except (InputError, SolverError) as error:
         print(f"lecam: error: {error}", file=sys.stderr)
@@ -84,4 +85,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader has left, as `head` does; keep the flush at exit from failing as well.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    return 0
+    return int(status or 0)

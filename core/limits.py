@@ -18,6 +18,17 @@ MAX_FORECAST_LABELS = 5
 
 MAX_CURVE_POINTS = 10_000
 
+MAX_PROOF_NUMBERS = 2_000_000
+"""Exact numbers in a table that is verified, and in a whole saved proof."""
+
+MAX_PROOF_BYTES = 100_000_000
+
+MAX_PROOF_DIGITS = 20_000
+"""Digits in a saved proof's numerators, and in the common denominator of each of its tables."""
+
+MAX_PROOF_WORK = 1_000_000_000
+"""Those digits times the count of numbers, which bounds the memory that checking takes."""
+
 
 def check_size(what: str, *shape: int, limit: int = MAX_CELLS, remedy: str = "") -> None:
     """Refuse an array of this shape if it has more than `limit` entries."""

@@ -13,11 +13,9 @@ from ...core.results import Certified, warn_if_wide
 from ...core.user_divergence import as_divergence
 from ...solvers import Backend
 from ...solvers.forms import Goal
-from ...solvers.registry import refine
 from .answers import Answer, between
 from .best_f import answer_best_f
-from .capacity import capacity_program
-from .programs.capacity import CapacityProgram
+from .capacity import Capacity, solve_capacity
 from .question import Question, read_goal
 
 _SHARE_OF_TOL = 0.4  # for each of the two bounds at the ends of a capacity's bracket
@@ -41,6 +39,7 @@ class DistortionBound(Certified):
         action_labels: The names of the actions.
         multipliers: For each constraint, the rate saved per unit of its limit. Divided by
             `slope`, it is the fall in the bound.
+        capacity: With `input_prior="worst"`, the channel's capacity, whose upper end is `rate`.
     """
 
     rate: float
@@ -52,6 +51,7 @@ class DistortionBound(Certified):
     y_labels: Labels = None
     action_labels: Labels = None
     multipliers: Array = field(default_factory=lambda: np.empty(0))
+    capacity: Capacity | None = field(default=None, repr=False)
 
 
 def distortion_bound(
@@ -104,9 +104,10 @@ def distortion_bound(
     question = Question(prior, loss, constraints, output_prior, **effort)
     if (channel is None) == (rate is None) or (channel is None and input_prior is not None):
         raise InputError("Give either a channel with its input_prior, or a rate.")
+    capacity = None
     if isinstance(input_prior, str):
         _check_worst(input_prior, divergence)
-        a = _at_capacity(question, capacity_program(as_channel(channel), cost, budget))
+        capacity, a = _at_capacity(question, as_channel(channel), cost, budget)
     elif cost is not None or budget is not None:
         raise InputError("cost and budget limit the choice of input, so need input_prior='worst'.")
     elif divergence is not None:
@@ -118,7 +119,9 @@ def distortion_bound(
         raise InputError("f='best' needs the channel and its input_prior, not a rate.")
     else:
         a = answer_best_f(question, _joint(as_channel(channel), input_prior))
-    result = DistortionBound(value=a.lower, rate=a.rate, f=a.f, **question.fields(a))
+    result = DistortionBound(
+        value=a.lower, rate=a.rate, f=a.f, capacity=capacity, **question.fields(a)
+    )
     warn_if_wide(result, "The distortion bound")
     return result
 
@@ -144,10 +147,13 @@ def _check_worst(word: str, f: Divergence | None) -> None:
         )
 
 
-def _at_capacity(question: Question, program: CapacityProgram) -> Answer:
+def _at_capacity(
+    question: Question, channel: Labelled, cost: Any, budget: Any
+) -> tuple[Capacity, Answer]:
     source, settings = question.source(False), question.settings
     tol = 1e-15 if settings.rtol else max(1e-5 * settings.tol, 1e-14)
-    found = refine(program, replace(settings.share(0.5), solver="auto", tol=tol, rtol=None))
+    closely = replace(settings.share(0.5), solver="auto", tol=tol, rtol=None)
+    found = solve_capacity(channel, cost, budget, closely)
     # The floor falls as the rate rises, so each end of its bracket comes from the capacity's other.
     rtol = settings.rtol and _SHARE_OF_TOL * settings.rtol
     each = replace(settings, tol=_SHARE_OF_TOL * settings.tol, rtol=rtol)
@@ -157,4 +163,4 @@ def _at_capacity(question: Question, program: CapacityProgram) -> Answer:
         above = question.answer(source, MUTUAL, Goal.at_rate(rates[1]), each)
     except InputError:  # the constraints need a rate within the capacity's bracket
         above = below._replace(upper=np.inf)
-    return between(below, above, settings.tol, settings.rtol, source.units.scale)
+    return found, between(below, above, settings.tol, settings.rtol, source.units.scale)

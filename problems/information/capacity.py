@@ -87,7 +87,7 @@ def capacity_program(channel: Labelled, cost: Any, budget: Any) -> CapacityProgr
     return CapacityProgram(channel.values, budgets)
 
 
-def _solve(channel: Labelled, cost: Any, budget: Any, settings: Settings) -> Capacity:
+def solve_capacity(channel: Labelled, cost: Any, budget: Any, settings: Settings) -> Capacity:
     program = capacity_program(channel, cost, budget)
     s = program._export(refine(program, settings))
     output, multipliers = np.split(s.primal, [channel.values.shape[1]])
@@ -116,7 +116,9 @@ def capacity(
     >>> round(capacity([[1, 0], [0, 1]], cost=[0, 1], budget=0.1).value, 6)  # h(0.1)
     0.325083
     """
-    result = _solve(as_channel(channel), cost, budget, Settings.read(solver, tol, time_limit))
+    result = solve_capacity(
+        as_channel(channel), cost, budget, Settings.read(solver, tol, time_limit)
+    )
     warn_if_wide(result, "The capacity")
     return result
 
@@ -145,12 +147,12 @@ def capacity_curve(
     costs, *others = _read_costs(table, cost)
     if others:
         raise InputError("A curve is for one cost. Give cost as a vector, an entry for each input.")
-    free = _solve(table, None, None, settings.share(1 / count))
-    cheapest = _solve(table, costs, costs.min(), settings.share(1 / count))
+    free = solve_capacity(table, None, None, settings.share(1 / count))
+    cheapest = solve_capacity(table, costs, costs.min(), settings.share(1 / count))
     reach = free.input_prior @ (costs - costs.min()) if free.lower > cheapest.upper else 0.0
     budgets = np.unique(costs.min() + reach * np.linspace(0, 1, count) ** 2)
     points = [cheapest] + [
-        _solve(table, costs, budgets[i], settings.share(1 / (len(budgets) - i)))
+        solve_capacity(table, costs, budgets[i], settings.share(1 / (len(budgets) - i)))
         for i in track(range(1, len(budgets)), "Tracing the curve", progress)
     ]
     lower, upper, multipliers = np.array([(p.lower, p.upper, *p.multipliers) for p in points]).T

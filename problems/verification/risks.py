@@ -1,0 +1,101 @@
+"""Bounds on deficiencies and minimax risks, which hold for any points at all.
+
+Every argument is an array of rationals. The problem's come first, and then the points.
+"""
+
+import numpy as np
+from flint import arb
+
+from ...core.arrays import Array
+from .arithmetic import (
+    INFINITY,
+    ONE,
+    Ends,
+    Number,
+    as_distributions,
+    balls,
+    ceiling,
+    distributions,
+    each,
+    floor,
+    product,
+    split_costs,
+    x_log_x,
+)
+
+
+def deficiency(source: Array, target: Array, prior: Array, decoder: Array, witness: Array) -> Ends:
+    masses = distributions(prior)[:, None]
+    have, want = masses * distributions(source), masses * distributions(target)
+    return _risk_gap(have, want, witness), _errors(have, want, decoder).sum()
+
+
+def worst_deficiency(
+    source: Array, target: Array, decoder: Array, witness: Array, prior: Array
+) -> Ends:
+    have, want, masses = distributions(source), distributions(target), as_distributions(prior)
+    lower = _risk_gap(masses[:, None] * have, masses[:, None] * want, witness)
+    return lower, max(map(ceiling, _errors(have, want, decoder)))
+
+
+def feature_deficiency(joint: Array, encoder: Array, decoder: Array, witness: Array) -> Ends:
+    want = distributions(joint.ravel()).reshape(joint.shape).T
+    have = product(want, distributions(encoder))
+    return _risk_gap(have, want, witness), _errors(have, want, decoder).sum()
+
+
+def _errors(have: Array, want: Array, decoder: Array) -> Array:
+    """Each label's L1 error, when the decoder imitates `want[y, x]` from `have[y, z]`."""
+    return np.asarray(abs(product(have, as_distributions(decoder)) - want).sum(axis=1))
+
+
+def _risk_gap(have: Array, want: Array, witness: Array) -> Number:
+    """No decoder's error is below the extra risk that it brings under a loss in [-1, 1]."""
+    loss = balls(np.clip(witness, -ONE, ONE))
+    bayes_risk = each(floor, product(have.T, loss)).min(axis=1).sum()
+    return max(floor(bayes_risk - (want * loss).sum()), arb(0))
+
+
+def minimax_risk(experiment: Array, loss: Array, prior: Array, rule: Array) -> Ends:
+    """The minimax risk lies between any prior's Bayes risk and any rule's largest risk."""
+    likelihoods, (costs, finite) = distributions(experiment), split_costs(loss)
+    # A rule of finite risk avoids each action that is forbidden for a label which can give x.
+    allowed = ~((experiment > 0).T @ ~finite)
+    if not allowed.any(axis=1).all():
+        return INFINITY, INFINITY
+    expected = each(floor, product(likelihoods.T * as_distributions(prior), costs))
+    risks = (product(likelihoods, as_distributions(rule, allowed)) * costs).sum(axis=1)
+    return np.where(allowed, expected, INFINITY).min(axis=1).sum(), max(map(ceiling, risks))
+
+
+def minimax_log_loss(experiment: Array, prior: Array, rule: Array) -> Ends:
+    likelihoods, joint, masses = _observe(experiment, prior)
+    forecasts, possible = as_distributions(rule).T, experiment > 0
+    costs = -each(arb.log, np.where(possible, forecasts, arb(1)))
+    return each(x_log_x, masses).sum() - each(x_log_x, joint).sum(), _worst(likelihoods, costs)
+
+
+def minimax_brier_loss(experiment: Array, prior: Array, rule: Array) -> Ends:
+    likelihoods, joint, masses = _observe(experiment, prior)
+    forecasts = as_distributions(rule).T
+    costs = 1 - 2 * forecasts + (forecasts * forecasts).sum(axis=0)
+    return 1 - ((joint * joint).sum(axis=0) / masses).sum(), _worst(likelihoods, costs)
+
+
+def minimax_squared_error(experiment: Array, values: Array, prior: Array, rule: Array) -> Ends:
+    likelihoods, joint, masses = _observe(experiment, prior)
+    deviations, errors = values[:, None] - values @ joint / masses, values[:, None] - rule
+    return (joint * deviations * deviations).sum(), _worst(likelihoods, errors * errors)
+
+
+def _observe(experiment: Array, prior: Array) -> tuple[Array, Array, Array]:
+    """The likelihoods `[y, x]`, and the joint and the masses of the outputs that can occur."""
+    likelihoods = distributions(experiment)
+    joint = as_distributions(prior)[:, None] * likelihoods
+    masses = joint.sum(axis=0)
+    occurs = ~(masses == 0)
+    return likelihoods, joint[:, occurs], masses[occurs]
+
+
+def _worst(likelihoods: Array, costs: Array) -> Number:
+    return max(map(ceiling, (likelihoods * costs).sum(axis=1)))

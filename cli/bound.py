@@ -9,7 +9,7 @@ from ..core.parallel import track
 from ..problems.decisions.risk import bayes_risk
 from ..problems.information.bound import distortion_bound
 from .options import settings_in_turn, wants_progress
-from .report import bracket_fields, format_bracket, format_table, print_json, round_down
+from .report import as_floor, bracket_fields, format_table, print_json, rounded
 from .tables import add_source_options, load_matrix, load_source, load_vector, read_f, unit_of
 
 _SMOOTH, _LINEAR = ["mutual", "hellinger", "chi2", "reverse-kl"], ["variational", "best"]
@@ -48,18 +48,18 @@ def run(args: argparse.Namespace) -> None:
         bound = distortion_bound(prior, loss, channel, input_prior, rate=rate, f=f, **settings)
         bounds.append(bound)
     best = max(bounds, key=lambda bound: bound.value)
-    rows, fields, floor = [], {}, round_down(best.value, 8)
+    rows, fields = [], {}
     for bound in bounds:
         unit, name = unit_of(bound.f, args)
         at = f"{bound.rate / unit:.6g} {name}".strip()
-        rows.append([bound.f, at, round_down(bound.value, 8), format_bracket(bound), bound.solver])
+        rows.append([bound.f, at, *rounded(bound), bound.solver])
         scaled = {key: getattr(bound, key) / unit for key in ("rate", "slope", "potentials")}
         fields[bound.f.name] = {**bracket_fields(bound), **scaled, "unit": name or None}
     if args.json:
         print_json({"bounds": fields, "bound": best.value, "f": best.f.name, "bayes_risk": risk})
         return
     print(format_table(["f", "rate", "bound", "bracket", "solver"], rows))
-    print(f"\nNo learner that sees only the output can have a risk below {floor}.")
+    print(f"\nNo learner that sees only the output can have a risk below {as_floor(best)}.")
     if risk is not None:
         print(f"With this experiment, the true Bayes risk is {risk:.8g}.")
 

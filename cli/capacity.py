@@ -7,7 +7,7 @@ import numpy as np
 from ..core.divergences import MUTUAL
 from ..problems.information.capacity import capacity
 from .options import add_bits, add_solver_options, solver_settings
-from .report import bracket_fields, format_bracket, format_table, print_json
+from .report import bracket_fields, format_table, print_json, rounded
 from .tables import add_table_options, load_matrix, unit_of
 
 MOST_INPUTS = 40
@@ -31,8 +31,8 @@ def run(args: argparse.Namespace) -> None:
         fields = {"capacity": bracket_fields(result, unit), "unit": name}
         print_json({**fields, "input_prior": dict(zip(inputs, prior, strict=True))})
         return
-    bracket = format_bracket(result, unit)
-    print(f"Capacity: {result.value / unit:.7g} {name}, in {bracket} (solver: {result.solver})\n")
+    value, bracket = rounded(result, unit, 7)
+    print(f"Capacity: {value} {name}, {bracket} (solver: {result.solver})\n")
     shown = np.sort(np.argsort(-prior, kind="stable")[:MOST_INPUTS])
     print(format_table(["input", "probability"], [(inputs[x], f"{prior[x]:.6f}") for x in shown]))
     if len(shown) < len(prior):

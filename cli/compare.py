@@ -7,7 +7,7 @@ from ..core.inputs import align, as_channel
 from ..problems.deficiency.comparison import BlackwellOrder, compare_experiments
 from ..problems.deficiency.measure import Deficiency
 from .options import add_solver_options, solver_settings
-from .report import bracket_fields, format_bracket, format_table, print_json, round_down
+from .report import bracket_fields, format_table, print_json, round_down, rounded
 from .tables import add_table_options, load_matrix, load_vector
 
 VERDICTS = {
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
         ("using B in place of A", result.backward),
         ("distance (the larger)", result),
     ]
-    rows = [(name, f"{round(n.value, 9):.6g}", format_bracket(n)) for name, n in numbers]
+    rows = [(name, *rounded(n)) for name, n in numbers]
     parts = [format_table(["Deficiency", "value", "bracket"], rows), VERDICTS[result.relation]]
     if args.evidence:
         parts.append(_evidence(result.first_dominates, "A", "B"))

@@ -5,7 +5,7 @@ import argparse
 from ..core.files import write_csv
 from ..problems.information.curve import rate_distortion_curve
 from .options import settings_in_turn, wants_progress
-from .report import format_table, print_json, round_down, round_up
+from .report import format_table, print_json, round_outward
 from .tables import add_source_options, load_source, read_f, unit_of
 
 HEADER = ("f", "distortion", "rate", "lower", "upper", "unit")
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
         print(f"Wrote {len(rows)} points to {args.out}.")
     else:
         cells = [
-            (name, f"{at:.9g}", f"{rate:.6g}", round_down(lower), round_up(upper), unit or "")
+            (name, f"{at:.9g}", f"{rate:.6g}", *round_outward(lower, upper), unit or "")
             for name, at, rate, lower, upper, unit in rows
         ]
         print(format_table(HEADER, cells))

@@ -6,19 +6,22 @@ from .options import wants_progress
 from .report import print_json
 
 SUMMARY = "compute the papers' figures, with their numbers as CSV"
-EXAMPLE = "lecam figures --out paper-figures"
+EXAMPLE = "lecam figures --out paper-figures --format pdf"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="FOLDER", help="where to write them")
+    parser.add_argument(
+        "--format", choices=("png", "pdf", "svg"), default="png", help="(default: png)"
+    )
     parser.set_defaults(out_suffixes=None)
 
 
 def run(args: argparse.Namespace) -> None:
     from ..figures.papers import write_paper_figures
 
-    paths = [str(path) for path in write_paper_figures(args.out, progress=wants_progress())]
+    paths = write_paper_figures(args.out, progress=wants_progress(), format=args.format)
     if args.json:
-        print_json({"files": paths})
+        print_json({"files": list(map(str, paths))})
     else:
-        print("\n".join(paths))
+        print(*paths, sep="\n")

@@ -4,11 +4,14 @@ import json
 import math
 from collections.abc import Iterable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.results import Certified
+
+_NARROW_SHARE, _NARROW_WIDTH = 1e-4, 1e-6
+"""A converged bracket prints as one number if it is this narrow, beside its value or outright."""
 
 
 def _plain(value: Any) -> Any:
@@ -42,9 +45,55 @@ def round_up(value: float, digits: int = 9) -> str:
     return f"{float(Context(digits, ROUND_CEILING).plus(Decimal(repr(float(value))))):.{digits}g}"
 
 
+def _digits_down_to(place: int, value: float, most: int) -> int:
+    """The significant digits of a value as far as that of 10^place."""
+    return max(1, min(most, Decimal(value).adjusted() - place + 1))
+
+
+def round_outward(lower: float, upper: float, digits: int = 9) -> tuple[str, str]:
+    """The ends of a bracket, as far as the second digit of its width."""
+    if not 0 < upper - lower < math.inf:
+        return round_down(lower, digits), round_up(upper, digits)
+    place = Decimal(upper - lower).adjusted() - 1
+    low, high = (_digits_down_to(place, end, digits) for end in (lower, upper))
+    return round_down(lower, low), round_up(upper, high)
+
+
 def format_bracket(result: Certified, unit: float = 1.0) -> str:
     """`[lower, upper]`, rounded outward."""
-    return f"[{round_down(result.lower / unit)}, {round_up(result.upper / unit)}]"
+    return "[{}, {}]".format(*round_outward(result.lower / unit, result.upper / unit))
+
+
+class Rounded(NamedTuple):
+    """A certified number as text, and a bracket that holds as printed: `+/- e` or `in [a, b]`."""
+
+    value: str
+    bracket: str
+
+    def __str__(self) -> str:
+        return f"{self.value} {self.bracket}"
+
+
+def rounded(result: Certified, unit: float = 1.0, digits: int = 8) -> Rounded:
+    """Round to the digits that the bracket supports. Of a wide one, the value is the safe end."""
+    lower, upper = result.lower / unit, result.upper / unit
+    width = upper - lower
+    narrow = width <= max(_NARROW_SHARE * abs(lower), _NARROW_WIDTH) < math.inf
+    if not (result.converged and narrow):
+        low, high = round_outward(lower, upper, digits)
+        return Rounded(low if result.value == result.lower else high, f"in [{low}, {high}]")
+    middle = lower + width / 2
+    if width:
+        middle = round(middle, -Decimal(width).adjusted() - 1)
+    value = f"{middle:z.{digits}g}"
+    error = max(abs(Decimal(value) - Decimal(repr(float(end)))) for end in (lower, upper))
+    return Rounded(value, f"+/- {round_up(float(error), 1)}")
+
+
+def as_floor(result: Certified) -> str:
+    """A lower bound for a sentence. If rounding raised it, its bracket goes with it."""
+    text = rounded(result)
+    return text.value if float(text.value) <= result.lower else f"{text.value} ({text.bracket})"
 
 
 def format_table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:

@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from ..core.errors import InputError
 from ..core.files import PathLike, atomic_path
+
+BLUE, ORANGE, GREEN = "#0072b2", "#d55e00", "#009e73"
+"""Colours that readers with any common colour blindness can tell apart."""
 
 
 class PaperFigure(NamedTuple):
@@ -49,5 +53,6 @@ def plot_format(path: PathLike) -> str:
 
 def save_figure(figure: Figure, path: PathLike) -> None:
     """Write a figure atomically, in the format that the suffix names."""
-    with atomic_path(path) as scratch:
-        figure.savefig(scratch, dpi=130, format=plot_format(path))
+    # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
+    with atomic_path(path) as scratch, rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+        figure.savefig(scratch, dpi=150, format=plot_format(path))

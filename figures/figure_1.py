@@ -18,7 +18,8 @@ from .canvas import PaperFigure, new_figure
 
 MEANS, DEVIATIONS, TILT, BETA = (-3.0, 0.0, 3.0), (1.0, 0.4, 1.0), (1, 10, 1), 5.0
 EDGES = np.linspace(-6, 6, 121)
-COLOURS = ("tab:green", "tab:blue")
+COLOURS = ("#fdf0d5", "#9ecae1")
+"""One is much the lighter, so that they differ in black and white."""
 
 
 def figure_1() -> PaperFigure:
@@ -41,8 +42,9 @@ def figure_1() -> PaperFigure:
         ax.set_title(f"{title} (paper: {printed[0]}, {printed[1]})", size=10)
         cuts = " ".join(f"{edge:.1f}" for edge in EDGES[1:-1][np.diff(groups) != 0])
         rows.append((name, *numbers, *printed, f"x = {cuts}"))
-    patches = [Patch(color=c, alpha=0.25, label=f"feature {z}") for z, c in enumerate(COLOURS, 1)]
-    figure.legend(handles=[*figure.axes[0].lines, *patches], loc="outside lower center", ncols=5)
+    patches = [Patch(color=c, label=f"feature {z}") for z, c in enumerate(COLOURS, 1)]
+    keys = [*figure.axes[0].lines, *patches]
+    figure.legend(handles=keys, loc="outside lower center", ncols=5, frameon=False)
     header = ("map", "deficiency", "gap", "paper's deficiency", "paper's gap", "boundaries")
     return PaperFigure(figure, header, rows)
 
@@ -53,5 +55,5 @@ def _draw(ax: Axes, second: Array) -> None:
         density = np.exp(-(((x - mean) / deviation) ** 2) / 2) / (deviation * np.sqrt(2 * np.pi))
         ax.plot(x, density, ("--", "-", ":")[y], color="black", label=f"class {y + 1}")
     for members, colour in zip((~second, second), COLOURS, strict=True):
-        ax.stairs(1.1 * members, EDGES, fill=True, color=colour, alpha=0.25)
+        ax.stairs(1.1 * members, EDGES, fill=True, color=colour)
     ax.set(xlim=(EDGES[0], EDGES[-1]), ylim=(0, 1.1), xlabel="x", ylabel="density")

@@ -11,7 +11,7 @@ from scipy.special import expit, log_softmax
 
 from ..core.arrays import Array
 from ..problems.modal.layers import hidden_layer, softmax_layer
-from .canvas import PaperFigure, new_figure
+from .canvas import BLUE, ORANGE, PaperFigure, new_figure
 
 SHAPE = (8, 6)
 N_SAMPLES = 100_000
@@ -121,8 +121,8 @@ def _draw(panels: list[tuple[str, str, str, Array, Array]], theorem: str) -> Pap
     figure, rows = new_figure(10.0, 3.4), []
     for column, (across, up, name, trained, theory) in enumerate(panels, 1):
         ax, places = figure.add_subplot(1, len(panels), column), range(1, len(theory) + 1)
-        ax.plot(places, theory, "o-", color="tab:blue", fillstyle="none", ms=9, label=theorem)
-        ax.plot(places, trained, "x", color="tab:red", label="trained")
+        ax.plot(places, theory, "o-", color=BLUE, fillstyle="none", ms=9, label=theorem)
+        ax.plot(places, trained, "x", color=ORANGE, label="trained")
         ax.set(xlabel=across, ylabel=up, xticks=places)
         ax.margins(0.1)
         rows += [(name, i, float(trained[i - 1]), float(theory[i - 1])) for i in places]

@@ -7,7 +7,7 @@ from typing import Any
 from ...formats.lookup import encoder_for, read_map
 from ...problems.decisions.assessment import Assessment, assess_features
 from ..options import solver_settings
-from ..report import bracket_fields, format_bracket, format_table, print_json, round_down, round_up
+from ..report import bracket_fields, format_table, print_json, round_down, round_up, rounded
 from ..tables import load_loss, load_table
 
 _CEILINGS = ("deficiency_ceiling", "reconstruction_ceiling", "entropy_ceiling")
@@ -63,7 +63,7 @@ def assessment_text(result: Assessment, unit: float) -> str:
         format_table(["Bayes risk", fields["risk_unit"]], risks + ceilings),
         "",
         f"Feature gap: {fields['gap']:.6g}",
-        f"Deficiency: {format_bracket(result.deficiency)}",
+        f"Deficiency: {rounded(result.deficiency, digits=6)}",
         f"Reconstruction error: {result.reconstruction_error:.6g}",
         f"I(X;Z): {fields['rate']:.6g} {fields['unit']}",
         f"H(X|Z): {fields['conditional_entropy']:.6g} {fields['unit']}",

@@ -55,8 +55,9 @@ def test_capacity(lecam):
 
 
 def test_figures_come_with_the_papers_numbers(lecam):
-    files = lecam("figures --out new/folder --json")["files"]
+    files = lecam("figures --out new/folder --format pdf --json")["files"]
     assert len(files) == 12 and all(Path(file).stat().st_size for file in files)
+    assert Path("new/folder/figure-2.pdf").read_bytes().startswith(b"%PDF")
     two = pd.read_csv("new/folder/figure-2-best-f.csv", index_col="series")["distortion"]
     bounds = two[["mutual bound", "hellinger bound", "best bound"]].tolist()
     assert bounds == pytest.approx([0.19767353, 0.22597436, 0.3], abs=1e-7)

@@ -17,6 +17,8 @@ from .sample import Sample
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
+MAX_BINS = 256
+
 
 class Column(NamedTuple):
     """Each observation's row in the table of counts, and the rows' order if groups are runs."""
@@ -106,6 +108,20 @@ def as_runs(column: pd.Series, sample: Sample, max_bins: int, special: Sequence[
     codes[outside] = len(names) + np.array([strays.index(v) for v in distinct], dtype=int)[found]
     order = Order(np.arange(len(names) + len(strays)) < len(names), spans)
     return Column.count(codes, [*names, *strays], sample, order)
+
+
+def in_bins(column: Column, sample: Sample, max_bins: int) -> Column:
+    """A column whose rows are ordered numbers, with at most `max_bins` rows for those numbers."""
+    codes, table, order = column
+    if order is None or order.spans is None or len(order.spans) <= max_bins:
+        return column
+    sizes, strays = table.values.sum(axis=1), np.flatnonzero(~order.inside)
+    places = np.empty(len(sizes), dtype=int)
+    places[order.inside], spans = bin_numbers(order.spans[:, 0], sizes[order.inside], max_bins)
+    places[strays] = len(spans) + np.arange(len(strays))
+    names = [*spans[:, 0].tolist(), *((table.rows or ())[row] for row in strays)]
+    binned = Order(np.arange(len(names)) < len(spans), spans)
+    return Column.count(places[codes], names, sample, binned)
 
 
 def bin_numbers(numbers: Array, weights: Array, max_bins: int) -> tuple[Array, Array]:

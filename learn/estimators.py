@@ -16,7 +16,7 @@ from ..core.settings import DEFAULT_TOL, Settings, as_choice, as_count
 from ..formats.grouper import Grouper, Output
 from ..formats.grouping import Grouping
 from ..solvers import Backend
-from .columns import as_categories, as_runs
+from .columns import MAX_BINS, as_categories, as_runs
 from .encoder import ColumnEncoder
 from .grouping import DEFAULT_GROUPS, Recipe
 from .modal_features import ModalFeatures as ModalFeatures  # where its first pickles look
@@ -91,7 +91,7 @@ class FeatureGrouper(ColumnEncoder):
         smoothing: Any = "auto",
         *,
         intervals: Any = "auto",
-        max_bins: int = 256,
+        max_bins: int = MAX_BINS,
         cv: Any = DEFAULT_FOLDS,
         cross: Any = (),
         output: str = "group",

@@ -1,6 +1,6 @@
 """The target and weight of each observation, and their division into folds."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -181,7 +181,7 @@ def warn_if_flattened(sample: Sample, given: float, flattened: dict[str, bool]) 
         )
 
 
-def warn_if_quantity(classes: Sequence[Any], name: str, remedy: str) -> None:
+def warn_if_quantity(classes: Sized, name: str, remedy: str) -> None:
     """Speak up if a target's classes are very many numbers."""
     if len(classes) > MANY_VALUES:
         warn(

@@ -62,7 +62,7 @@ class ColumnFit(NamedTuple):
         sizes = sizes if order is None else np.bincount(grouping.groups, sizes)
         return is_flattened(sizes, grouping.smoothing)
 
-    def gain(self) -> tuple[float, float]:
+    def gain(self, settings: Settings | None = None) -> tuple[float, float]:
         """The held-out gain per observation over no feature, and its standard error.
 
         It is in the units of the recipe's loss: nats if there is none, and squared units for a
@@ -70,7 +70,7 @@ class ColumnFit(NamedTuple):
         """
         found = self.evidence
         if isinstance(found, list):
-            found = _only(try_out([self.candidate], found, Settings())[0])
+            found = _only(try_out([self.candidate], found, settings or Settings())[0])
         unit = 1.0 if self.span is None else (self.span[1] - self.span[0]) ** 2 / 2
         return found[0] * unit, found[1] * unit
 

@@ -2,24 +2,30 @@
 
 import argparse
 import math
+import os
+from contextlib import suppress
 from functools import partial
 
 from ...core.errors import InputError
 from ...core.losses import NAMED
 from ..options import add_bits, add_solver_options
 from ..report import print_json
-from ..tables import add_table_options, load_table
+from ..tables import add_table_options
 
 DEFAULT_K = 8
 SUMMARY = "merge a table's rows into a few groups, and certify what that can cost"
 EXAMPLE = """
 lecam features examples/flights_route_delay.csv -k 4 --out map.json
 lecam features visits.csv --x shop --y outcome --loss log --smoothing auto --choose-k
-lecam features examples/flights_route_delay.csv --evaluate map.json --loss zero-one"""
+lecam features examples/flights_route_delay.csv --evaluate map.json --loss zero-one
+lecam features loans.csv --x age --y default --monotone auto --min-share 0.05 --special -9
+lecam features sales.csv --x shop --y amount --loss squared --smoothing auto"""
 
+_CONSTRAINTS = ("min_share", "monotone", "special")
+_FOR_CLASSES = ("soft", "method", "floor", "path", "noise_floor", "estimate", "score", "evaluate")
 _LEARNING = (
     *("k", "soft", "ordered", "method", "floor", "path", "smoothing", "noise_floor", "held_out"),
-    *("choose_k", "score", "folds", "out"),
+    *("choose_k", "score", "folds", "out", "estimate", *_CONSTRAINTS),
 )
 _CLASHES = (
     ("soft", "ordered", "runs of adjacent rows are hard groups"),
@@ -28,6 +34,9 @@ _CLASHES = (
     ("floor", "smoothing", "the floor would be that of the smoothed table"),
     ("method", "held_out", "the folds use the default search"),
     ("method", "choose_k", "the folds use the default search"),
+    *(("soft", name, "constraints are for hard groups") for name in _CONSTRAINTS),
+    *(("method", name, "constraints need the default search") for name in _CONSTRAINTS),
+    *(("path", name, "the path takes no constraints") for name in _CONSTRAINTS),
 )
 
 
@@ -40,7 +49,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     from_zero = partial(_count, least=0)
     add = parser.add_argument_group("the map").add_argument
     add("-k", "--groups", dest="k", type=_count, help=f"the most groups (default: {DEFAULT_K})")
-    losses = f"{', '.join(NAMED)}, a file of costs [label, action], or costs typed as in '0,1;4,0'"
+    costs = "a file of costs [label, action], or costs typed as in '0,1;4,0'"
+    losses = f"{', '.join(NAMED)}, squared for a numeric label, {costs}"
     add("--loss", help=f"minimise this loss's gap, not the deficiency: {losses}")
     add("--soft", action="store_true", help="let a row be shared among groups")
     add("--ordered", action="store_true", help="groups are runs of adjacent rows")
@@ -48,11 +58,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     shrink = "shrink rare rows toward the prior: auto, or pseudo-counts per row (default: none)"
     add("--smoothing", type=_smoothing, nargs="?", const="auto", metavar="STRENGTH", help=shrink)
     add("--evaluate", metavar="MAP", help="assess this grouping (.json or .csv); learn nothing")
+    add = parser.add_argument_group("constraints").add_argument
+    share = "the least share of the observations in a group, such as 0.05"
+    add("--min-share", type=_share, default=0.0, metavar="FRACTION", help=share)
+    trend = "the trend over intervals in the rate of the second of two labels, or in the mean"
+    add("--monotone", choices=("increasing", "decreasing", "auto"), help=trend)
+    codes = "codes that stand outside the order of intervals, such as -9 -8"
+    add("--special", action="extend", nargs="+", metavar="CODE", help=codes)
     add = parser.add_argument_group("checks").add_argument
     add("--floor", action="store_true", help="also bound what any map with k groups can reach")
     add("--path", action="store_true", help="also give the deficiency for 1 to k groups")
     noise = "the deficiency with shuffled labels (default: one shuffle if that is quick; 0: none)"
     add("--noise-floor", type=from_zero, nargs="?", const=3, metavar="SHUFFLES", help=noise)
+    draws = "estimate the deficiency in the population (default: if that is quick; 0: do not)"
+    add("--estimate", type=from_zero, nargs="?", const=20, metavar="DRAWS", help=draws)
     add("--held-out", action="store_true", help="the cross-validated risk of the groups")
     add("--choose-k", action="store_true", help="cross-validate 1 to k groups, and use the best")
     add("--score", metavar="LOSS", help="the loss paid on held-out data (default: --loss, or log)")
@@ -72,6 +91,13 @@ def _count(text: str, least: int = 1) -> int:
     return int(text)
 
 
+def _share(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (share := float(text.removesuffix("%")) / (100 if "%" in text else 1)) <= 1:
+            return share
+    raise argparse.ArgumentTypeError(f"must be a fraction, such as 0.05 or 5%: {text!r}")
+
+
 def _smoothing(text: str) -> str | float | None:
     if text in ("auto", "none"):
         return None if text == "none" else text
@@ -85,6 +111,10 @@ def _flag(name: str) -> str:
     return "-k" if name == "k" else f"--{name.replace('_', '-')}"
 
 
+def _is_numeric(args: argparse.Namespace) -> bool:
+    return (args.loss or "").lower() == "squared" and not os.path.isfile(args.loss)
+
+
 def _check_flags(args: argparse.Namespace) -> None:
     """Refuse what cannot be done before any slow work starts."""
     if args.method == "auto":
@@ -95,6 +125,11 @@ def _check_flags(args: argparse.Namespace) -> None:
     for one, other, reason in _CLASHES:
         if getattr(args, one) and getattr(args, other):
             raise InputError(f"Give {_flag(one)} or {_flag(other)}, not both: {reason}.")
+    for name in _FOR_CLASSES if _is_numeric(args) else ():
+        if getattr(args, name):
+            raise InputError(f"{_flag(name)} is for labels that are classes, not --loss squared.")
+    if args.loss is None and (args.min_share or args.monotone):
+        args.loss = "log"  # the search for least deficiency takes no constraints
     if (args.score or args.folds) and not args.choose_k:
         args.held_out = True
         if args.soft or args.method:
@@ -109,11 +144,15 @@ def run(args: argparse.Namespace) -> None:
 
         evaluate(args, unit)
         return
+    if _is_numeric(args):
+        _group_means(args)
+        return
     from ...formats.storage import save_grouping
+    from .columns import load_classes
     from .report import findings_fields, findings_text
     from .study import draw, study
 
-    findings = study(args, load_table(args, args.table), args.k or DEFAULT_K)
+    findings = study(args, load_classes(args), args.k or DEFAULT_K)
     if args.out:
         save_grouping(findings.grouping, args.out)
     if args.plot:
@@ -122,3 +161,18 @@ def run(args: argparse.Namespace) -> None:
         print_json(findings_fields(findings, unit))
     else:
         print(findings_text(findings, unit))
+
+
+def _group_means(args: argparse.Namespace) -> None:
+    from ...formats.storage import save_grouping
+    from .means import draw_means, mean_fields, mean_text, study_means
+
+    findings = study_means(args, args.k or DEFAULT_K)
+    if args.out:
+        save_grouping(findings.grouping, args.out)
+    if args.plot:
+        draw_means(findings, args.plot)
+    if args.json:
+        print_json(mean_fields(findings))
+    else:
+        print(mean_text(findings))

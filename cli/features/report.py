@@ -14,6 +14,7 @@ from ...learn.smoothing import is_sample
 from ...learn.validation import can_resample
 from ...problems.maps.results import log_likelihood_ratios
 from ..report import bracket_fields, format_bracket, format_table, round_down, round_up
+from .columns import ORDER_HINT
 from .study import Findings
 
 CLOSE = 0.5
@@ -53,6 +54,9 @@ def findings_fields(findings: Findings, unit: float) -> dict[str, Any]:
             fields["path"]["gaps"] = path.gaps / _loss_unit(args.loss, unit)[0]
     if findings.noise is not None:
         fields["noise_floor"] = {**dataclasses.asdict(findings.noise), "close": _is_noisy(findings)}
+    if findings.estimate is not None:
+        fields["estimate"] = dataclasses.asdict(findings.estimate)
+    fields["order_helps"] = findings.order_helps
     if findings.held_out is not None:
         scale = _loss_unit(_scoring(findings), unit)[0]
         fields["held_out"] = {"loss": _scoring(findings)} | {
@@ -68,7 +72,8 @@ def findings_fields(findings: Findings, unit: float) -> dict[str, Any]:
 def findings_text(findings: Findings, unit: float) -> str:
     """The findings for a person."""
     sections = [_heading(findings), _groups(findings, unit), _certificate(findings, unit)]
-    sections += [_noise(findings), _path(findings, unit), _held_out(findings, unit)]
+    sections += [_estimate(findings), _noise(findings), _path(findings, unit)]
+    sections += [_held_out(findings, unit), ORDER_HINT * findings.order_helps]
     return "\n\n".join(filter(None, sections))
 
 
@@ -109,12 +114,8 @@ def _heading(findings: Findings) -> str:
 
 def _cuts(findings: Findings) -> Array:
     """The first row of each later run, leaving out rows that stand outside the order."""
-    grouping = findings.grouping
-    count, rows = len(grouping.masses), np.arange(len(grouping.groups))
-    if grouping.edges is not None:
-        count = len(grouping.edges) + 1
-        rows = rows[[any_number(name) is not None for name in category_names(grouping)]]
-    return np.asarray(rows[np.searchsorted(grouping.groups[rows], np.arange(1, count))])
+    rows = np.flatnonzero(findings.order.inside if findings.order else [])
+    return np.asarray(rows[1:][np.diff(findings.grouping.groups[rows]) != 0])
 
 
 def _log_ratios(grouping: Grouping) -> Array:
@@ -197,6 +198,16 @@ def _certificate(findings: Findings, unit: float) -> str:
     if not findings.fit.finished:
         lines.append("The time limit cut the search short. This is the best map found by then.")
     return "\n".join(lines)
+
+
+def _estimate(findings: Findings) -> str:
+    if (estimate := findings.estimate) is None:
+        return ""
+    late = "" if estimate.finished else " The time limit cut it short, so it may be too high."
+    return f"Estimated deficiency in the population: {estimate.value:.3g}\n" + _wrap(
+        "This is an estimate, not a bound. The bracket of the observed deficiency covers the",
+        f"solver's error and not the sample's.{late}",
+    )
 
 
 def _is_noisy(findings: Findings) -> bool:

@@ -6,26 +6,38 @@ from typing import Any
 
 import pandas as pd
 
-from ...core.inputs import Labelled
+from ...core.errors import InputError
+from ...core.inputs import Labelled, as_map
 from ...core.settings import Settings
 from ...formats.grouping import Grouping
 from ...learn import validation
-from ...learn.grouping import Fit, Recipe, fit_grouping, with_origin
-from ...learn.smoothing import as_counts
+from ...learn.estimate import DRAW_TOL, DRAWS, DeficiencyEstimate, draw_deficiencies
+from ...learn.grouping import Fit, fit_grouping, with_origin
+from ...learn.ordering import Order
+from ...learn.smoothing import as_counts, is_sample, round_counts
 from ...problems.decisions.risk import feature_gap, information
 from ...problems.deficiency.measure import Deficiency
 from ...problems.maps.features import feature_path
 from ...problems.maps.results import FeaturePath
-from ..options import solver_settings, wants_progress
+from ..options import solver_settings
 from ..tables import load_loss
+from .columns import of_classes, order_helps, read_recipe, read_settings
 
 QUICK_CELLS = 100_000
 """Tables up to this size get a noise floor unasked; it costs one more search."""
 
+_ESTIMATE_CELLS = 10_000
+"""The cells of all the draws of an estimate that was not asked for. Large draws differ little."""
+
 
 @dataclass(frozen=True)
 class Findings:
-    """All that the report says. `deficiency`, `gap` and `information` are the observed table's."""
+    """All that the report says. `deficiency`, `gap` and `information` are the observed table's.
+
+    Attributes:
+        order: That of the table's rows, if the groups are runs.
+        order_helps: Whether `--ordered` was left out, and would do better on new data.
+    """
 
     args: argparse.Namespace
     table: Labelled
@@ -36,6 +48,9 @@ class Findings:
     path: FeaturePath | None
     noise: validation.NoiseFloor | None
     held_out: validation.HeldOutRisk | None
+    estimate: DeficiencyEstimate | None
+    order: Order | None
+    order_helps: bool
 
     @property
     def grouping(self) -> Grouping:
@@ -48,7 +63,8 @@ def study(args: argparse.Namespace, frame: pd.DataFrame, n_groups: int) -> Findi
     loss, scoring = (name and load_loss(args, name) for name in (args.loss, args.score))
     quick = table.values.size <= QUICK_CELLS and validation.can_resample(table.values)
     shuffles = int(quick and not args.method) if args.noise_floor is None else args.noise_floor
-    folds = args.folds or 5
+    draws = _count_draws(args, table, quick)
+    recipe, folds = read_recipe(args, table, n_groups, loss), args.folds or 5
     sizes = range(1, min(n_groups, len(frame)) + 1) if args.choose_k else [n_groups]
     searches = {
         "held_out": folds * len(sizes) * (args.held_out or args.choose_k),
@@ -56,16 +72,16 @@ def study(args: argparse.Namespace, frame: pd.DataFrame, n_groups: int) -> Findi
         "deficiency": 0.5,
         "path": n_groups * args.path,
         "noise": shuffles,
+        "estimate": draws / DRAWS,
+        "order": 0.2,
     }
-    progress = wants_progress()
-    overall = Settings.read(args.solver, args.tol, args.time_limit, args.seed, args.jobs, progress)
+    overall = read_settings(args)
 
     def settings(stage: str) -> Settings:
         own = searches.pop(stage)
         return overall.share(own / (own + sum(searches.values())))
 
-    recipe = Recipe(n_groups, loss, args.smoothing, args.ordered, not args.soft)
-    method, held_out, path, noise = args.method or "auto", None, None, None
+    method, held_out, path, noise, estimate = args.method or "auto", None, None, None, None
     if searches["held_out"]:
         recipes = [replace(recipe, n_groups=size) for size in sizes]
         held_out = validation.cross_validate(table, recipes, scoring, folds, settings("held_out"))
@@ -78,14 +94,33 @@ def study(args: argparse.Namespace, frame: pd.DataFrame, n_groups: int) -> Findi
         wanted = {"hard": recipe.hard, "loss": loss, "ordered": args.ordered, "method": method}
         effort = solver_settings(args)
         effort["time_limit"] = settings("path").deadline.remaining
-        effort |= {"random_state": args.seed, "n_jobs": args.jobs, "progress": progress}
+        effort |= {"random_state": args.seed, "n_jobs": args.jobs, "progress": overall.progress}
         path = feature_path(table, n_groups, **wanted, **effort)
     if shuffles and (args.noise_floor or deficiency.upper > args.tol):
         noise = validation.shuffled_floor(table, recipe, shuffles, settings("noise"))
+    if draws:
+        encoder = as_map(fit.encoder, len(frame), table.rows)
+        rough = replace(settings("estimate"), tol=max(args.tol, DRAW_TOL))
+        estimate = draw_deficiencies(table, encoder, args.smoothing or "auto", draws, rough)
+    order = Order.of(table, recipe.special) if recipe.ordered else None
+    hint = validation.can_resample(table.values) and order_helps(
+        *of_classes(table), replace(recipe, n_groups=n_groups), settings("order")
+    )
     gap = None if loss is None else feature_gap(table, fit.encoder, loss)
     whole = information(table)
     kept = max(round(whole - feature_gap(table, fit.encoder, "log"), 12), 0.0)
-    return Findings(args, table, fit, deficiency, gap, (kept, whole), path, noise, held_out)
+    checks = path, noise, held_out, estimate
+    return Findings(args, table, fit, deficiency, gap, (kept, whole), *checks, order, hint)
+
+
+def _count_draws(args: argparse.Namespace, table: Labelled, quick: bool) -> int:
+    if args.estimate is None:
+        return min(DRAWS, 1 + _ESTIMATE_CELLS // table.values.size) if quick else 0
+    if args.estimate and not is_sample(round_counts(table.values)):
+        raise InputError(
+            f"--estimate needs whole counts of observations, but {args.table} holds fractions."
+        )
+    return int(args.estimate)
 
 
 def draw(findings: Findings, path: str) -> None:

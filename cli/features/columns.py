@@ -1,0 +1,115 @@
+"""What the flags of `lecam features` ask of a column, and the column as a sample."""
+
+import argparse
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.errors import InputError, warn
+from ...core.inputs import Labelled
+from ...core.settings import Settings
+from ...formats.categories import find_rows, warn_of_lookalikes
+from ...formats.grouping import as_numbers
+from ...formats.observations import count_observations
+from ...learn.columns import MAX_BINS, Column, in_bins
+from ...learn.grouping import Recipe
+from ...learn.ordering import Order
+from ...learn.sample import DEFAULT_FOLDS, Sample, read_weights, warn_if_quantity
+from ...learn.selection import SIGNIFICANT, choose_size
+from ..options import wants_progress
+from ..tables import file_options, load_table
+
+ORDER_HINT = "These categories are numbers, and --ordered would do better on new data."
+
+_WORTH_A_HINT = 0.01
+"""The share of their held-out gain by which intervals must beat categories."""
+
+
+def read_settings(args: argparse.Namespace) -> Settings:
+    """The effort that the flags allow. The clock starts here."""
+    progress = wants_progress()
+    return Settings.read(args.solver, args.tol, args.time_limit, args.seed, args.jobs, progress)
+
+
+def read_recipe(args: argparse.Namespace, table: Labelled, n_groups: int, loss: Any) -> Recipe:
+    """The grouping that the flags ask for. A trend or special codes put numbers in order."""
+    special = tuple(args.special or ())
+    if (args.monotone or special) and not args.ordered:
+        if Order.of(table, special).spans is None:
+            raise InputError(
+                f"{'--monotone' if args.monotone else '--special'} is for categories that have an "
+                "order, but these are not increasing numbers. To take them in the order of the "
+                "table's rows, add --ordered."
+            )
+        args.ordered = True
+    places = find_rows(special, table.rows or (), untyped=True)
+    if absent := [repr(code) for code, row in zip(special, places, strict=True) if row < 0]:
+        listed = ", ".join(absent)
+        warn(f"--special names {listed}, but {args.table} has no such category.", UserWarning)
+    recipe = Recipe(n_groups, loss, args.smoothing, args.ordered, not args.soft)
+    return replace(recipe, min_share=args.min_share, monotone=args.monotone, special=special)
+
+
+def load_classes(args: argparse.Namespace) -> pd.DataFrame:
+    """The table of categories by labels."""
+    frame = load_table(args, args.table)
+    if args.y is not None:
+        numbers = as_numbers(frame.columns.tolist())
+        warn_if_quantity(numbers[~np.isnan(numbers)], f"--y {args.y}", "--loss squared")
+    return frame
+
+
+def load_numbers(args: argparse.Namespace) -> pd.DataFrame:
+    """The distinct cells x, y and mass of a numeric target: observations, or a table's labels."""
+    if args.x and args.y is not None:
+        options = file_options(args)
+        (cells,) = count_observations(args.table, args.x, args.y, args.weight, options, True)
+        warn_of_lookalikes(cells["x"].cat.categories, f"{args.table}: the categories")
+        return cells
+    frame = load_table(args, args.table)
+    values, counts = as_numbers(frame.columns.tolist()), frame.to_numpy()
+    for label in frame.columns[~np.isfinite(values)][:1]:
+        raise InputError(
+            f"--loss squared needs labels that are numbers, but {args.table} has {label!r}. For "
+            "one row per observation, give --x and --y."
+        )
+    x, y = counts.nonzero()
+    categories = pd.Categorical.from_codes(x, frame.index)
+    cells = pd.DataFrame({"x": categories, "y": values[y], "mass": counts[x, y]})
+    cells.attrs = {"columns": frame.index.names, **frame.attrs}
+    return cells
+
+
+def of_numbers(cells: pd.DataFrame) -> tuple[Column, Sample]:
+    """The sample behind the cells of a numeric target."""
+    if not cells["mass"].any():
+        raise InputError("The weights are all zero. Some weight must be positive.")
+    cells = cells[cells["mass"] > 0]
+    weights = read_weights(cells["mass"].to_numpy(), len(cells))[0]
+    sample, x = Sample.of_numbers(cells["y"].to_numpy(float), weights), cells["x"].cat
+    return Column.count(x.codes.to_numpy(int), x.categories.tolist(), sample), sample
+
+
+def of_classes(table: Labelled) -> tuple[Column, Sample]:
+    """The sample behind a table of counts."""
+    x, y = table.values.nonzero()
+    classes = table.columns or tuple(range(table.values.shape[1]))
+    return Column(x, table), Sample(y, table.values[x, y], classes)
+
+
+def order_helps(column: Column, sample: Sample, recipe: Recipe, settings: Settings) -> bool:
+    """Whether these categories are numbers, and intervals of them do better on held-out data."""
+    order = Order.of(column.table)
+    if recipe.ordered or order.spans is None or len(order.spans) <= max(recipe.n_groups, 2):
+        return False
+    folds = sample.deal(DEFAULT_FOLDS, settings.generator())
+    settings, sizes = replace(settings, progress=False), [recipe.n_groups]
+    recipe = replace(recipe, hard=True)
+    runs = in_bins(column._replace(order=order), sample, MAX_BINS)
+    cut = choose_size(runs, recipe, sizes, sample, folds, settings.share(0.5))
+    merged = choose_size(column, recipe, sizes, sample, folds, settings)
+    useful = cut.gain > SIGNIFICANT * cut.error
+    margin = _WORTH_A_HINT * cut.gain if useful else SIGNIFICANT * np.hypot(cut.error, merged.error)
+    return bool(cut.gain - merged.gain > margin) and not settings.deadline.cut_short

@@ -112,31 +112,40 @@ def adult_pipelines(X: pd.DataFrame, y: np.ndarray) -> None:
 
 
 def adult_constraints(X: pd.DataFrame, y: np.ndarray) -> None:
-    from optbinning import OptimalBinning
+    from optbinning import BinningProcess, OptimalBinning
 
     heading(f"Adult's numbers in {BINS} monotone bins of {MIN_SHARE:.0%} or more: millinats kept")
-    totals = np.zeros(2)
-    for name in X.select_dtypes("number"):
-        x = X[name].to_numpy(float)
-        rises = np.corrcoef(x, y)[0, 1] > 0
-        trend = "increasing" if rises else "decreasing"
-        ours = FeatureGrouper(BINS, "log", min_share=MIN_SHARE, monotone=trend)
-        peer = OptimalBinning(
-            max_n_bins=BINS,
-            min_bin_size=MIN_SHARE,
-            monotonic_trend="ascending" if rises else "descending",
-        )
-        calls = (lambda m=ours, x=x: m.fit(x[:, None], y)), (lambda m=peer, x=x: m.fit(x, y))
-        times = np.array([timed(call, repeats=9)[0] for call in calls])
-        bins = ours.transform(x[:, None])[:, 0], peer.transform(x, metric="indices")
+    X = X.select_dtypes("number").astype(float)
+    rises = {name: np.corrcoef(X[name], y)[0, 1] > 0 for name in X}
+    trends = {name: "increasing" if up else "decreasing" for name, up in rises.items()}
+    options = {
+        name: {
+            "max_n_bins": BINS,
+            "min_bin_size": MIN_SHARE,
+            "monotonic_trend": "ascending" if up else "descending",
+        }
+        for name, up in rises.items()
+    }
+    for name in X:
+        x = X[[name]].to_numpy()
+        ours = FeatureGrouper(BINS, "log", min_share=MIN_SHARE, monotone=trends[name])
+        peer, unbinned = OptimalBinning(**options[name]), clone(ours).set_params(max_bins=len(x))
+        took, peer_took = fit_time(ours, x, y), fit_time(peer, x[:, 0], y)
+        bins = [one.transform(x)[:, 0] for one in (ours, unbinned.fit(x, y))]
+        bins.append(peer.transform(x[:, 0], metric="indices"))
         kept = [1000 * information(pd.crosstab(found, y)) for found in bins]
-        totals += times
         print(
-            f"{name:<16} lecam {kept[0]:7.3f}  optbinning {kept[1]:7.3f}  "
-            f"{1000 * times[0]:5.1f} ms, {times[1] / times[0]:.1f} times faster",
-            flush=True,
+            f"{name:<16} lecam {kept[0]:7.3f} ({kept[1]:7.3f} with a bin for each value)  "
+            f"optbinning {kept[2]:7.3f}  {1000 * took:4.1f} ms, {peer_took / took:.1f} times faster"
         )
-    print(f"all the columns: {totals[1] / totals[0]:.1f} times faster (target 5)")
+    ours = FeatureGrouper(BINS, "log", min_share=MIN_SHARE, monotone=trends)
+    peer = BinningProcess(list(X.columns), binning_fit_params=options)
+    ratio = fit_time(peer, X, y) / fit_time(ours, X, y)
+    print(f"all the columns in one call: {ratio:.1f} times faster (target 5)", flush=True)
+
+
+def fit_time(estimator: Any, X: Any, y: np.ndarray) -> float:
+    return timed(lambda: estimator.fit(X, y), repeats=9)[0]
 
 
 def estimates(name: str, counts: np.ndarray) -> None:

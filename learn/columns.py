@@ -86,7 +86,8 @@ def as_categories(parts: Sequence[pd.Series], sample: Sample) -> Column:
 
 def as_runs(column: pd.Series, sample: Sample, max_bins: int, special: Sequence[Any]) -> Column:
     """A column in its own order, followed by its special and missing values, which have none."""
-    outside = (column.isna() | column.isin(special) if special else column.isna()).to_numpy()
+    missing = pd.isna(column.array)
+    outside = missing | column.isin(special).to_numpy() if special else missing
     if outside.all():
         return as_categories([column], sample)
     inside, spans = column[~outside] if outside.any() else column, None
@@ -101,11 +102,12 @@ def as_runs(column: pd.Series, sample: Sample, max_bins: int, special: Sequence[
         places, spans = bin_numbers(inside.to_numpy(float), sample.weights[~outside], max_bins)
         names = spans[:, 0].tolist()
     # A special code that the sample lacks is listed too, or it would fall in an interval.
-    strays = list(dict.fromkeys(number_labels([*special, *[None] * column.hasnans])[1]))
+    strays = number_labels([*special, *[None] * int(missing.any())])[1]
     codes = np.empty(len(column), dtype=int)
     codes[~outside] = places
-    found, distinct = number_labels(column[outside])
-    codes[outside] = len(names) + np.array([strays.index(v) for v in distinct], dtype=int)[found]
+    if outside.any():
+        found, distinct = number_labels(column[outside])
+        codes[outside] = len(names) + np.array(list(map(strays.index, distinct)))[found]
     order = Order(np.arange(len(names) + len(strays)) < len(names), spans)
     return Column.count(codes, [*names, *strays], sample, order)
 
@@ -137,7 +139,8 @@ def _bin_starts(weights: Array, max_bins: int) -> Array:
     """A heavy value takes one bin, and the other values share the rest about equally."""
     if len(weights) <= max_bins:
         return np.arange(len(weights))
-    heaviest = np.argsort(-weights, kind="stable")[:max_bins]
+    heaviest = np.flatnonzero(weights >= np.partition(weights, -max_bins)[-max_bins])
+    heaviest = heaviest[np.argsort(-weights[heaviest], kind="stable")[:max_bins]]
     light, starts = weights.copy(), {0}
     mass = light.sum()
     for value in heaviest.tolist():

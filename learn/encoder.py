@@ -60,12 +60,13 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _columns(self, X: Any, reset: bool) -> list[pd.Series]:
         """Each column with its own dtype, which one array for them all would lose."""
-        if not (hasattr(X, "columns") and min(X.shape)):
+        if not (_is_real_array(X, 2) or (hasattr(X, "columns") and min(X.shape))):
             kind = object if isinstance(X, list | tuple) else None
             X = check_array(X, dtype=kind, ensure_all_finite=False, estimator=self, input_name="X")
         validate_data(self, X, skip_check_array=True, reset=reset)
         names = getattr(self, "feature_names_in_", [None] * self.n_features_in_)
-        return [column.rename(name) for column, name in zip(columns_of(X), names, strict=True)]
+        pairs = zip(columns_of(X), names, strict=True)
+        return [column if column.name == name else column.rename(name) for column, name in pairs]
 
     def _read(
         self, X: Any, y: Any, weights: Any, groups: Any, settings: Settings, numeric: bool = False
@@ -74,8 +75,9 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if y is None:
             name = type(self).__name__
             raise InputError(f"{name} requires y to be passed, but the target y is None.")
-        y = column_or_1d(y, warn=True)
-        check_consistent_length(columns[0], y)
+        if not (_is_real_array(y, 1) and len(y) == len(columns[0])):
+            y = column_or_1d(y, warn=True)
+            check_consistent_length(columns[0], y)
         weights, given = read_weights(weights, len(y))
         used = weights > 0
         if numeric:
@@ -103,8 +105,18 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         warn_if_flattened(data.sample, data.given_weight, dict(zip(names, flattened, strict=True)))
 
 
+def _is_real_array(data: Any, ndim: int) -> bool:
+    """Whether this needs none of scikit-learn's checks, which take as long as a small fit."""
+    plain = type(data) is np.ndarray and data.dtype.kind in "biuf"
+    return plain and data.ndim == ndim and data.size > 0
+
+
 def _number_classes(y: Array) -> tuple[Array, Array]:
     """The sorted classes, and each row's place among them."""
+    if y.dtype.kind in "biu":
+        places, classes = pd.factorize(y, sort=True)
+        warn_if_quantity(classes, "y", _FOR_NUMBERS)
+        return classes, places
     codes, distinct = number_labels(pd.Series(y, dtype=y.dtype if y.dtype.kind == "O" else None))
     if None in distinct:
         raise InputError("y has missing values (NaN). Drop those rows, or name them a class.")
@@ -117,6 +129,6 @@ def _number_classes(y: Array) -> tuple[Array, Array]:
         )
     check_classification_targets(np.tile(y[firsts], 3))
     classes, places = np.unique(y[firsts], return_inverse=True)
-    if y.dtype.kind in "iuf":
+    if y.dtype.kind == "f":
         warn_if_quantity(distinct, "y", _FOR_NUMBERS)
     return classes, places[codes]

@@ -162,6 +162,8 @@ def read_weights(sample_weight: Any, n_rows: int) -> tuple[Array, float]:
     if not weights.any():
         raise InputError("sample_weight is all zero. Some weight must be positive.")
     if not (weights % 1).any():
+        if weights.max() > 1e290:
+            raise InputError("sample_weight has counts above 1e290. Divide it by a constant.")
         return weights, float(weights.sum())
     scaled = weights / weights.max()
     return scaled * (scaled.sum() / (scaled @ scaled)), float(weights.max()) * float(scaled.sum())

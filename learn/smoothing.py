@@ -13,7 +13,9 @@ from ..core.settings import as_number
 
 WEAKEST, STRONGEST = 1e-3, 1e6
 
-_HALVINGS = 14
+_GRID = np.linspace(np.log(WEAKEST), np.log(STRONGEST), 28)
+_REFINEMENTS = 7
+_BLOCK_CELLS = 1_000_000
 
 
 def as_counts(joint: Any) -> Labelled:
@@ -51,9 +53,12 @@ def smoothing_strength(joint: Any) -> float:
     >>> round(smoothing_strength([[8, 2], [2, 8], [5, 5], [9, 1]]), 1)
     3.9
     """
+    return _dirichlet_strength(as_counts(joint).values)
+
+
+def _dirichlet_strength(counts: Array) -> float:
     from scipy.special import betaln
 
-    counts = as_counts(joint).values
     if counts.sum() < 1.5 and not is_sample(counts):
         raise InputError(
             "Smoothing 'auto' needs counts, but the table holds probabilities. Multiply it by the "
@@ -68,10 +73,10 @@ def smoothing_strength(joint: Any) -> float:
         terms.append([values, np.full(len(values), share), sign * repeats])
     size, share_of, weight = np.concatenate(terms, axis=1)
 
-    def surprise(log_alpha: float) -> float:
-        return -float(weight @ betaln(size, np.exp(log_alpha) * share_of))
+    def surprise(alphas: Array) -> Array:
+        return np.asarray(-betaln(size, alphas[:, None] * share_of) @ weight)
 
-    return _most_likely(surprise, 1e-7 * np.abs(weight).sum())
+    return _most_likely(surprise, len(size), 1e-7 * np.abs(weight).sum())
 
 
 def shrinkage_strength(counts: Array, variance: float) -> float:
@@ -85,36 +90,34 @@ def shrinkage_strength(counts: Array, variance: float) -> float:
         variance: That of u over all the observations.
     """
     counts = counts[counts.any(axis=1)]
-    total, deviations = (
-        counts.sum(),
-        normalise_rows(counts)[:, 1] - counts[:, 1].sum() / counts.sum(),
-    )
+    total = counts.sum()
+    deviations = normalise_rows(counts)[:, 1] - counts[:, 1].sum() / total
     sizes, places, repeats = np.unique(counts.sum(axis=1), return_inverse=True, return_counts=True)
     between = sizes * np.bincount(places, deviations**2)
     within = max(total * variance - between.sum(), 0.0)
 
-    def surprise(log_alpha: float) -> float:
-        inflation = 1 + sizes / np.exp(log_alpha)
-        squares = max(within + (between / inflation).sum(), TINY)
-        return float(total * np.log(squares) + repeats @ np.log(inflation)) / 2
+    def surprise(alphas: Array) -> Array:
+        inflation = 1 + sizes / alphas[:, None]
+        squares = np.maximum(within + (between / inflation).sum(axis=1), TINY)
+        return np.asarray(total * np.log(squares) + np.log(inflation) @ repeats) / 2
 
-    return _most_likely(surprise, 1e-7 * len(counts))
+    return _most_likely(surprise, len(sizes), 1e-7 * len(counts))
 
 
-def _most_likely(surprise: Callable[[float], float], slack: float) -> float:
-    """The strength of least surprise, given its logarithm; the greatest, if that is within slack.
+def _most_likely(surprise: Callable[[Array], Array], n_terms: int, slack: float) -> float:
+    """The strength of least surprise; the greatest, if that is within slack.
 
-    A grid is halved round its best point, as SciPy's optimisers take longer than this to load.
+    A grid is refined round its best point, as SciPy's optimisers take longer than this to load.
     """
-    grid, step = np.linspace(np.log(WEAKEST), np.log(STRONGEST), 28, retstep=True)
-    scores = [surprise(point) for point in grid]
-    least, best = min(zip(scores, grid, strict=True))
-    if scores[-1] <= least + slack:
+    blocks = np.array_split(np.exp(_GRID), 1 + len(_GRID) * n_terms // _BLOCK_CELLS)
+    scores = np.concatenate(list(map(surprise, blocks)))
+    if scores[-1] <= scores.min() + slack:
         return STRONGEST
-    for _ in range(_HALVINGS):
-        step /= 2
-        near = max(best - step, grid[0]), best + step
-        least, best = min((least, best), *((surprise(point), point) for point in near))
+    best, steps = _GRID[scores.argmin()], (_GRID[1] - _GRID[0]) * np.arange(-3, 4)
+    for _ in range(_REFINEMENTS):
+        steps /= 4
+        near = np.maximum(best + steps, _GRID[0])
+        best = near[surprise(np.exp(near)).argmin()]
     return float(np.exp(best))
 
 
@@ -128,9 +131,9 @@ def as_strength(smoothing: Any, counts: Array, variance: float | None = None) ->
     if isinstance(smoothing, str):
         if smoothing != "auto":
             raise InputError(f"smoothing must be 'auto', a number or None; got {smoothing!r}.")
-        return (
-            smoothing_strength(counts) if variance is None else shrinkage_strength(counts, variance)
-        )
+        if variance is None:
+            return _dirichlet_strength(counts)
+        return shrinkage_strength(counts, variance)
     return 0.0 if smoothing is None else as_number(smoothing, "smoothing", 0)
 
 
@@ -148,11 +151,11 @@ def calibrate(posteriors: Array, masses: Array, prior: Array) -> Array:
     Smoothing shifts that average when the rare rows differ from the common ones. This is iterative
     proportional fitting, which makes the least change in relative entropy.
     """
+    usable = (masses @ posteriors > 1e-100) & (prior > 1e-100)
+    scales = np.ones(len(prior))
     for _ in range(200):
-        mean = masses @ posteriors
+        mean = scales * (masses / (posteriors @ scales) @ posteriors)
         if np.abs(mean - prior).max() < 1e-13:
             break
-        usable = (mean > 1e-100) & (prior > 1e-100)
-        scaled = posteriors * np.where(usable, prior, 1) / np.where(usable, mean, 1)
-        posteriors = normalise_rows(scaled)
-    return posteriors
+        scales[usable] *= prior[usable] / mean[usable]
+    return posteriors if (scales == 1).all() else normalise_rows(posteriors * scales)

@@ -64,6 +64,7 @@ from lecam.problems.modal.layers import (
     softmax_layer,
 )
 from lecam.problems.modal.modes import Modes, modes
+from lecam.problems.proofs.results import GapFloor
 from lecam.problems.verification.proof import Proof, verify
 
 __all__ = [
@@ -84,6 +85,7 @@ __all__ = [
     "Divergence",
     "FeatureMap",
     "FeaturePath",
+    "GapFloor",
     "HScore",
     "HScoreAccumulator",
     "HScoreBounds",

@@ -41,6 +41,11 @@ class CostMatrix(Loss):
         bound.table = align(self.table, "loss", len(prior), labels, "labels")
         return bound
 
+    def without_offsets(self) -> "CostMatrix":
+        """Each label's costs less its least. The gaps are the same, and are rounded less."""
+        least = self.matrix.min(axis=1, keepdims=True)
+        return CostMatrix(self.table._replace(values=self.matrix - least)) if least.any() else self
+
     def expected(self, weights: Array) -> Array:
         """The weighted loss of every action, `[..., action]`."""
         check_size(
@@ -90,6 +95,9 @@ class _ZeroOneMatrix(CostMatrix):
 
     def bind(self, prior: Array, labels: Labels) -> Loss:
         return ZeroOneLoss().bind(prior, labels)
+
+    def without_offsets(self) -> CostMatrix:
+        return self
 
     def costs(self, posteriors: Array) -> Array:
         return ZeroOneLoss().costs(posteriors)

@@ -66,8 +66,15 @@ def best_action_runs(regrets: Array, n_groups: int, deadline: Deadline) -> Array
     # Regrets far above a solution's swamp the cumulative sums, and are never chosen.
     if 0 < total < 1e-6 * regrets.max() and not deadline.passed:
         finer = best_action_runs(np.minimum(regrets, 2 * total), n_groups, deadline)
-        return starts[1:] if deadline.cut_short else finer
-    return starts[1:]
+        if not deadline.cut_short:
+            return finer
+    return np.asarray(starts[1:])
+
+
+def is_exhaustive(regrets: Array, n_groups: int) -> bool:
+    """Whether there are few enough sets of actions to try them all."""
+    work = math.comb(len(regrets), n_groups) * n_groups * (regrets.shape[1] + 50)
+    return n_groups == 1 or work <= EXHAUSTIVE_WORK
 
 
 def best_actions(regrets: Array, n_groups: int, settings: Settings) -> Array:
@@ -75,8 +82,7 @@ def best_actions(regrets: Array, n_groups: int, settings: Settings) -> Array:
     favourites: Array = regrets.argmin(axis=0)
     if len(np.unique(favourites)) <= n_groups:
         return favourites
-    work = math.comb(len(regrets), n_groups) * n_groups * (regrets.shape[1] + 50)
-    if n_groups == 1 or work <= EXHAUSTIVE_WORK:
+    if is_exhaustive(regrets, n_groups):
         runs = [_try_all(regrets, n_groups, Run(settings))]
     else:
         search = partial(_swap_search, regrets, favourites, n_groups)
@@ -96,14 +102,19 @@ def _try_all(regrets: Array, n_groups: int, run: Run) -> Run:
 
 
 def _swap_search(regrets: Array, favourites: Array, k: int, index: int, settings: Settings) -> Run:
-    """Start from the favourite actions of unlike rows, then make the best swap until none helps."""
+    """Swap actions, starting from the favourites of unlike rows."""
 
     def nearest(seeds: Array) -> tuple[Array, Array]:
         return regrets[favourites[seeds]].argmin(axis=1), regrets[favourites[seeds]].min(axis=1)
 
-    run, rng = Run(settings), settings.generator(index)
+    rng = settings.generator(index)
     seeds = k_means_plus_plus(nearest, regrets.mean(axis=0)[None], k, rng, Deadline())[0]
-    chosen = favourites[seeds[0]]
+    return swap_actions(regrets, favourites[seeds[0]], settings)
+
+
+def swap_actions(regrets: Array, chosen: Array, settings: Settings) -> Run:
+    """Make the best swap of one of the chosen actions for another, until none helps."""
+    run, chosen, k = Run(settings), chosen.copy(), len(chosen)
     while (total := regrets[chosen].min(axis=0).sum()) < run.upper * (1 - 1e-12):
         run.attain(total, chosen.copy())
         if run.deadline.passed:

@@ -191,7 +191,7 @@ class _Problem(Iteration):
         rows, self.places = merge_equal_posteriors(table.values)
         k = min(self.n_features, len(rows))
         super().__init__(rows, bound, k, as_count(max_iter, "max_iter"), settings)
-        groups, history = best_groups(rows, k, bound, settings.share(0.3))
+        groups, history, _ = best_groups(rows, k, bound, settings.share(0.3))
         self.hard, self.hard_gap = sum_by_group(rows, groups, int(groups.max()) + 1), history[-1]
         if np.isinf(self.hard_gap):
             raise InputError(

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.arrays import Array
+from ...core.arrays import TINY, Array
 from ...core.errors import InputError
 from ...core.settings import as_choice, as_number
 
@@ -26,6 +26,10 @@ class Shares(NamedTuple):
     def before(self) -> Array:
         """The mass before each of the n + 1 places between rows."""
         return np.append(0.0, np.cumsum(self.masses))
+
+    def most_groups(self, k: int) -> int:
+        """How many of k groups can have the least mass."""
+        return int(min(k, len(self.masses), float(self.masses.sum()) / max(self.least, TINY)))
 
     def allow(self, groups: Array) -> bool:
         return bool(np.bincount(groups, self.masses)[groups].min() >= self.least)

@@ -1,9 +1,10 @@
 """Hard groups of rows with the least gap for one loss: the choice of method."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...core.arrays import (
-    TINY,
     Array,
     groups_from_cuts,
     merge_equal_posteriors,
@@ -14,8 +15,8 @@ from ...core.arrays import (
 from ...core.errors import InputError
 from ...core.limits import MAX_SOLVER_CELLS, check_size
 from ...core.losses import CostMatrix, LogLoss, Loss, finite_risks
-from ...core.settings import Settings
-from .actions import action_regrets, best_actions
+from ...core.settings import Deadline, Settings
+from .actions import action_regrets, best_actions, is_exhaustive
 from .constraints import UNCONSTRAINED, Constraints, Shares
 from .line import Line, as_line
 from .runs import best_cuts
@@ -26,6 +27,14 @@ EXHAUSTIVE_ROWS = 12
 """Up to this many distinct posteriors, every partition is considered."""
 
 
+class Grouped(NamedTuple):
+    """Each row's group, the score after each improvement, and whether no groups are better."""
+
+    groups: Array
+    history: list[float]
+    exact: bool
+
+
 def best_groups(
     table: Array,
     n_groups: int,
@@ -34,24 +43,35 @@ def best_groups(
     *,
     ordered: bool = False,
     constraints: Constraints = UNCONSTRAINED,
-) -> tuple[Array, list[float]]:
+) -> Grouped:
     """Put the rows of a joint distribution, none of them empty, in at most `n_groups` groups.
 
-    Returns each row's group, numbered by first row, and the gap after each improvement.
+    The groups are numbered by their first rows, and the history is of the gap.
     """
+    loss = loss.without_offsets() if isinstance(loss, CostMatrix) else loss
     base, shares = float(finite_risks(loss, table).sum()), constraints.shares(table)
-    risks: list[float] = []
+    settings = settings.share(1.0)  # to tell whether this work is cut short
     if constraints.monotone or shares.least:
-        groups = _constrained(
+        groups, risks, exact = _constrained(
             table, n_groups, loss, shares, constraints.monotone, ordered, settings
         )
         groups = _merge_equal(sum_by_group(table, groups, groups.max() + 1), ordered)[1][groups]
     else:
-        groups, risks = _unconstrained(table, n_groups, loss, ordered, settings)
+        groups, risks, exact = _unconstrained(table, n_groups, loss, ordered, settings)
     groups = number_by_first_row(groups)
     final = float(loss.risk(sum_by_group(table, groups, int(groups.max()) + 1)).sum())
     history = [risk for risk in risks[:-1] if risk > final] + [final]
-    return groups, [max(risk - base, 0.0) for risk in history]
+    gaps = [max(risk - base, 0.0) for risk in history]
+    return Grouped(groups, gaps, exact and not settings.deadline.cut_short)
+
+
+def local_search(rows: Array, k: int, loss: Loss, deadline: Deadline) -> Search:
+    """The search for unconstrained groups that suits this loss."""
+    search = Search
+    if type(loss) is LogLoss:
+        from .entropy_search import EntropySearch as search  # Numba is slow to load.
+
+    return search(rows, k, loss, Shares(rows.sum(axis=1)), deadline)
 
 
 def _merge_equal(table: Array, ordered: bool) -> tuple[Array, Array]:
@@ -63,27 +83,22 @@ def _merge_equal(table: Array, ordered: bool) -> tuple[Array, Array]:
     return rows, places
 
 
-def _unconstrained(
-    table: Array, k: int, loss: Loss, ordered: bool, settings: Settings
-) -> tuple[Array, list[float]]:
+def _unconstrained(table: Array, k: int, loss: Loss, ordered: bool, settings: Settings) -> Grouped:
     # The risk is concave, so some best partition keeps proportional rows together.
     rows, places = _merge_equal(table, ordered)
     if k >= len(rows) or k == 1:
-        return np.minimum(places, k - 1), []
+        return Grouped(np.minimum(places, k - 1), [], True)
     _check_size(rows, k)
     line, shares = as_line(rows, loss), Shares(rows.sum(axis=1))
     if ordered or line is not None:
-        return _runs(rows, k, loss, line, shares, ordered, settings)[places], []
+        return Grouped(_runs(rows, k, loss, line, shares, ordered, settings)[places], [], True)
     if (exact := _best_partition(rows, k, loss, shares, settings)) is not None:
-        return exact[places], []
+        return Grouped(exact[places], [], True)
     if isinstance(loss, CostMatrix):
-        return best_actions(action_regrets(rows, loss), k, settings)[places], []
-    search = Search
-    if type(loss) is LogLoss:
-        from .entropy_search import EntropySearch as search  # Numba is slow to load.
-
-    run = search(rows, k, loss, shares, settings.deadline).solve(settings)
-    return run.primal[places], run.history
+        regrets = action_regrets(rows, loss)
+        return Grouped(best_actions(regrets, k, settings)[places], [], is_exhaustive(regrets, k))
+    run = local_search(rows, k, loss, settings.deadline).solve(settings)
+    return Grouped(run.primal[places], run.history, False)
 
 
 def _constrained(
@@ -94,32 +109,34 @@ def _constrained(
     trend: str | None,
     ordered: bool,
     settings: Settings,
-) -> Array:
+) -> Grouped:
     line, n_seen = as_line(table, loss), int(table.any(axis=0).sum())
     if trend and line is None and n_seen > 1:
         raise InputError(
             f"monotone needs two labels or a SquaredError loss, as {n_seen} labels have no one "
             "rate to rise or fall. Merge the labels into two, or leave out monotone."
         )
-    k = int(min(k, len(table), float(shares.masses.sum()) / max(shares.least, TINY)))
+    k = shares.most_groups(k)
     if k <= 1 or n_seen == 1:
-        return np.zeros(len(table), dtype=int)
+        return Grouped(np.zeros(len(table), dtype=int), [], True)
     _check_size(table, k)
     if trend and line is not None:
         from .monotone import monotone_groups  # SciPy is slow to load.
 
-        return monotone_groups(line, k, shares, trend, settings)
+        return Grouped(monotone_groups(line, k, shares, trend, settings), [], True)
     if ordered:
-        return _runs(table, k, loss, line, shares, ordered, settings)
+        return Grouped(_runs(table, k, loss, line, shares, ordered, settings), [], True)
     if (exact := _best_partition(table, k, loss, shares, settings)) is not None:
-        return exact
-    starts = [number_by_first_row(_unconstrained(table, k, loss, ordered, settings.share(0.4))[0])]
+        return Grouped(exact, [], True)
+    free = _unconstrained(table, k, loss, ordered, settings.share(0.4))
+    starts = [number_by_first_row(free.groups)]
     if shares.allow(starts[0]):
-        return starts[0]
+        return Grouped(starts[0], [], free.exact)
     if line is not None:
         starts.append(_runs(table, k, loss, line, shares, ordered, settings.share(0.5)))
         table, loss = line.as_table()
-    return ShareSearch(table, k, loss, shares, settings.deadline).solve_from(starts, settings)
+    search = ShareSearch(table, k, loss, shares, settings.deadline)
+    return Grouped(search.solve_from(starts, settings), [], False)
 
 
 def _runs(

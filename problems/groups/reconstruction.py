@@ -219,10 +219,8 @@ def hellman_raviv_bound(input_prior: Any, encoder: Any, decoder: Any = None) -> 
     if channel.values.ndim == 1:
         x, z, joint = np.arange(len(weights)), channel.values, weights
     else:
-        (x, z), joint = (
-            np.indices(channel.values.shape, sparse=True),
-            weights[:, None] * channel.values,
-        )
+        x, z = np.arange(len(weights))[:, None], np.arange(len(masses))[None]
+        joint = weights[:, None] * channel.values
     if decoder is None:
         forecasts = joint / np.maximum(masses, TINIEST)[z]
     else:

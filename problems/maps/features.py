@@ -39,6 +39,7 @@ def learn_features(
     monotone: str | None = None,
     method: str = "auto",
     floor: bool = False,
+    prove: bool = False,
     solver: str | Backend = "auto",
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
@@ -49,7 +50,7 @@ def learn_features(
     """The map from rows to `n_features` features with the least deficiency, or the least gap.
 
     The returned map's deficiency is certified. That no better map exists is proved only where the
-    search is exact; `floor` bounds how much better one could be.
+    search is exact; `floor` bounds how much better one could be, as `prove` does for a gap.
 
     Args:
         joint: Counts or probabilities `[x, y]`. An empty row joins the group nearest the prior.
@@ -63,6 +64,8 @@ def learn_features(
             `"auto"` for the better of the two.
         method: `"auto"`, or `"alternating"` for the pair of linear programs of section 7.3.
         floor: Whether to find a floor under the deficiency of every map with k features.
+        prove: With a loss, whether to find `gap_floor`, a floor under the gap of every such map.
+            The proof aims for 99.5% of the gap, within `time_limit` or else a fixed effort.
         solver: The back end that certifies the map, and that solves the alternating programs.
 
     >>> found = learn_features([[9, 1], [8, 2], [1, 9], [2, 8]], 2)
@@ -72,7 +75,7 @@ def learn_features(
     settings = Settings.read(solver, tol, time_limit, random_state, n_jobs, progress)
     learn = partial(learn_map, hard=hard, loss=loss, ordered=ordered, method=method)
     learn = partial(learn, constraints=Constraints.read(min_share, monotone))
-    return learn(as_joint(joint), n_features, settings, floor=floor)
+    return learn(as_joint(joint), n_features, settings, floor=floor, prove=prove)
 
 
 def feature_path(
@@ -130,6 +133,7 @@ def learn_map(
     constraints: Constraints = UNCONSTRAINED,
     method: str = "auto",
     floor: bool = False,
+    prove: bool = False,
     start: Array | None = None,
 ) -> FeatureMap:
     """`learn_features` of a checked table. `start` is an encoder, or groups, to improve on."""
@@ -139,6 +143,11 @@ def learn_map(
     if method == "alternating" and (loss is not None or ordered):
         raise InputError("method='alternating' takes neither a loss nor ordered=True.")
     constraints.check(has_loss=loss is not None, ordered=ordered)
+    if prove and loss is None:
+        raise InputError(
+            "prove needs a loss, such as loss='log'. For a floor under the deficiency, pass "
+            "floor=True."
+        )
     if ordered and not hard:
         raise InputError("Ordered groups are hard. Leave out hard=False, or ordered=True.")
     check_size("The table of features by labels", k, len(prior))
@@ -148,7 +157,7 @@ def learn_map(
     rows = table.values if used.all() else table.values[used]
     backends_for(DecoderProgram(rows, prior[None]), settings.solver)
     # Each method is imported when it is needed, as Numba and SciPy are slow to load.
-    lowest, left = None, settings.deadline
+    lowest, gap_floor, left = None, None, settings.deadline
     if floor:
         from .floor import best_floor
 
@@ -164,12 +173,15 @@ def learn_map(
         found, history = run.primal, run.history
     else:
         from ..groups.methods import best_groups
+        from ..proofs.floors import proved_groups
 
         effort = settings.share(1.0)
-        groups, history = best_groups(
-            rows, k, bound, effort, ordered=ordered, constraints=constraints.take(used)
-        )
-        found = Found(groups)
+        wanted: dict[str, Any] = {"ordered": ordered, "constraints": constraints.take(used)}
+        if prove:
+            grouped, gap_floor = proved_groups(rows, k, bound, effort, **wanted)
+        else:
+            grouped = best_groups(rows, k, bound, effort, **wanted)
+        found, history = Found(grouped.groups), grouped.history
     encoder, order = _number_by_first_row(_place_empty_rows(found.encoder, rows, used, ordered))
     proof: Any = partial(
         feature_deficiency, table, encoder, solver=settings.solver, tol=settings.tol
@@ -198,6 +210,7 @@ def learn_map(
         x_labels=table.rows,
         y_labels=table.columns,
         _deficiency=proof,
+        gap_floor=gap_floor,
     )
 
 

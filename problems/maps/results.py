@@ -12,6 +12,7 @@ from ...core.arrays import Array, Labels, normalise_rows
 from ...core.errors import InputError
 from ...core.results import Result
 from ..deficiency.measure import Deficiency, with_unused_features
+from ..proofs.results import GapFloor
 
 
 class Found(NamedTuple):
@@ -57,6 +58,7 @@ class FeatureMap(Result):
         finished: False if `time_limit` cut the search short.
         x_labels: The names of the rows, if the table had names.
         y_labels: The names of the labels.
+        gap_floor: With `prove=True`, a floor under the gap of every map. Otherwise None.
     """
 
     encoder: Array
@@ -71,6 +73,7 @@ class FeatureMap(Result):
     x_labels: Labels
     y_labels: Labels
     _deficiency: Deficiency | Callable[[], Deficiency] = field(repr=False)
+    gap_floor: GapFloor | None = None
 
     @cached_property
     def deficiency(self) -> Deficiency:
@@ -100,7 +103,9 @@ class FeatureMap(Result):
         name = "deficiency" if self.gap is None else "gap"
         score = self.deficiency.value if self.gap is None else self.gap
         n, k = len(self.groups), len(self.masses)
-        return f"FeatureMap({name}={score:.9g}, encoder=<{n} x {k}>, finished={self.finished})"
+        floor = "" if self.gap_floor is None else f", gap_floor={self.gap_floor.value:.9g}"
+        rest = f"encoder=<{n} x {k}>, finished={self.finished}"
+        return f"FeatureMap({name}={score:.9g}{floor}, {rest})"
 
 
 def log_likelihood_ratios(merged: Array) -> Array:

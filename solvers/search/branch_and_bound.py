@@ -11,11 +11,16 @@ from ..run import Run
 Cells: TypeAlias = tuple[Array, ...]
 """Arrays with an entry for each cell on their first axis."""
 
+_LEAST_BATCH = 1000
+
 
 class Partition(ABC):
     """A minimisation over a region that can be cut into cells."""
 
     max_open_cells = 300_000
+
+    breadth = 1.0
+    """The share of the open cells that a round splits. Under 1, the lowest floors go first."""
 
     @abstractmethod
     def bound(self, cells: Cells, run: Run) -> Array:
@@ -29,15 +34,37 @@ class Partition(ABC):
         """Which cells are worth splitting."""
         return np.asarray(floors < run.upper - run.tol)
 
+    def is_crowded(self, n_open: int) -> bool:
+        """Whether to save memory, by turning to the cells that are nearest to being closed."""
+        return 2 * n_open > self.max_open_cells
+
 
 def branch_and_bound(problem: Partition, cells: Cells, run: Run) -> None:
     """Raise `run.lower` until no cell is open, or time or memory runs out."""
-    closed = np.inf
+
+    def bound(cells: Cells) -> Array:
+        return np.nan_to_num(problem.bound(cells, run), nan=-np.inf, neginf=-np.inf)
+
+    closed, floors = np.inf, bound(cells)
     while True:
-        floors = np.nan_to_num(problem.bound(cells, run), nan=-np.inf, neginf=-np.inf)
         live = problem.is_open(cells, floors, run)
         run.prove(min(closed, float(floors.min())))
         if not 0 < live.sum() <= problem.max_open_cells or run.deadline.passed:
             return
         closed = min(closed, float(floors[~live].min(initial=np.inf)))
-        cells = problem.split(tuple(part[live] for part in cells))
+        now, later = _next_batch(problem, floors, np.flatnonzero(live))
+        pieces = problem.split(tuple(part.take(now, axis=0) for part in cells))
+        floors = np.concatenate([floors[later], bound(pieces)])
+        cells = tuple(
+            np.concatenate([part.take(later, axis=0), new])
+            for part, new in zip(cells, pieces, strict=True)
+        )
+
+
+def _next_batch(problem: Partition, floors: Array, live: Array) -> tuple[Array, Array]:
+    """The open cells to split in this round, and those that wait."""
+    size = max(int(problem.breadth * len(live)), _LEAST_BATCH)
+    if size < len(live):
+        keys = -floors[live] if problem.is_crowded(len(live)) else floors[live]
+        live = live[np.argpartition(keys, size)]
+    return live[:size], live[size:]

@@ -101,3 +101,9 @@ def test_new_pickles_name_only_public_paths(fresh):
     stored, _ = Watcher(io.BytesIO(pickle.dumps((fresh, samples.pipelines())))).load()
     assert {module for module in named if module.startswith("lecam")} <= PUBLIC
     check_everything(stored, fresh)
+
+
+def test_maps_of_the_first_release_have_no_gap_floor():
+    stored = pickle.loads((Path(__file__).parent / "9ecde30" / "objects.pickle").read_bytes())
+    maps = [found for found in stored["results"] if isinstance(found, lecam.FeatureMap)]
+    assert maps and all(found.gap_floor is None for found in maps)

@@ -20,7 +20,7 @@ TRENDS = [None, "increasing", "decreasing", "auto"]
 def solve(table, k, loss, share, trend=None, ordered=True, masses=None, **options):
     """The groups and their gap, once they are seen to meet the constraints."""
     table = as_joint(table).values
-    groups, history = methods.best_groups(
+    groups, history, _ = methods.best_groups(
         table,
         k,
         as_loss(loss, table.sum(axis=0), None),

@@ -16,9 +16,8 @@ from lecam.problems.groups import actions, methods
 
 def solve(table, k, loss, ordered=False, **options):
     bound, search = as_loss(loss, table.sum(axis=0), None), Settings.read(**options)
-    return *methods.best_groups(
-        table, k, bound, search, ordered=ordered
-    ), not search.deadline.cut_short
+    groups, history, _ = methods.best_groups(table, k, bound, search, ordered=ordered)
+    return groups, history, not search.deadline.cut_short
 
 
 def brute_force(table, k, loss):

@@ -1,0 +1,1 @@
+"""Proofs that no map with k features has a much smaller gap than the one found."""

@@ -1,0 +1,99 @@
+"""The centres that are known to matter, and levels that suit them."""
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.settings import Settings
+from ..groups.actions import swap_actions
+from .effort import Effort
+from .levels import improve_levels, loads_at
+from .spaces import ROUNDING, Space
+
+_SIZE, _SIZE_PER_GROUP = 200, 6
+_CELLS = 10_000_000
+_WORK_PER_CANDIDATE = 40
+
+
+class Pool:
+    """Column generation for the levels, which also improves the map that it starts from.
+
+    Attributes:
+        groups: The best map known in this space.
+        homes: Its centres.
+        gap: Its gap.
+        centres: Those with the highest loads.
+        heaviest: The highest load known at the present levels.
+    """
+
+    def __init__(
+        self, space: Space, groups: Array, k: int, settings: Settings, effort: Effort
+    ) -> None:
+        self.space, self.k, self.settings, self.effort = space, k, settings, effort
+        self.rng, self.gap = settings.generator(), np.inf
+        self.size = max(min(max(_SIZE, _SIZE_PER_GROUP * k), _CELLS // len(groups)), 3 * k)
+        self.adopt(groups)
+        self.centres, self.heaviest = self.homes, np.inf
+        self.levels = space.regrets(self.homes).min(axis=0) + self.gap
+
+    def floors(self, loads: Array | float) -> Array:
+        """The floors, rounded down, that would hold if no centre had more than these loads."""
+        masses = self.space.masses
+        rounding = (self.k + 1) * self.space.rounding(masses @ np.abs(self.levels))
+        return np.asarray(masses @ self.levels - rounding - self.k * loads)
+
+    @property
+    def estimate(self) -> float:
+        """The floor, if no centre is heavier than those known."""
+        return float(self.floors(self.heaviest))
+
+    def adopt(self, groups: Array) -> bool:
+        """Take the centres of these groups as the homes, if they are better."""
+        homes = self.space.best_centres(groups == np.arange(self.k)[:, None])
+        regrets = self.space.regrets(homes)
+        gap = float(regrets.min(axis=0) @ self.space.masses)
+        if better := gap < self.gap * (1 - ROUNDING):
+            self.homes, self.gap, self.groups = homes, gap, regrets.argmin(axis=0)
+        return better
+
+    def add(self, centres: Array) -> None:
+        """Keep those of these centres that are heavier than all the known ones."""
+        loads = self._loads(centres)
+        self.centres = np.r_[centres[loads > self.heaviest], self.centres]
+        self.heaviest = loads.max(initial=self.heaviest)
+
+    def refresh(self) -> None:
+        """Look for heavy centres, and drop the light ones."""
+        fresh = self.space.candidates(self.levels, self.centres, self.rng)
+        centres = np.unique(np.r_[self.centres, fresh], axis=0)
+        loads = self._loads(centres)
+        self.centres = centres[np.argsort(-loads, kind="stable")[: self.size]]
+        self.heaviest = loads.max()
+
+    def tune(self, smoothing: float) -> bool:
+        """Fit the levels to the pool, with hinges rounded over this share of the gap.
+
+        Returns whether the centres that it opens lead to a better map.
+        """
+        if self.heaviest == np.inf:
+            self.refresh()
+        centres, masses = np.r_[self.homes, self.centres], self.space.masses
+        regrets = self.space.regrets(centres)
+        self.levels, openings = improve_levels(
+            regrets, masses, self.levels, self.k, smoothing * self.gap, self.effort
+        )
+        order = np.argsort(-openings, kind="stable")
+        self.centres = centres[order]
+        self.refresh()
+        return self._regroup(regrets[order[: 2 * self.k + len(order) // 4]] * masses)
+
+    def _regroup(self, regrets: Array) -> bool:
+        chosen = np.arange(self.k) % len(regrets)
+        swaps = swap_actions(regrets, chosen, self.settings)
+        self.effort.spend(_WORK_PER_CANDIDATE * regrets.size * len(swaps.history))
+        return self.adopt(regrets[swaps.primal].argmin(axis=0))
+
+    def _loads(self, centres: Array) -> Array:
+        space, n = self.space, len(self.levels)
+        self.effort.spend(_WORK_PER_CANDIDATE * len(centres) * n)
+        blocks = map(space.regrets, np.array_split(centres, 1 + len(centres) * n // _CELLS))
+        return np.concatenate([loads_at(block, space.masses, self.levels) for block in blocks])

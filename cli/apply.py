@@ -16,10 +16,10 @@ lecam apply map.json examples/flights_route_delay.csv --out grouped.csv"""
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("map", metavar="MAP", help="from 'lecam features --out': .json or .csv")
+    add("map", metavar="MAP", help="from 'lecam features --out' or save_grouping: .json or .csv")
     add("data", metavar="DATA", help="CSV, TSV, Excel or Parquet")
     add("--x", action="append", metavar="COLUMN", help=f"{X_HELP} (default: the map's own)")
-    add("--name", default="group", help="the new column's name (default: group)")
+    add("--name", help="the new column's name (default: group), or a whole grouper's suffix")
     add("--posteriors", action="store_true", help="also add the probability of each label")
     add("--out", metavar="FILE", help=".csv, .tsv or .parquet (default: CSV on standard output)")
     parser.set_defaults(out_suffixes=(".csv", ".tsv", ".parquet", ".pq"))

@@ -47,7 +47,8 @@ def labels_of(data: Any) -> tuple[Labels, Labels]:
 def refuse_masked(data: Any, name: str) -> None:
     """Catch a masked array, or a list of them, whose mask `np.asarray` would drop."""
     parts = data if isinstance(data, list | tuple) else [data]
-    if "numpy.ma" in sys.modules and any(map(np.ma.is_masked, parts)):
+    masked = (np.ma.is_masked(part) for part in parts if isinstance(part, np.ma.MaskedArray))
+    if "numpy.ma" in sys.modules and any(masked):
         raise InputError(f"{name} has masked entries. Fill them in, or drop their rows.")
 
 

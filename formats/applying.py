@@ -13,13 +13,13 @@ from ..core.arrays import Array
 from ..core.errors import InputError, warn
 from ..core.files import FORMULA, SIGNED, PathLike, atomic_path, original_cell
 from .categories import spell
-from .grouper import Grouper
+from .grouper import Grouper, added_names
 from .grouping import Grouping
 from .lookup import Lookup, look_up
 from .observations import Records, find_records
 from .options import FileOptions
 from .sources import PARQUET, Source, open_source, suffix_of
-from .spelling import Typed, choose_decimal, parse_number
+from .spelling import Typed, choose_decimal, clean, parse_number
 from .sql import identifier, literal
 
 
@@ -31,13 +31,27 @@ class _Job(NamedTuple):
     names: list[str]
     values: Array | None = None
 
+    @property
+    def grouping(self) -> Grouping:
+        return self.stored.grouping if isinstance(self.stored, Lookup) else self.stored
+
+
+class _Matched(NamedTuple):
+    """A map's answer for each distinct cell of a file."""
+
+    keys: pd.DataFrame
+    """The cells k0, k1, ..., with their number of rows `n`, and the `first` and `last` of those."""
+    categories: list[Any]
+    added: dict[str, Any]
+    unseen: Array
+
 
 def apply_map(
     stored: Grouping | Grouper | Lookup,
     data: PathLike,
     out: PathLike | None,
     x: Sequence[str] | None,
-    name: str,
+    name: str | None,
     posteriors: bool,
     options: FileOptions,
 ) -> dict[str, int]:
@@ -45,69 +59,69 @@ def apply_map(
     wanted, jobs = _plan(stored, x, name)
     with open_source(data, options, small=False) as source:
         records = find_records(source, wanted, options)
-        header, cells, joins, misses = _header(source, records), [], "", []
-        for j, job in enumerate(jobs):
-            texts = [source.text(records.places[i]) for i in job.sources]
-            keys, categories = _distinct(source, records, job, options)
-            if keys.empty and source.names is None:
-                raise InputError(f"{data} has a header and no rows under it.")
-            added, unseen = _new_columns(job, categories, posteriors)
-            for i, column in enumerate(added):
-                if column.casefold() in (other.strip().casefold() for other in header):
-                    raise InputError(
-                        f"{data} already has a column {column!r}. Give another --name."
-                    )
-                header.append(column)
-                cells.append(f"map{j}.a{i}")
-                keys[f"a{i}"] = added[column]
-            source.db.register(f"map{j}", keys.assign(unseen=unseen))
-            matches = (f"{text} = map{j}.k{i}::VARCHAR" for i, text in enumerate(texts))
-            joins += f" LEFT JOIN map{j} ON {' AND '.join(matches)}"
-            misses.append((keys["n"], unseen, categories))
         copy = "c{}" if source.names else "nullif(c{}::VARCHAR, '')"
-        cells = [*map(copy.format, range(len(source.types))), *cells]
-        _write(source, cells, f"FROM {records.query} source{joins}", header, out)
-        total, absent = int(keys["n"].sum()), int(keys["n"][unseen].sum())
-        if len(jobs) > 1:
+        header, cells = _header(source, records), list(map(copy.format, range(len(source.types))))
+        rows, matches = f"FROM {records.query} source", []
+        for j, job in enumerate(jobs):
+            keys, categories = _distinct(source, records, job, options)
+            matches.append(match := _Matched(keys, categories, *_add(job, categories, posteriors)))
+            for column in match.added:
+                if column.casefold() in (other.strip().casefold() for other in header):
+                    remedy = "Give another --name."
+                    raise InputError(f"{data} already has a column {column!r}. {remedy}")
+                header.append(column)
+            added = {f"a{i}": column for i, column in enumerate(match.added.values())}
+            cells += [f"map{j}.{alias}" for alias in added]
+            source.db.register(f"map{j}", keys.assign(**added, unseen=match.unseen))
+            pairs = enumerate(_key_sql(source, records, job))
+            same = (f"{key} IS NOT DISTINCT FROM map{j}.k{i}::VARCHAR" for i, key in pairs)
+            rows += f" LEFT JOIN map{j} ON {' AND '.join(same)}"
+        _write(source, cells, rows, header, out)
+        total, absent = int(keys["n"].sum()), sum(m.keys["n"][m.unseen].sum() for m in matches)
+        if sum(match.unseen.any() for match in matches) > 1:  # a row may be unseen by several
             either = " OR ".join(f"map{j}.unseen" for j in range(len(jobs)))
-            query = f"SELECT count(*) FROM {records.query} source{joins} WHERE {either}"
-            absent = source.db.execute(query).fetchall()[0][0]
+            absent = source.db.execute(f"SELECT count(*) {rows} WHERE {either}").fetchall()[0][0]
     if total and (blank := keys["last"].max() - keys["first"].min() + 1 - total):
         warn(f"{data}: left out {blank:,} of the rows, in which every cell is empty.", UserWarning)
-    for job, (counts, unseen, categories) in zip(jobs, misses, strict=True):
-        if unseen.any():
-            fate = "Their group is left empty: only a .json map has a fallback."
-            if isinstance(job.stored, Grouping):
-                fate = f"They join the fallback group, {job.stored.fallback}."
-            example = min(spell(categories[i]) for i in unseen.nonzero()[0])
-            where = f" for {job.names[0]!r}" if len(jobs) > 1 else ""
-            fault = (
-                f"{counts[unseen].sum():,} of {total:,} rows have a category that the map{where}"
-            )
-            warn(f"{fault} has not seen, such as {example!r}. {fate}", UserWarning)
-    kinds = sum(int(unseen.sum()) for _, unseen, _ in misses)
-    return {"rows": total, "unseen_rows": absent, "unseen_categories": kinds}
+    for job, match in zip(jobs, matches, strict=True):
+        _warn_of_unseen(job, match, f"the map for {job.names[0]!r}" if len(jobs) > 1 else "the map")
+    kinds = sum(int(match.unseen.sum()) for match in matches)
+    return {"rows": total, "unseen_rows": int(absent), "unseen_categories": kinds}
+
+
+def _warn_of_unseen(job: _Job, match: _Matched, which: str) -> None:
+    if match.unseen.any():
+        fate = "Their group is left empty: only a .json map has a fallback."
+        if isinstance(job.stored, Grouping):
+            fate = f"They join the fallback group, {job.stored.fallback}."
+        counts = match.keys["n"]
+        example = min(spell(match.categories[i]) for i in match.unseen.nonzero()[0])
+        warn(
+            f"{counts[match.unseen].sum():,} of {counts.sum():,} rows have a category that {which} "
+            f"has not seen, such as {example!r}. {fate}",
+            UserWarning,
+        )
 
 
 def _plan(
-    stored: Grouping | Grouper | Lookup, x: Sequence[str] | None, name: str
+    stored: Grouping | Grouper | Lookup, x: Sequence[str] | None, name: str | None
 ) -> tuple[Sequence[str], list[_Job]]:
     """The columns to read, and the maps to apply to them."""
     own = (stored.grouping if isinstance(stored, Lookup) else stored).columns
     wanted = x or (None if isinstance(stored, Grouper) and not stored.named else own)
     if not wanted:
         raise InputError("The map does not name its columns. Give each with --x.")
-    if not name.strip() or "" in (x or ()):
-        raise InputError(f"{'--x' if name.strip() else '--name'} is empty. Give a column's name.")
+    for flag, given in (("--name", name), *(("--x", column) for column in x or ())):
+        if given is not None and not given.strip():
+            raise InputError(f"{flag} is empty. Give a column's name.")
     if own and len(wanted) != len(own):
         raise InputError(
             f"The map was learnt on {', '.join(map(repr, own))}. Give --x once for each."
         )
     if not isinstance(stored, Grouper):
-        return wanted, [_Job(stored, range(len(wanted)), [name])]
-    return wanted, [
-        _Job(o.grouping, o.sources, stored._added(o, name), o.values) for o in stored.outputs
-    ]
+        return wanted, [_Job(stored, range(len(wanted)), [name or "group"])]
+    pairs = zip(stored.outputs, added_names(stored, name), strict=True)
+    return wanted, [_Job(o.grouping, o.sources, names, o.values) for o, names in pairs]
 
 
 def _header(source: Source, records: Records) -> list[str]:
@@ -119,34 +133,51 @@ def _header(source: Source, records: Records) -> list[str]:
     return list(source.db.execute(query).fetchall()[0])
 
 
+def _key_sql(source: Source, records: Records, job: _Job) -> list[str]:
+    """The cells that a map reads, as text that loses nothing which a frame of them would hold."""
+    keys = []
+    for place in (records.places[i] for i in job.sources):
+        key = f"nullif({source.text(place)}, '')"
+        if source.types[place] in ("VARCHAR", "CELL"):  # only Parquet tells "" from missing
+            key = f"c{place}" if source.names else f"nullif(c{place}, '')"
+        elif source.types[place] == "FLOAT" and job.grouping.edges is not None:
+            key = key if job.grouping.untyped else f"c{place}::DOUBLE::VARCHAR"
+        keys.append(key)
+    return keys
+
+
 def _distinct(
     source: Source, records: Records, job: _Job, options: FileOptions
 ) -> tuple[pd.DataFrame, list[Any]]:
-    """The distinct cells k0, k1, ... with their counts n, and the category that each stands for."""
-    places = list(enumerate(records.places[i] for i in job.sources))
-    fields = (f"{source.text(p)} AS k{i}, bool_or({source.is_typed(p)}) AS b{i}" for i, p in places)
+    """The `keys` of `_Matched`, and the category that each stands for."""
+    cells = _key_sql(source, records, job)
+    flags = [source.is_typed(records.places[i]) for i in job.sources]
+    fields = [f"{cells[i]} AS k{i}, bool_or({flag}) AS b{i}" for i, flag in enumerate(flags)]
     counts = "count(*) AS n, min(line) AS first, max(line) AS last"
     query = f"SELECT {', '.join(fields)}, {counts} FROM {records.query} GROUP BY ALL"
-    keys, columns = source.db.execute(query).df(), []
-    for i, _ in places:
-        pairs = zip(keys[f"k{i}"].tolist(), keys[f"b{i}"].tolist(), strict=True)
-        columns.append([Typed(text) if typed else text for text, typed in pairs])
-    grouping = job.stored.grouping if isinstance(job.stored, Lookup) else job.stored
-    if grouping.edges is not None:
-        decimal = options.decimal or choose_decimal(columns[0], source.sep, source.path)
-        numbers = (parse_number(cell, decimal) for cell in columns[0])
+    keys, columns = source.db.execute(query).df(), list[list[Any]]()
+    if keys.empty and source.names is None:
+        raise InputError(f"{source.path} has a header and no rows under it.")
+    for i in range(len(cells)):
+        texts, typed = keys[f"k{i}"].to_numpy(object, na_value=None), keys.pop(f"b{i}").tolist()
+        columns.append([Typed(c) if c and t else c for c, t in zip(texts, typed, strict=True)])
+    if job.grouping.edges is not None:
+        texts = list(map(clean, columns[0]))
+        decimal = options.decimal or choose_decimal(texts, source.sep, source.path)
+        numbers = (parse_number(text, decimal) for text in texts)
         columns[0] = [c if n is None else n for c, n in zip(columns[0], numbers, strict=True)]
     categories = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
     # A file that lecam wrote has an apostrophe before what a spreadsheet would run.
-    escaped = [i for i, c in enumerate(categories) if "'" in str(c)]
-    unseen = look_up(job.stored, [categories[i] for i in escaped])[2] if escaped else []
-    for i in (i for i, lacking in zip(escaped, unseen, strict=True) if lacking):
-        parts = tuple(original_cell(column[i]) for column in columns)
+    marked = keys.filter(regex="^k").astype("string").apply(lambda k: k.str.contains("'"))
+    escaped = marked.any(axis=1).to_numpy(bool).nonzero()[0]
+    for i in escaped[look_up(job.stored, [categories[i] for i in escaped])[2]]:
+        parts = tuple(column[i] and original_cell(column[i]) for column in columns)
         categories[i] = parts if len(parts) > 1 else parts[0]
     return keys, categories
 
 
-def _new_columns(job: _Job, categories: list[Any], posteriors: bool) -> tuple[dict[str, Any], Any]:
+def _add(job: _Job, categories: list[Any], posteriors: bool) -> tuple[dict[str, Any], Array]:
+    """The new columns for these categories, and which of them the map lacks."""
     stored, _, (name, *_), values = job
     groups, encoder, unseen = look_up(stored, categories)
     added: dict[str, Any] = {name: pd.Series(groups).convert_dtypes()}

@@ -8,10 +8,11 @@ import functools
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
-from datetime import UTC, datetime, time
+from datetime import UTC, datetime, time, timedelta
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..core.arrays import Array
 from ..core.errors import warn
@@ -29,10 +30,11 @@ _NUMBER = re.compile(rf"({_WHOLE})(?:\.0+)?|{_WHOLE}(?:\.[0-9]+)?(?:e[+-]?[0-9]+
 _CLOCK = r"\d\d:\d\d(?::\d\d(?:\.\d{1,6}(\d*))?)?"
 _DAY = re.compile(rf"\d{{4}}-\d\d-\d\d(?:[T ]{_CLOCK}(?:Z|[+-][\d:]+)?)?")
 _TIME = re.compile(_CLOCK)
+_DURATION = re.compile(r"-?\d+ days?(,? \+?\d\d?:\d\d:\d\d(\.\d+)?)?")
 
 
 def value_of(name: Any) -> Hashable:
-    """The number, flag or time that a name is or spells; `MISSING`; or None for other text.
+    """The number, flag, time or duration that a name is or spells; `MISSING`; or else None.
 
     A time is its instant, in UTC if it has no zone, with its digits beyond the microsecond.
     """
@@ -47,7 +49,10 @@ def value_of(name: Any) -> Hashable:
             return moment.replace(tzinfo=moment.tzinfo or UTC), (day[1] or "").rstrip("0")
         if clock := _TIME.fullmatch(text):
             return time.fromisoformat(text), (clock[1] or "").rstrip("0")
-    except ValueError:
+        if _DURATION.fullmatch(text):
+            duration: timedelta = pd.Timedelta(text)
+            return duration
+    except (ValueError, OverflowError):
         pass
     return None
 

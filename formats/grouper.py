@@ -46,11 +46,13 @@ class Grouper(Result):
         named: Whether X had names. A frame's columns are then found by name.
         outputs: For each grouping, its `sources` in X, the `grouping` itself, the `names` of its
             output columns, and the `values` `[group, name]` that stand for its groups, if any.
+        output: What those columns hold: `"group"`, `"posterior"` or `"woe"`.
     """
 
     columns: tuple[str, ...]
     named: bool
     outputs: tuple[Output, ...]
+    output: str = "group"
 
     def assign(self, columns: Sequence[Any]) -> Array:
         """The groups `[row, output]`, given each column of X."""
@@ -85,21 +87,29 @@ class Grouper(Result):
         if len({name.casefold() for name in self.columns}) < len(self.columns):
             raise InputError("SQL cannot tell apart columns that differ only in case. Rename one.")
         added = []
-        for output in self.outputs:
+        for output, names in zip(self.outputs, added_names(self), strict=True):
             cells = [f"t.{identifier(self.columns[j])}" for j in output.sources]
             values = output.values
             if values is None:
                 values = np.arange(len(output.grouping.masses))[:, None]
-            for name, column in zip(self._added(output), values.T.tolist(), strict=True):
+            for name, column in zip(names, values.T.tolist(), strict=True):
                 results = list(map(number_sql, column))
                 added.append((name, group_sql(output.grouping, cells, results)))
         return select_sql(table, added)
 
-    def _added(self, output: Output, suffix: str = "group") -> list[str]:
-        """The names of an output's columns where they stand beside the columns of X."""
-        if output.values is None:
-            return [f"{name}_{suffix}" for name in output.names]
-        return [f"{name}_value" if name in self.columns else name for name in output.names]
+
+def added_names(grouper: Grouper, suffix: str | None = None) -> list[list[str]]:
+    """The names of each output's columns where they stand beside those of X. No two are alike."""
+    taken, added = {name.casefold() for name in grouper.columns}, list[list[str]]()
+    for output in grouper.outputs:
+        added.append([])
+        for stem in output.names:
+            name = f"{stem}_{suffix or grouper.output}"
+            while name.casefold() in taken:
+                name += "_"
+            taken.add(name.casefold())
+            added[-1].append(name)
+    return added
 
 
 def columns_of(X: Any) -> list[pd.Series]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array, Labels
+from ..core.inputs import refuse_masked
 from ..core.labels import number_labels
 from ..core.pickles import public
 from ..core.results import Result
@@ -64,6 +65,7 @@ class Grouping(Result):
 
     def assign(self, categories: Iterable[Any]) -> Array:
         """The group of each category. None and NaN are the missing category."""
+        refuse_masked(categories, "categories")
         kind = getattr(getattr(categories, "dtype", None), "kind", None)
         if self.edges is not None and kind in ("i", "u", "f"):  # measurements seldom repeat
             numbers = pd.Series(categories).to_numpy(float, na_value=np.nan)

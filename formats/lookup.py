@@ -45,7 +45,8 @@ def read_map(path: PathLike) -> Grouping | Grouper | Lookup:
     places: dict[str, str] = {}
     for name, group, *_ in rows:
         if not group or places.setdefault(name, group) != group:
-            raise InputError(f"{path} must give {name!r} exactly one group.")
+            order = "Each row has the category first, and then its group."
+            raise InputError(f"{path} must give {name!r} exactly one group. {order}")
     encoder, edges, names = None, None, list[str]()
     if header[2:] == [f"group_{z}" for z in range(max(len(header) - 2, 1))]:
         encoder = np.array([list(map(any_number, row[2:])) for row in rows], dtype=float)
@@ -104,7 +105,7 @@ def look_up(stored: Grouping | Lookup, categories: Sequence[Any]) -> tuple[Any, 
     A `Lookup` has no fallback, and gives such a category the group None.
     """
     grouping = stored.grouping if isinstance(stored, Lookup) else stored
-    n_parts = len(grouping.columns or "x")
+    n_parts = len(grouping.columns or ())
     rows, groups = grouping.place(
         [split(c, n_parts) for c in categories] if n_parts > 1 else categories
     )

@@ -38,6 +38,8 @@ def clean(value: Any) -> str:
 
 def parse_number(text: str, decimal: str = ".") -> float | None:
     """The number that a cell spells with this decimal mark, or None. NaN is not a number."""
+    if text[:1].isalpha() and text[0] not in "iI":  # names are many, and exceptions slow
+        return None
     if "_" not in text and (decimal == "." or "." not in text or type(text) is Typed):
         try:
             number = float(text.replace(decimal, "."))

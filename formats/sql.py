@@ -5,7 +5,7 @@ import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from datetime import time
+from datetime import time, timedelta
 from typing import Any
 
 from ..core.errors import InputError
@@ -82,9 +82,11 @@ def _intervals_sql(grouping: Grouping, cell: str, results: Sequence[str]) -> str
     missing, text = results[grouping.assign([None])[0]], f"TRIM({_text(cell)})"
     codes = list(zip(special, as_numbers(list(special)).tolist(), special.values(), strict=True))
     whens = [(f"{cell} IS NULL OR LOWER({text}) IN ('', 'nan', '-nan')", missing)]
-    for name, code, group in codes:
-        if math.isnan(code) and clean(name):
-            whens.append((f"{text} = {literal(clean(name))}", results[group]))
+    words = [(clean(name), z) for name, code, z in codes if math.isnan(code) and clean(name)]
+    whens += _whens(((text, literal(word)), results[group]) for word, group in words)
+    if words:  # the column is text, and a cast would refuse a new word or make it 0
+        numeric = " OR ".join(f"LOWER({text}) LIKE '%{sign}%'" for sign in (*range(10), "inf"))
+        whens.append((f"NOT ({numeric})", results[grouping.fallback]))
     for _, code, group in codes:
         if not math.isnan(code):
             whens += _whens([(_number_test(number, code), results[group])])
@@ -110,9 +112,12 @@ def _finder(
     """What turns a result for each of some known categories into the branches of a CASE."""
     exact: dict[Any, Tests] = defaultdict(list)
     tests: dict[Any, Tests] = defaultdict(list)
+    if any(isinstance(name, timedelta) for name in known):
+        raise InputError(f"Databases share no spelling of the durations in {cell}. Give seconds.")
     values = list(map(value_of, known))
     typed = are_values(known) if untyped else not any(map(is_text, known)) and None not in values
-    if typed and (not untyped or any(isinstance(value, tuple) for value in values)):
+    has_times = any(isinstance(value, tuple) for value in values)
+    if typed and (has_times or not untyped):
         for name, value in zip(known, values, strict=True):
             tests[name] = _value_tests(cell, name, value)
     else:

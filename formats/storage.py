@@ -4,7 +4,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Callable
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -30,7 +30,7 @@ _TAGS: dict[str, tuple[type, Callable[[str], Any]]] = {
     "datetime": (datetime, pd.Timestamp),
     "date": (date, date.fromisoformat),
     "time": (time, time.fromisoformat),
-    "duration": (pd.Timedelta, pd.Timedelta),
+    "duration": (timedelta, pd.Timedelta),
     "decimal": (Decimal, Decimal),
     "float": (float, float),
 }
@@ -57,10 +57,8 @@ def save_grouping(grouping: Any, path: PathLike) -> None:
         path: The file. `.json` holds everything, for `load_grouping` and `lecam apply`. `.csv` is
             a lookup table of one grouping. `.sql` is a SELECT from the table `data`.
     """
-    fitted, suffix = (
-        grouping._grouper() if hasattr(grouping, "_grouper") else grouping,
-        suffix_of(path),
-    )
+    fitted = grouping._grouper() if hasattr(grouping, "_grouper") else grouping
+    suffix = suffix_of(path)
     if not isinstance(fitted, Grouping | Grouper):
         kind = type(grouping).__name__
         raise InputError(f"grouping must be a Grouping or a fitted FeatureGrouper; got a {kind}.")
@@ -84,10 +82,8 @@ def save_grouping(grouping: Any, path: PathLike) -> None:
 
 
 def _lookup_table(grouping: Grouping) -> tuple[list[str], list[list[Any]]]:
-    header, groups = (
-        [CROSS.join(grouping.columns or ["category"]), "group"],
-        grouping.groups.tolist(),
-    )
+    header = [CROSS.join(grouping.columns or ["category"]), "group"]
+    groups = grouping.groups.tolist()
     added: list[Any] = [[]] * len(groups)
     if grouping.encoder is not None:
         header += [f"group_{z}" for z in range(grouping.encoder.shape[1])]
@@ -102,6 +98,8 @@ def _lookup_table(grouping: Grouping) -> tuple[list[str], list[list[Any]]]:
 
 
 def _map_sql(grouping: Grouping) -> str:
+    if not grouping.columns and any(isinstance(name, tuple) for name in grouping.x_labels or ()):
+        raise InputError("SQL needs the names of the crossed columns. Name them before fitting.")
     cells = [f"t.{identifier(name)}" for name in grouping.columns or ["category"]]
     numbers = list(map(str, range(len(grouping.masses))))
     return select_sql(SQL_TABLE, [("group", group_sql(grouping, cells, numbers))])
@@ -131,12 +129,9 @@ def _map_record(grouping: Grouping) -> dict[str, Any]:
     record = {"version": ONE_MAP, **_fields(grouping), "groups": groups}
     names = grouping.x_labels or [0]
     parts = [p for n in names for p in (n if isinstance(n, tuple) else [n]) if p is not None]
-    if (
-        not grouping.untyped
-        and all(map(is_text, parts))
-        and any(value_of(p) is not None for p in parts)
-    ):
-        record["text"] = True
+    only_text = not grouping.untyped and all(map(is_text, parts))
+    if only_text and any(value_of(part) is not None for part in parts):
+        record["text"] = True  # or else "7" would be read back as the number
     return record
 
 
@@ -151,6 +146,7 @@ def _grouper_record(grouper: Grouper) -> dict[str, Any]:
         "version": GROUPER,
         "columns": grouper.columns,
         "named": grouper.named,
+        "output": grouper.output,
         "outputs": outputs,
     }
 
@@ -222,7 +218,7 @@ def _read_grouper(record: dict[str, Any]) -> Grouper:
         outputs.append(Output(sources, grouping, names, values))
     if not outputs:
         raise ValueError("it has no outputs.")
-    return Grouper(columns, bool(record["named"]), tuple(outputs))
+    return Grouper(columns, bool(record["named"]), tuple(outputs), str(record["output"]))
 
 
 def _read_grouping(

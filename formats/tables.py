@@ -145,6 +145,10 @@ def read_features(path: PathLike, options: FileOptions) -> Any:
     frame = read_matrix(path, replace(options, row_names=bool(options.row_names)))
     if frame.columns[0] == "":
         frame = frame.iloc[:, 1:].set_axis([clean(name) for name in frame.iloc[:, 0]])
+    words = [name for name in frame.index if isinstance(name, str) and any_number(name) is None]
+    if not options.row_names and 0 < 2 * len(words) <= len(frame):
+        fault = f"its first column holds numbers and {words[0]!r}"
+        raise InputError(f"{path}: {fault}. Correct it, or give --row-names if these are names.")
     numbered = isinstance(frame.columns, pd.RangeIndex)
     if options.header is None and numbered and (frame.iloc[0] == frame.columns).all():
         if frame.shape[1] < 3:
@@ -174,7 +178,7 @@ def read_labels(path: PathLike, column: str | None, options: FileOptions, featur
     if len(rows) not in (size, size + 1):
         raise InputError(
             f"{path} has {len(rows):,} rows that are not blank, but the features have {size:,}. "
-            "Give one label for each sample."
+            "Give one label for each sample, under at most one row of headings."
         )
     columns = list(zip(*rows[-size:], strict=True))
     place = len(columns) - 1
@@ -197,6 +201,7 @@ def read_labels(path: PathLike, column: str | None, options: FileOptions, featur
         warn(f"{path}: took the first row, 0, for a header, as there is a row over.", UserWarning)
     if "" in labels:
         raise InputError(f"{path}: sample {labels.index('') + 1} has an empty label. Fill it in.")
+    warn_of_lookalikes(dict.fromkeys(labels), f"{path}: the labels")
     names = list(getattr(features, "index", ()))
     for keys in columns[:place] + columns[place + 1 :]:
         if names and set(keys) == set(names):

@@ -14,7 +14,7 @@ from sklearn.utils.validation import validate_data
 
 from ..core.arrays import Array
 from ..core.errors import InputError
-from ..core.inputs import as_finite
+from ..core.inputs import as_finite, refuse_masked
 from ..core.labels import number_labels
 from ..core.settings import Settings, as_count
 from ..formats.categories import warn_of_lookalikes
@@ -60,6 +60,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _columns(self, X: Any, reset: bool) -> list[pd.Series]:
         """Each column with its own dtype, which one array for them all would lose."""
+        refuse_masked(X, "X")
         if not (_is_real_array(X, 2) or (hasattr(X, "columns") and min(X.shape))):
             kind = object if isinstance(X, list | tuple) else None
             X = check_array(X, dtype=kind, ensure_all_finite=False, estimator=self, input_name="X")
@@ -75,6 +76,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if y is None:
             name = type(self).__name__
             raise InputError(f"{name} requires y to be passed, but the target y is None.")
+        refuse_masked(y, "y")
         if not (_is_real_array(y, 1) and len(y) == len(columns[0])):
             y = column_or_1d(y, warn=True)
             check_consistent_length(columns[0], y)

@@ -205,7 +205,7 @@ class FeatureGrouper(ColumnEncoder):
                 titles = [f"{name}_{label}" for label in self.classes_]
             outputs.append(Output(places, grouping, tuple(titles), values))
         columns = tuple(names[: self.n_features_in_])
-        return Grouper(columns, hasattr(self, "feature_names_in_"), tuple(outputs))
+        return Grouper(columns, hasattr(self, "feature_names_in_"), tuple(outputs), self.output)
 
 
 def _fit_plan(

@@ -5,6 +5,7 @@ import pytest
 
 import lecam
 from lecam import InputError, KernelLoss, TiltedLoss
+from lecam.learn import FeatureGrouper, ModalFeatures
 
 JOINT = np.array([[30.0, 2], [20, 8], [2, 18]])
 WIDE = [[-1e308, 1e308], [1e308, -1e308]]
@@ -47,3 +48,18 @@ def test_the_largest_floats_and_forbidden_actions_still_serve():
     assert lecam.bayes_risk([[1, 1]], [[0, 1e308], [np.inf, 1e308]]) == 1e308
     with pytest.raises(InputError, match="sums to inf"):
         lecam.bayes_act([1e308, 1e308, 0.5], "log")
+
+
+def test_the_estimators_refuse_masks_and_weights_that_overflow():
+    X, y = np.arange(8.0)[:, None] % 2, np.arange(8) % 2
+    fitted = FeatureGrouper(2, "log").fit(X, y)
+    for call in (
+        lambda: FeatureGrouper().fit(np.ma.masked_equal(X, 1), y),
+        lambda: ModalFeatures().fit(X, np.ma.masked_equal(y, 1)),
+        lambda: fitted.transform(np.ma.masked_equal(X, 1)),
+        lambda: fitted.groupings_[0].assign(np.ma.masked_equal(y, 1)),
+    ):
+        with pytest.raises(InputError, match="masked entries"):
+            call()
+    with pytest.raises(InputError, match="sample_weight .* Divide it"):
+        fitted.fit(X, y, np.full(8, 1e308))

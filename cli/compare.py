@@ -6,7 +6,7 @@ from typing import Any
 from ..core.inputs import align, as_channel
 from ..problems.deficiency.comparison import BlackwellOrder, compare_experiments
 from ..problems.deficiency.measure import Deficiency
-from .options import add_solver_options, solver_settings
+from .options import add_solver_options, solver_settings, wants_progress
 from .report import bracket_fields, format_table, print_json, round_down, rounded
 from .tables import add_table_options, load_matrix, load_vector
 
@@ -41,7 +41,9 @@ def run(args: argparse.Namespace) -> None:
     prior = args.prior
     if prior is not None and prior != "worst":
         prior = load_vector(args, prior, "--prior")
-    result = compare_experiments(first, second, prior, **solver_settings(args))
+    result = compare_experiments(
+        first, second, prior, progress=wants_progress(), **solver_settings(args)
+    )
     if args.json:
         report = {"relation": result.relation, "distance": bracket_fields(result)}
         report["forward"] = _fields(result.forward, result.first_dominates)

@@ -88,6 +88,8 @@ def blackwell_order(
     solver: str | Backend = "auto",
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
 ) -> BlackwellOrder:
     """Whether `target` is a garbling of `source`, with the evidence either way (Theorems 2 and 4).
 
@@ -100,7 +102,15 @@ def blackwell_order(
     >>> order.holds, order.garbling.round(6).tolist()
     (True, [[0.75, 0.25], [0.25, 0.75]])
     """
-    found = deficiency(source, target, solver=solver, tol=tol, time_limit=time_limit)
+    found = deficiency(
+        source,
+        target,
+        solver=solver,
+        tol=tol,
+        time_limit=time_limit,
+        n_jobs=n_jobs,
+        progress=progress,
+    )
     if found.upper <= tol:
         return BlackwellOrder(True, found.decoder, None, found)
     if found.lower > ROUNDING:
@@ -116,6 +126,8 @@ def compare_experiments(
     solver: str | Backend = "auto",
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
 ) -> Comparison:
     """The symmetric distance max(deficiency(first, second), deficiency(second, first)).
 
@@ -136,14 +148,15 @@ def compare_experiments(
     one, other = as_channel(first, "first"), as_channel(second, "second")
     other = align(other, "second", len(one.values), one.rows, "rows of first")
     pairs = [(one, other), (other, one)]
+    effort: dict[str, Any] = {"solver": solver, "tol": tol, "n_jobs": n_jobs, "progress": progress}
     weighted = []
     if prior is not None:
         for pair, left in zip(pairs, (4, 3), strict=True):
             seconds = deadline.remaining / left
-            weighted.append(deficiency(*pair, prior, solver=solver, tol=tol, time_limit=seconds))
+            weighted.append(deficiency(*pair, prior, time_limit=seconds, **effort))
     # A prior can hide a label, so the order is always judged under the uniform one.
     ahead, behind = (
-        blackwell_order(*pair, solver=solver, tol=tol, time_limit=deadline.remaining / left)
+        blackwell_order(*pair, time_limit=deadline.remaining / left, **effort)
         for pair, left in zip(pairs, (2, 1), strict=True)
     )
     forward, backward = weighted or (ahead.deficiency, behind.deficiency)

@@ -13,6 +13,7 @@ from ...core.results import Certified, Entries, deferred, revised, warn_if_wide
 from ...core.settings import DEFAULT_TOL, Settings
 from ...solvers import Backend, Program, Solution
 from ...solvers.registry import refine
+from ...solvers.run import Start
 from .programs import DecoderProgram, EncoderProgram, WorstCaseProgram
 
 _MOST_DENSE_CELLS = 1 << 17  # a smaller decoder is not worth loading scipy.sparse for
@@ -157,7 +158,8 @@ def map_deficiency(
     table: Labelled, encoder: Labelled, settings: Settings, known: tuple[Any, Array] | None = None
 ) -> Deficiency:
     """`feature_deficiency` of checked arguments. Its bracket is no worse than that of `known`."""
-    solution = refine(replace(map_program(table.values, encoder.values), known=known), settings)
+    program = replace(map_program(table.values, encoder.values), known=known)
+    solution = refine(program, settings, None if known is None else Start(*known, gap=0.0))
     labels = encoder.rows, table.columns, encoder.columns
     return _as_deficiency(
         solution, solution.dual, np.ones(len(table.values)) @ table.values, *labels

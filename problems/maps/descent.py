@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.arrays import Array, normalise_rows, sum_by_group
-from ...core.parallel import parallel_map
+from ...core.parallel import parallel_map, track
 from ...core.settings import Settings
 from ...solvers.lanes import LANES, from_lanes, masses_to_lanes, new_lanes, to_lanes
 from ...solvers.native.decoding import method_for
@@ -38,6 +38,14 @@ class Budget(NamedTuple):
         return int(np.clip(self.work / (max(rows, LANES) * work_per_row), self.least, self.most))
 
 
+class Exploration(NamedTuple):
+    """The effort on the coarsest level: fresh starts, and generations bred from the best."""
+
+    starts: Budget
+    iterations: Budget
+    generations: int
+
+
 class Candidate(NamedTuple):
     """A map with its estimated deficiency, and the flows and scores of any solve of it."""
 
@@ -47,14 +55,16 @@ class Candidate(NamedTuple):
 
 
 _EXPLORE, _REVISE = Schedule(800, 1.0, 0.05, 0.3), Schedule(800, 0.5, 0.05, 0.1)
-_STARTS = Budget(2e6, 6, 39), Budget(5e7, 3, 39)  # the second binds only with many features
-_FIRST_ITERATIONS = Budget(1.5e10, 200, 800)
-_GENERATIONS, _PARENTS = 2, 3
+# A copy's minima are only leads for the finer levels, so it gets more and shorter descents.
+_ON_THE_TABLE = Exploration(Budget(2e6, 6, 39), Budget(1.5e10, 200, 800), generations=2)
+_ON_A_COPY = Exploration(Budget(6e5, 6, 39), Budget(1.5e10, 200, 400), generations=6)
+_MOST_STARTS = Budget(5e7, 3, 39)  # binds only with many features
+_PARENTS = 3
 _STARTS_PER_CHILD = 4
 _LEVEL_ROWS = 256, 1024, 8192  # for each 32 features
 # How many maps a level polishes, for how many iterations, in what share of the time that is left.
-_MIDDLE_LEVEL = Budget(1e6, 2, 8), Budget(2e9, 200, 800), 0.3
-_LAST_LEVEL = Budget(1.5e6, 1, 6), Budget(2e9, 200, 2000), 0.7
+_MIDDLE_LEVEL = Budget(1.3e6, 2, 12), Budget(2e9, 200, 300), 0.3
+_LAST_LEVEL = Budget(6e5, 1, 6), Budget(2e9, 200, 2000), 0.7
 _COARSE_SHARE = 0.4
 _RANKING_PRECISION = 1e-5
 _SAME_MINIMUM = 2e-4  # the relative difference within which two values are one local minimum
@@ -87,10 +97,8 @@ class Level:
         """Replace a descent's rough value by that of a solve."""
         if settings.deadline.passed:
             return Candidate(np.inf, found.encoder)
-        method, source = (
-            method_for(self.table, found.encoder.shape[1]),
-            found.encoder.T @ self.table,
-        )
+        source = found.encoder.T @ self.table
+        method = method_for(self.table, len(source))
         value = method.estimate(source, precision, np.inf, settings.deadline)
         return Candidate(value, found.encoder, (method.flows(), method.scores()))
 
@@ -103,7 +111,7 @@ class Level:
         scratch = Scratch(_new(k), _new(2, m), _new(2), flows, np.zeros((3, k), np.float32))
         widths = np.geomspace(schedule.widest, schedule.narrowest, schedule.iterations)
         stride = max(1, _WORK_PER_CALL // (state.encoder.size * (m + 6)))
-        for first in range(0, len(widths), stride):
+        for first in track(range(0, len(widths), stride), "Polishing", settings.progress):
             value = descend(
                 self.rows, state, widths[first : first + stride].astype(np.float32), scratch
             )
@@ -113,21 +121,16 @@ class Level:
         return Candidate(value, normalise_rows(np.where(found > 1e-5, found, 0.0)))
 
     def explore(
-        self, k: int, parents: list[Candidate], number: int, settings: Settings
+        self, k: int, iterations: int, parents: list[Candidate], number: int, settings: Settings
     ) -> Candidate:
         """Descend from a change to one of the parents, or without any from a fresh start."""
         rng = settings.generator(k, number)
         if parents:
-            schedule, start = (
-                _REVISE,
-                mutate(self.table, parents[number % len(parents)].encoder, rng),
-            )
+            parent = parents[number % len(parents)].encoder
+            schedule, start = _REVISE, mutate(self.table, parent, rng)
         else:
             schedule, start = _EXPLORE, random_start(self.table, k, number, rng)
-        affordable = _FIRST_ITERATIONS.allows(len(start), k * (self.table.shape[1] + 6))
-        return self.polish(
-            schedule._replace(iterations=min(affordable, schedule.iterations)), start, settings
-        )
+        return self.polish(schedule._replace(iterations=iterations), start, settings)
 
 
 def descend_levels(
@@ -146,16 +149,18 @@ def descend_levels(
         return run_all(judge, best, settings) if level is levels[-1] else best
 
     effort = settings.share(_COARSE_SHARE if nested else 2 * _COARSE_SHARE)
-    count = min(budget.allows(len(coarser.table), work) for budget in _STARTS)
-    found = run_all(partial(coarser.explore, k, []), range(count), effort)
+    plan, rows = _ON_A_COPY if nested else _ON_THE_TABLE, len(coarser.table)
+    count = min(plan.starts.allows(rows, work), _MOST_STARTS.allows(rows, work))
+    explore = partial(coarser.explore, k, plan.iterations.allows(rows, work))
+    found = run_all(partial(explore, []), range(count), effort)
     if start is not None:
         found.append(coarser.polish(_REVISE, coarser.restrict(whole.restrict(start)), effort))
     found = rank(coarser, found, max(count // 2, _PARENTS))
-    for generation in range(1, _GENERATIONS + 1):
-        explore = partial(coarser.explore, k, best_distinct(found, _PARENTS))
+    for generation in range(1, plan.generations + 1):
+        breed = partial(explore, best_distinct(found, _PARENTS))
         numbers = range(generation * count, generation * count + count // _STARTS_PER_CHILD)
         if numbers and not effort.deadline.passed:
-            found += rank(coarser, run_all(explore, numbers, effort), _PARENTS)
+            found += rank(coarser, run_all(breed, numbers, effort), _PARENTS)
 
     for level in levels[1:] or levels:
         maps, iterations, share = _LAST_LEVEL if level is levels[-1] else _MIDDLE_LEVEL

@@ -49,18 +49,29 @@ class Scratch(NamedTuple):
 
 
 @compiled_for_finite
+def _three_terms(line: Array, j: int) -> tuple[Any, Any, Any]:
+    """The entries from j on, with zeros past the end."""
+    last = len(line) - 1
+    return line[j], line[j + 1] if j < last else ZERO, line[j + 2] if j + 1 < last else ZERO
+
+
+@compiled_for_finite
 def _multiply(left: Array, right: Array, out: Array) -> None:
-    """`left @ right`, three terms at a time to spare stores. BLAS is slower this small."""
-    size = len(right)
-    for i in range(len(out)):
-        line, done = out[i], size % 3
-        a, b = left[i, 0] if done else ZERO, left[i, 1] if done > 1 else ZERO
-        for x in range(LANES):
-            line[x] = a * right[0, x] + b * right[done // 2, x]
-        for j in range(done, size, 3):
-            a, b, c = left[i, j], left[i, j + 1], left[i, j + 2]
+    """`left @ right`, by two rows and three terms to spare loads. BLAS is slower this small."""
+    last = len(right) - 1
+    for j in range(0, len(right), 3):
+        u, v, w = right[j], right[min(j + 1, last)], right[min(j + 2, last)]
+        for i in range(0, len(out), 2):
+            (a, b, c), one = _three_terms(left[i], j), out[i]
+            if i + 1 == len(out):
+                for x in range(LANES):
+                    one[x] = (one[x] if j else ZERO) + a * u[x] + b * v[x] + c * w[x]
+                continue
+            (d, e, f), two = _three_terms(left[i + 1], j), out[i + 1]
             for x in range(LANES):
-                line[x] += a * right[j, x] + b * right[j + 1, x] + c * right[j + 2, x]
+                p, q, r = u[x], v[x], w[x]
+                one[x] = (one[x] if j else ZERO) + a * p + b * q + c * r
+                two[x] = (two[x] if j else ZERO) + d * p + e * q + f * r
 
 
 @compiled_for_finite
@@ -121,12 +132,8 @@ def _move_encoder(rows: Rows, state: State, rate: Any, scratch: Scratch) -> None
 @compiled_for_finite
 def _move_decoder(rows: Rows, state: State, width: Any, scratch: Scratch) -> float:
     merged, pulls, totals = state.merged, state.pulls, state.totals
-    gains, errors, weighted, flows = (
-        scratch.gains,
-        scratch.errors[0],
-        scratch.errors[1],
-        scratch.flows,
-    )
+    gains, flows = scratch.gains, scratch.flows
+    errors, weighted = scratch.errors[0], scratch.errors[1]
     scales, rates, means = scratch.features[0], scratch.features[1], scratch.features[2]
     k, m = merged.shape
     for z in range(k):
@@ -138,23 +145,16 @@ def _move_decoder(rows: Rows, state: State, width: Any, scratch: Scratch) -> flo
         rates[z], means[z], totals[z] = DECODER_RATE * width / size, mean, ZERO
     value, sharpness = 0.0, ONE / width
     for c in range(len(rows.masses)):
-        mass, r, velocity, scores = (
-            rows.masses[c],
-            state.decoder[c],
-            state.velocities[1, c],
-            state.scores[c],
-        )
+        mass, scores = rows.masses[c], state.scores[c]
+        r, velocity = state.decoder[c], state.velocities[1, c]
         _multiply(flows.T, r, errors)
         for y in range(m):
             part = ZERO
             for x in range(LANES):
                 error, old = rows.posteriors[c, y, x] - errors[y, x], scores[y, x]
                 new = min(max(old + error * rows.sharpness[c, y, x] * sharpness, -ONE), ONE)
-                errors[y, x], weighted[y, x], scores[y, x] = (
-                    new,
-                    new * mass[x],
-                    old + MEMORY * (new - old),
-                )
+                errors[y, x], weighted[y, x] = new, new * mass[x]
+                scores[y, x] = old + MEMORY * (new - old)
                 part += new * mass[x] * error
             value += part
         _accumulate(pulls, r, weighted)

@@ -184,7 +184,12 @@ def learn_map(
         found, history = Found(grouped.groups), grouped.history
     encoder, order = _number_by_first_row(_place_empty_rows(found.encoder, rows, used, ordered))
     proof: Any = partial(
-        feature_deficiency, table, encoder, solver=settings.solver, tol=settings.tol
+        feature_deficiency,
+        table,
+        encoder,
+        solver=settings.solver,
+        tol=settings.tol,
+        n_jobs=settings.n_jobs,
     )
     if bound is None:
         known = None

@@ -92,10 +92,8 @@ def _alternate(table: Array, k: int, hard: bool, run: Run) -> None:
     takes_both = able(as_backends(settings.solver), EncoderProgram(table, as_dense(step.primal)))
     other = settings if takes_both else replace(settings, solver="auto")
     for _ in track(range(_MAX_ROUNDS), "Alternating", settings.progress):
-        before, encoder = (
-            step.upper,
-            refine(EncoderProgram(table, as_dense(step.primal)), other).primal,
-        )
+        before = step.upper
+        encoder = refine(EncoderProgram(table, as_dense(step.primal)), other).primal
         step = refine(map_program(table, encoder), settings)
         kept = one_hot(encoder.argmax(axis=1), k) if hard else encoder
         value = refine(map_program(table, kept), settings).upper if hard else step.upper
@@ -172,6 +170,6 @@ def _search_locally(whole: Level, k: int, hard: bool, start: Array | None, run: 
         if solves < 2 or run.upper < soft[0].value * (1 + _NEAR_SOFT):
             return
         tournament.budget = solves
-        for better in move_rows(tournament, groups, k):
+        for better in track(move_rows(tournament, groups, k), "Moving rows", run.settings.progress):
             _keep(run, tournament, better, places)
         solves = tournament.budget

@@ -33,6 +33,8 @@ def method_for(
 
 
 def solve_decoding(form: Decoding, run: Run) -> Points:
+    if run.start is not None:  # an interior-point method cannot go on from it, but it may suffice
+        yield run.start.primal, run.start.dual
     # Proportional rows carry the same evidence, so merging them changes neither experiment.
     labels = form.source.any(axis=0)
     target, rows = merge_equal_posteriors(

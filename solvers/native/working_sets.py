@@ -26,6 +26,8 @@ _NEARLY_VIOLATED = 0.3  # the slack below which a pair joins, in units of the sq
 _LEAST_GAP = 0.1  # mu waits at this share of the true gap, or pairs would join too late to move
 _REFINE_BELOW = 1e-4  # the gap from which rounding in the Schur complement spoils a step
 _PRICES_PER_CALL = 1 << 17
+# Blocks of rows are the threads' tasks, and short ones let Ctrl-C through.
+_WORK_PER_BLOCK, _FEWEST_BLOCKS = (1_000_000, 100_000_000), 8
 
 
 class Parts(NamedTuple):
@@ -57,8 +59,6 @@ class WorkingSets(DecodingMethod):
     def __init__(self, target: Array, map_blocks: MapBlocks = map, worst: bool = False) -> None:
         super().__init__(target, map_blocks)
         self.posteriors, self.worst = normalise_rows(target), worst
-        n = len(target)
-        self.blocks = list(pairwise([*range(0, n, int(np.clip(n // 8, 512, 8192))), n]))
 
     def _start(self) -> None:
         """Each row takes its nearest features, and a monotone coupling makes the masses fit."""
@@ -90,7 +90,12 @@ class WorkingSets(DecodingMethod):
         check_size("The solver", 2, offsets[-1], limit=MAX_SOLVER_CELLS)
         self.sets = kernel.Sets(starts, offsets, features, self.centres)
         self.pair_masses = self.mass[self.rows]
-        self.n_products = self.mass @ sizes + 2 * self.target.shape[1]
+        k, m = self.centres.shape
+        self.n_products = self.mass @ sizes + 2 * m
+        work = np.cumsum(k * m / 8 + sizes * (sizes + m * self.worst) * (sizes + m))
+        numbers = work // np.clip(work[-1] / _FEWEST_BLOCKS, *_WORK_PER_BLOCK)
+        firsts = np.flatnonzero(np.diff(numbers, prepend=-1)).tolist()
+        self.blocks = list(pairwise([*firsts, len(sizes)]))
 
     def _run(self, task: Callable[..., None], *arrays: Array, work: bool = False) -> None:
         """Run a kernel on every block of rows, with a vector to work in if it needs one."""
@@ -140,9 +145,8 @@ class WorkingSets(DecodingMethod):
         return Parts(multipliers[self.sets.features] - gains, prior - w, prior + w)
 
     def _complementarity(self, primal: Parts, slacks: Parts) -> float:
-        errors = np.einsum("xy,xy->x", primal.u, slacks.u) + np.einsum(
-            "xy,xy->x", primal.v, slacks.v
-        )
+        errors = np.einsum("xy,xy->x", primal.u, slacks.u)
+        errors += np.einsum("xy,xy->x", primal.v, slacks.v)
         return float(self.pair_masses @ (primal.s * slacks.s) + self.mass @ errors)
 
     def factorise(self) -> bool:
@@ -154,19 +158,33 @@ class WorkingSets(DecodingMethod):
         self.weights = 1 / (self.ratios.u + self.ratios.v + DUAL_RIDGE)
         self.factors, inverses = np.empty((2, self.sets.offsets[-1]))
         diagonal = 1 / self.ratios.s + PRIMAL_RIDGE
-        self._run(kernel.factorise, diagonal, self.weights, self.factors, inverses, work=True)
+
+        def factorise_block(rows: tuple[int, int]) -> tuple[int, int]:
+            if not self.deadline.passed:
+                arrays = diagonal, self.weights, self.factors, inverses, np.empty(m)
+                kernel.factorise(rows, self.sets, *arrays)
+            return rows
+
         schur = np.zeros((k + m, k + m) if self.worst else (k, k))
-        kernel.add_inverses(self.sets, inverses, self.mass, schur)
-        if self.worst:
-            _, a, b = self.ratios
-            work = np.empty((np.diff(self.sets.starts).max(), m))
-            tilts = (a - b) * self.weights
-            kernel.add_prior_terms(self.sets, self.factors, tilts, self.mass, schur, work)
-            schur[k:, k:] += np.diag(
-                self.mass @ ((4 * a * b + DUAL_RIDGE * (a + b)) * self.weights)
-            )
+        # The blocks are added in order, so the sum is the same however many threads ran.
+        for rows in self.map_blocks(factorise_block, self.blocks):
+            if self.deadline.passed:
+                return False
+            kernel.add_inverses(rows, self.sets, inverses, self.mass, schur)
+            if self.worst:
+                self._add_prior_terms(rows, schur)
         self.solve = invert_scaled(schur + schur.T - np.diag(schur.diagonal()))
         return not self.deadline.passed
+
+    def _add_prior_terms(self, rows: tuple[int, int], schur: Array) -> None:
+        """These rows' part of the Schur complement's last m columns."""
+        (k, m), own = self.centres.shape, slice(*rows)
+        a, b, weights = self.ratios.u[own], self.ratios.v[own], self.weights[own]
+        work = np.empty((np.diff(self.sets.starts[rows[0] : rows[1] + 1]).max(), m))
+        tilts = (a - b) * weights
+        kernel.add_prior_terms(rows, self.sets, self.factors, tilts, self.mass, schur, work)
+        diagonal = np.arange(k, k + m)
+        schur[diagonal, diagonal] += self.mass[own] @ ((4 * a * b + DUAL_RIDGE * (a + b)) * weights)
 
     def _row_step(self, targets: Parts, residuals: Array | float) -> tuple[Parts, Array]:
         """The primal step and dw that each row takes alone, while the shared unknowns stay put."""

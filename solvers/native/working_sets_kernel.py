@@ -71,11 +71,8 @@ def factorise(
     """Each block's Cholesky factor and its inverse."""
     starts, offsets, features, centres = sets
     for x in range(rows[0], rows[1]):
-        own, factor, inverse = (
-            features[starts[x] : starts[x + 1]],
-            factors[offsets[x] :],
-            inverses[offsets[x] :],
-        )
+        own = features[starts[x] : starts[x + 1]]
+        factor, inverse = factors[offsets[x] :], inverses[offsets[x] :]
         for i in range(len(own)):
             centre, line, least = centres[own[i]], factor[_packed(i) :], d[starts[x] + i]
             for y in range(len(centre)):
@@ -103,13 +100,13 @@ def factorise(
 
 
 @compiled
-def add_inverses(sets: Sets, inverses: Array, masses: Array, schur: Array) -> None:
+def add_inverses(
+    rows: tuple[int, int], sets: Sets, inverses: Array, masses: Array, schur: Array
+) -> None:
     """Add the sum of p_x H_x^-1 to one triangle or the other of `schur`."""
-    for x in range(len(masses)):
-        own, inverse = (
-            sets.features[sets.starts[x] : sets.starts[x + 1]],
-            inverses[sets.offsets[x] :],
-        )
+    for x in range(rows[0], rows[1]):
+        own = sets.features[sets.starts[x] : sets.starts[x + 1]]
+        inverse = inverses[sets.offsets[x] :]
         for i in range(len(own)):
             line, out = inverse[_packed(i) :], schur[own[i]]
             for j in range(i + 1):
@@ -118,16 +115,25 @@ def add_inverses(sets: Sets, inverses: Array, masses: Array, schur: Array) -> No
 
 @compiled
 def add_prior_terms(
-    sets: Sets, factors: Array, tilts: Array, masses: Array, schur: Array, work: Array
+    rows: tuple[int, int],
+    sets: Sets,
+    factors: Array,
+    tilts: Array,
+    masses: Array,
+    schur: Array,
+    work: Array,
 ) -> None:
-    """With J = -C diag(tilts), add the sums of p H^-1 J and p J' H^-1 J as the last m columns."""
+    """With J = -C diag(tilts), add the sums of p H^-1 J and p J' H^-1 J as the last m columns.
+
+    `tilts` holds only these rows.
+    """
     k, m = sets.centres.shape
-    for x in range(len(masses)):
+    for x in range(rows[0], rows[1]):
         own, factor = sets.features[sets.starts[x] : sets.starts[x + 1]], factors[sets.offsets[x] :]
         for i in range(len(own)):
             line, out = factor[_packed(i) :], work[i]
             for y in range(m):
-                out[y] = -sets.centres[own[i], y] * tilts[x, y] * line[i]
+                out[y] = -sets.centres[own[i], y] * tilts[x - rows[0], y] * line[i]
             for j in range(i):
                 _add(out, -line[j] * line[i], work[j])
             for y in range(m):

@@ -21,8 +21,6 @@ from ..solvers import Backend
 from .ordering import Order, place_strays
 from .smoothing import WEAKEST, as_counts, as_strength, calibrate, smooth
 
-_SEARCH_OPTIONS = ("loss", "method", "hard", "ordered", "floor")
-
 DEFAULT_GROUPS = 8
 
 
@@ -46,6 +44,7 @@ class Recipe:
     monotone: str | None = None
     special: tuple[Hashable, ...] = ()
     variance: float | None = None
+    prove: bool = False
 
     def strength(self, counts: Array) -> float:
         return as_strength(self.smoothing, counts, self.variance)
@@ -65,6 +64,7 @@ class Recipe:
             hard=self.hard,
             ordered=self.ordered,
             floor=self.floor,
+            prove=self.prove,
             constraints=Constraints(self.min_share, self.monotone),
         )
 
@@ -195,7 +195,7 @@ def _forecast(table: Labelled, groups: Array, merged: Array, strength: float) ->
 
 def _cut_with_strays(table: Labelled, order: Order, recipe: Recipe, settings: Settings) -> Array:
     """Cut the rows in the order, leaving 0, 1, ... groups to the strays while that pays."""
-    if recipe.floor:
+    if recipe.floor or recipe.prove:
         raise InputError("A floor needs every row in the order, but some rows stand outside it.")
     counts, judge = table.values / table.values.sum(), recipe.scorer(table)
     inside, strays = counts[order.inside], counts[~order.inside]

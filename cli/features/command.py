@@ -22,16 +22,20 @@ lecam features loans.csv --x age --y default --monotone auto --min-share 0.05 --
 lecam features sales.csv --x shop --y amount --loss squared --smoothing auto"""
 
 _CONSTRAINTS = ("min_share", "monotone", "special")
-_FOR_CLASSES = ("soft", "method", "floor", "path", "noise_floor", "estimate", "score", "evaluate")
+_FOR_CLASSES = (
+    *("soft", "method", "floor", "prove", "path"),
+    *("noise_floor", "estimate", "score", "evaluate"),
+)
 _LEARNING = (
     *("k", "soft", "ordered", "method", "floor", "path", "smoothing", "noise_floor", "held_out"),
-    *("choose_k", "score", "folds", "out", "estimate", *_CONSTRAINTS),
+    *("choose_k", "score", "folds", "out", "estimate", "prove", *_CONSTRAINTS),
 )
 _CLASHES = (
     ("soft", "ordered", "runs of adjacent rows are hard groups"),
     ("soft", "held_out", "held-out risk is for hard groups"),
     ("soft", "choose_k", "held-out risk is for hard groups"),
     ("floor", "smoothing", "the floor would be that of the smoothed table"),
+    ("prove", "smoothing", "the proof would be about the smoothed table"),
     ("method", "held_out", "the folds use the default search"),
     ("method", "choose_k", "the folds use the default search"),
     *(("soft", name, "constraints are for hard groups") for name in _CONSTRAINTS),
@@ -67,6 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--special", action="extend", nargs="+", metavar="CODE", help=codes)
     add = parser.add_argument_group("checks").add_argument
     add("--floor", action="store_true", help="also bound what any map with k groups can reach")
+    add("--prove", action="store_true", help="with --loss, prove how little any k groups can lose")
     add("--path", action="store_true", help="also give the deficiency for 1 to k groups")
     noise = "the deficiency with shuffled labels (default: one shuffle if that is quick; 0: none)"
     add("--noise-floor", type=from_zero, nargs="?", const=3, metavar="SHUFFLES", help=noise)
@@ -130,6 +135,10 @@ def _check_flags(args: argparse.Namespace) -> None:
             raise InputError(f"{_flag(name)} is for labels that are classes, not --loss squared.")
     if args.loss is None and (args.min_share or args.monotone):
         args.loss = "log"  # the search for least deficiency takes no constraints
+    if args.prove and args.loss is None:
+        raise InputError(
+            "--prove needs a loss, such as --loss log. For the deficiency, give --floor."
+        )
     if (args.score or args.folds) and not args.choose_k:
         args.held_out = True
         if args.soft or args.method:

@@ -15,6 +15,7 @@ from ...learn.validation import can_resample
 from ...problems.maps.results import log_likelihood_ratios
 from ..report import bracket_fields, format_bracket, format_table, round_down, round_up
 from .columns import ORDER_HINT
+from .proof import proof_sentence
 from .study import Findings
 
 CLOSE = 0.5
@@ -48,6 +49,9 @@ def findings_fields(findings: Findings, unit: float) -> dict[str, Any]:
         fields["log_likelihood_ratios"] = _log_ratios(grouping) / unit
     if found is not None and found.floor is not None:
         fields["floor"] = dataclasses.asdict(found.floor)
+    if found is not None and (proved := found.gap_floor) is not None:
+        value = proved.value / _loss_unit(args.loss, unit)[0]
+        fields["gap_floor"] = {"value": value, "method": proved.method}
     if (path := findings.path) is not None:
         fields["path"] = {"n_groups": path.n_features, "deficiencies": path.deficiencies}
         if path.gaps is not None:
@@ -190,6 +194,8 @@ def _certificate(findings: Findings, unit: float) -> str:
     if findings.gap is not None:
         gap = f"{findings.gap / scale:.6g}{name}"
         lines.append(f"Gap in the loss {args.loss}, on the observed table: {gap}")
+    if found is not None and found.gap_floor is not None:
+        lines.append(proof_sentence(found, args, scale, name))
     if found is not None and found.floor is not None:
         lines.append(
             "Floor: no map of this size has a deficiency below "

@@ -68,7 +68,7 @@ def study(args: argparse.Namespace, frame: pd.DataFrame, n_groups: int) -> Findi
     sizes = range(1, min(n_groups, len(frame)) + 1) if args.choose_k else [n_groups]
     searches = {
         "held_out": folds * len(sizes) * (args.held_out or args.choose_k),
-        "map": 2,
+        "map": 20 if args.prove else 2,
         "deficiency": 0.5,
         "path": n_groups * args.path,
         "noise": shuffles,
@@ -86,7 +86,7 @@ def study(args: argparse.Namespace, frame: pd.DataFrame, n_groups: int) -> Findi
         recipes = [replace(recipe, n_groups=size) for size in sizes]
         held_out = validation.cross_validate(table, recipes, scoring, folds, settings("held_out"))
         recipe = replace(recipe, n_groups=held_out.chosen)
-    final = replace(recipe, method=method, floor=args.floor)
+    final = replace(recipe, method=method, floor=args.floor, prove=args.prove)
     fit = fit_grouping(table, final, settings("map"))
     fit = fit._replace(grouping=with_origin(fit.grouping, frame))
     deficiency = validation.observed_deficiency(table, fit, settings("deficiency"))

@@ -8,6 +8,8 @@ from lecam.core.losses import InformationLoss, KernelLoss, Loss, ProperLoss, Til
 from lecam.core.pickles import restore
 from lecam.core.squared_error import SquaredError
 from lecam.problems.decisions.assessment import Assessment, assess_features
+from lecam.problems.decisions.minimax.measure import MinimaxRisk, minimax_risk
+from lecam.problems.decisions.repetition import repeated
 from lecam.problems.decisions.risk import (
     BayesAct,
     bayes_act,
@@ -94,6 +96,7 @@ __all__ = [
     "InputError",
     "KernelLoss",
     "Loss",
+    "MinimaxRisk",
     "Modes",
     "Proof",
     "ProperLoss",
@@ -132,12 +135,14 @@ __all__ = [
     "learn_chain",
     "learn_features",
     "learn_reconstruction",
+    "minimax_risk",
     "modes",
     "rate_distortion",
     "rate_distortion_curve",
     "reconstruction",
     "reconstruction_regret",
     "regret",
+    "repeated",
     "restore",
     "softmax_layer",
     "sufficient_statistic",

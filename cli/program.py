@@ -20,7 +20,7 @@ from .options import check_outputs
 # Each module has SUMMARY, EXAMPLE, `add_arguments` and `run`, and imports anything slow in `run`.
 # `run` may return an exit code.
 COMMANDS = (
-    *("features", "apply", "compare", "bound", "curve", "capacity"),
+    *("features", "apply", "compare", "bound", "curve", "capacity", "minimax"),
     *("modes", "hscore", "verify", "figures"),
 )
 

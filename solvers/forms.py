@@ -183,5 +183,41 @@ class Transport(NamedTuple):
         return self if fits and len(self.ratios) + m + n <= _MAX_TRANSPORT_ROWS else None
 
 
-Structured: TypeAlias = Transport | Decoding | ChannelCoding | SourceCoding
+class FiniteGame(NamedTuple):
+    """Minimise the largest risk over rules `[x, action]` that keep to the `allowed` cells.
+
+    `likelihoods` is `[y, x]`, and `costs` is `[y, action]`. The dual point is the prior.
+    """
+
+    likelihoods: Array
+    costs: Array
+    allowed: Array
+
+    def risks(self, rule: Array) -> Array:
+        return np.asarray(((self.likelihoods @ rule) * self.costs).sum(axis=1))
+
+    def expected(self, prior: Array, otherwise: float = 0.0) -> Array:
+        """What each allowed cell of a rule adds to the mean risk."""
+        return np.where(self.allowed, self.likelihoods.T @ (prior[:, None] * self.costs), otherwise)
+
+
+class SmoothGame(NamedTuple):
+    """Maximise a smooth Bayes risk over priors, the dual points. The primal point is the rule.
+
+    The three functions take a prior. `risks` are those of its Bayes rule, so they are the gradient.
+    `curvature` is minus the Hessian in relative changes of the prior or, if `factored`, a matrix B
+    for which B B' is that. `rounding` is the error of a risk.
+    """
+
+    bayes_rule: Callable[[Array], Array]
+    risks: Callable[[Array], Array]
+    curvature: Callable[[Array], Array]
+    n_labels: int
+    factored: bool
+    rounding: float
+
+
+Structured: TypeAlias = (
+    Transport | Decoding | ChannelCoding | SourceCoding | FiniteGame | SmoothGame
+)
 """The forms for which lecam has methods of its own."""

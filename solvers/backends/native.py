@@ -1,6 +1,6 @@
 """The back end that runs lecam's own interior-point methods."""
 
-from ..forms import ChannelCoding, Decoding, SourceCoding, Transport
+from ..forms import ChannelCoding, Decoding, FiniteGame, SmoothGame, SourceCoding, Transport
 from ..program import Points, Program
 from ..run import Backend, Run
 
@@ -30,3 +30,11 @@ class Native(Backend):
                 from ..native.channel_coding import solve_channel_coding
 
                 yield from solve_channel_coding(channel, run)
+            case FiniteGame() as finite:
+                from ..native.games import solve_finite_game
+
+                yield from solve_finite_game(finite, run)
+            case SmoothGame() as smooth:
+                from ..native.games import solve_smooth_game
+
+                yield from solve_smooth_game(smooth, run)

@@ -41,6 +41,31 @@ def invert_definite(matrix: Array, diagonal: Array) -> Inverse:
     return lambda rhs: np.asarray(lapack.dpotrs(factor, rhs, lower=True)[0])
 
 
+def invert_tall(diagonal: Array, root: Array) -> Inverse:
+    """A solver for diag(diagonal) + root root', for a root with many more rows than columns.
+
+    Woodbury's identity loses the rows whose diagonal is tiny. So it eliminates only the others,
+    through their QR factors, and the rows that are left get a factorisation of their own.
+    """
+    width = root.shape[1]
+    order = np.argsort(np.einsum("ij,ij->i", root, root) / diagonal)
+    light, heavy = order[:-width], order[-width:]
+    scale = diagonal[light] ** -0.5
+    basis = np.linalg.qr(np.vstack([root[light] * scale[:, None], np.eye(width)]))[0]
+    thin, thick = basis[:-width], root[heavy] @ basis[-width:]
+    schur = thick @ thick.T
+    solve_heavy = invert_definite(schur, diagonal[heavy] + schur.diagonal())
+
+    def apply(rhs: Array) -> Array:
+        solution, scaled = np.empty(len(rhs)), scale * rhs[light]
+        through = scaled @ thin
+        solution[heavy] = solve_heavy(rhs[heavy] - thick @ through)
+        solution[light] = scale * (scaled - thin @ (through + solution[heavy] @ thick))
+        return solution
+
+    return apply
+
+
 def invert_scaled(matrix: Array) -> Inverse:
     """A solver for a symmetric matrix that rounding may have left indefinite."""
     diagonal = np.abs(matrix.diagonal())

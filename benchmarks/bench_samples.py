@@ -23,6 +23,7 @@ from lecam.learn import FeatureGrouper, ModalFeatures, estimate_deficiency, lear
 
 FOLDS = KFold(5, shuffle=True, random_state=0)
 BINS, MIN_SHARE = 8, 0.05
+SAMPLES = 12
 
 
 def pipeline(encoder: Any, model: Any) -> Any:
@@ -151,7 +152,7 @@ def fit_time(estimator: Any, X: Any, y: np.ndarray) -> float:
 def estimates(name: str, counts: np.ndarray) -> None:
     for size in (2000, 20_000):
         found = []
-        for seed in range(5):
+        for seed in range(SAMPLES):
             rng = np.random.default_rng(seed)
             sample = rng.multinomial(size, counts.ravel() / counts.sum()).reshape(counts.shape)
             groups = learn_grouping(sample, 4, loss="log").groups
@@ -161,7 +162,8 @@ def estimates(name: str, counts: np.ndarray) -> None:
         errors = estimate / truth - 1
         print(
             f"{name:<22} {size:>6,} rows: true {truth.mean():.3f}  observed {observed.mean():.3f}  "
-            f"estimate {estimate.mean():.3f}, off by {errors.min():+.0%} to {errors.max():+.0%}",
+            f"estimate {estimate.mean():.3f} ({estimate.mean() / truth.mean() - 1:+.0%}; single "
+            f"samples {errors.min():+.0%} to {errors.max():+.0%})",
             flush=True,
         )
 
@@ -184,6 +186,6 @@ def run(tables: Path | None, adult: Path | None = None) -> None:
     if adult is not None:
         adult_pipelines(*read_adult(adult))
         adult_constraints(*read_adult(adult))
-    heading("The deficiency of 4 groups in the population, from five samples (target: within 30%)")
+    heading(f"4 groups' deficiency in the population, mean of {SAMPLES} samples (target: 30%)")
     for name in sorted(found.keys() & {"flights_route_delay", "adult_occedu_marital"}):
         estimates(name, found[name])

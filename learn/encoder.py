@@ -84,7 +84,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         used = weights > 0
         if numeric:
             vars(self).pop("classes_", None)
-            sample = Sample.of_numbers(as_finite(y, "y", 1).values[used], weights[used])
+            sample = Sample.of_numbers(_as_numbers(y)[used], weights[used])
         else:
             self.classes_, labels = _number_classes(y)
             sample = Sample(labels[used], weights[used], tuple(self.classes_.tolist()))
@@ -113,8 +113,21 @@ def _is_real_array(data: Any, ndim: int) -> bool:
     return plain and data.ndim == ndim and data.size > 0
 
 
+def _as_numbers(y: Array) -> Array:
+    numbers = y
+    if y.dtype.kind in "OUS":
+        numbers = np.asarray(pd.to_numeric(y.astype(object), errors="coerce"), dtype=float)
+    for row in np.flatnonzero(~np.isfinite(numbers))[:1]:
+        raise InputError(
+            f'The loss "squared" needs finite numbers, but y[{row}] is {y[row]}. Drop rows with '
+            "no value, or give another loss for classes."
+        )
+    return as_finite(numbers, "y", 1).values
+
+
 def _number_classes(y: Array) -> tuple[Array, Array]:
     """The sorted classes, and each row's place among them."""
+    y = y.astype(y.dtype.newbyteorder("="), copy=False)  # pandas takes no other
     if y.dtype.kind in "biu":
         places, classes = pd.factorize(y, sort=True)
         warn_if_quantity(classes, "y", _FOR_NUMBERS)

@@ -1,8 +1,9 @@
 """The deficiency that a map has in the population from which a table was sampled."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -83,7 +84,8 @@ def estimate_deficiency(
     found = draw_deficiencies(table, encoder, smoothing, as_count(n_draws, "n_draws"), settings)
     if not found.finished:
         done = len(found.deficiencies)
-        warn(f"time_limit allowed {done} of {n_draws} draws, and the estimate may be too high.")
+        doubt = " If that one was cut short, the estimate is too high." * (done == 1)
+        warn(f"time_limit allowed {done} of {n_draws} draws.{doubt}")
     return found
 
 
@@ -93,19 +95,29 @@ def draw_deficiencies(
     """`estimate_deficiency` of checked arguments."""
     strength = as_strength(smoothing, table.values)
     draw = partial(_draw, table, encoder, strength)
-    values, narrow = np.array(parallel_map(draw, range(n_draws), settings, "draws")).T
+    values = whole_draws(parallel_map(draw, range(n_draws), settings, "draws"))
     finished = not settings.deadline.cut_short
-    if narrow.any():  # a solve that was cut short gives only a loose upper bound
-        values = values[narrow > 0]
     return DeficiencyEstimate(float(values.mean()), values, strength, finished)
+
+
+class Draw(NamedTuple):
+    """The deficiency on one random table, and whether there was time to find it."""
+
+    deficiency: float
+    finished: bool
+
+
+def whole_draws(draws: Sequence[Draw]) -> Array:
+    """The deficiencies that were finished, or else the first. The others are too high."""
+    return np.array([draw.deficiency for draw in draws if draw.finished] or [draws[0].deficiency])
 
 
 def _draw(
     table: Labelled, encoder: Labelled, strength: float, turn: int, settings: Settings
-) -> tuple[float, bool]:
+) -> Draw:
     counts, rng = table.values, settings.generator(turn)
     prior = normalise_rows(counts.sum(axis=0))
     rows = normalise_rows(rng.gamma(counts + strength * prior), prior)
     joint = rows * rng.gamma(counts.sum(axis=1, keepdims=True) + 0.5)
     solution = refine(map_program(as_joint(joint).values, encoder.values), settings)
-    return solution.upper, solution.status == "optimal"
+    return Draw(solution.upper, solution.status == "optimal" or not settings.deadline.passed)

@@ -17,6 +17,7 @@ from ..core.results import Result
 from ..core.settings import DEFAULT_TOL, Settings, as_count
 from ..problems.deficiency.measure import Deficiency, map_deficiency
 from ..solvers import Backend
+from .estimate import Draw, whole_draws
 from .grouping import Fit, Recipe, fit_grouping
 from .smoothing import as_counts, is_sample, round_counts, smooth
 
@@ -65,7 +66,7 @@ class NoiseFloor(Result):
         value: The mean over the shuffles.
         deficiencies: `[shuffle]`, each on its own shuffled table.
         n_skipped: The shuffles that `time_limit` left no time for.
-        finished: False if `time_limit` skipped any, or cut one short, which raises its value.
+        finished: False if `time_limit` skipped any, or cut the only one short, which raises it.
     """
 
     value: float
@@ -197,8 +198,8 @@ def noise_floor(
         smoothing: As for `learn_grouping`, but none by default. `"auto"` is the strength of the
             observed table.
         n_shuffles: How many shuffled tables. On a large table they differ little.
-        time_limit: Seconds for the whole call. One shuffle is made however late it is, and
-            skipping the others gives a warning.
+        time_limit: Seconds for the whole call. One shuffle is made however late it is. Those
+            that there is no time to finish are skipped, with a warning.
         n_jobs: The number of joblib workers, over shuffles.
 
     The other arguments are those of `learn_features`.
@@ -216,12 +217,10 @@ def shuffled_floor(table: Labelled, recipe: Recipe, count: int, settings: Settin
     table = _as_sample(table, "The noise floor")
     strength = None if recipe.ordered else recipe.strength(table.values)
     score = partial(_score_shuffle, table, replace(recipe, smoothing=strength))
-    found = parallel_map(score, range(count), settings, "shuffles", divide_time=True)
+    found = whole_draws(parallel_map(score, range(count), settings, "shuffles"))
     if skipped := count - len(found):
         warn(f"time_limit left no time for {skipped} of the {count} shuffles.")
-    return NoiseFloor(
-        float(np.mean(found)), np.array(found), skipped, not settings.deadline.cut_short
-    )
+    return NoiseFloor(float(found.mean()), found, skipped, not settings.deadline.cut_short)
 
 
 def observed_deficiency(table: Labelled, fit: Fit, settings: Settings) -> Deficiency:
@@ -292,9 +291,10 @@ def _standard_error(risks: Array, reference: Array) -> Array:
     return np.asarray(np.where(finite.all(axis=0), errors, np.inf))
 
 
-def _score_shuffle(table: Labelled, recipe: Recipe, turn: int, settings: Settings) -> float:
+def _score_shuffle(table: Labelled, recipe: Recipe, turn: int, settings: Settings) -> Draw:
+    settings = settings.share(1.0)
     shuffled = table._replace(values=shuffle(table.values, settings.generator(turn)))
     # A search for a loss, or on smoothed rows, leaves the deficiency still to be found.
     certifies = recipe.loss is None and not recipe.smoothing
     fit = fit_grouping(shuffled, recipe, settings.share(1.0 if certifies else 0.5))
-    return observed_deficiency(shuffled, fit, settings).value
+    return Draw(observed_deficiency(shuffled, fit, settings).value, not settings.deadline.cut_short)

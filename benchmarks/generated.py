@@ -38,3 +38,28 @@ def source(kind: str, m: int, n: int) -> tuple[np.ndarray, np.ndarray]:
         return density / density.sum(), (y[:, None] - a) ** 2
     rng = np.random.default_rng(0)
     return rng.dirichlet(np.ones(m)), rng.random((m, n))
+
+
+def awkward_weights(rng: np.random.Generator, n: int, m: int, least: float = 1e-300) -> np.ndarray:
+    """Flat, sparse, tied, duplicated, nearly equal, long-tailed or wildly scaled rows."""
+    kind, table = rng.integers(7), rng.exponential(size=(n, m))
+    if kind == 1:
+        table *= rng.random((n, m)) < 0.3
+    elif kind == 2:
+        table = np.floor(2 * table)
+    elif kind == 3:
+        table = table[rng.integers(1 + n // 3, size=n)] * rng.integers(0, 4, (n, 1))
+    elif kind == 4:
+        table = 1 + 10 ** rng.uniform(-8, -1) * table
+    elif kind == 5:
+        table = np.exp(-((np.linspace(-8, 8, n)[:, None] - rng.normal(0, 2, m)) ** 2) / 2)
+    elif kind == 6:
+        table = 10 ** rng.uniform(max(rng.choice([-300, -30, -6]), np.log10(least)), 0, (n, m))
+    table[rng.integers(n), rng.integers(m)] += not table.any()
+    return table
+
+
+def awkward_channel(rng: np.random.Generator, n: int, m: int, least: float = 1e-300) -> np.ndarray:
+    table = awkward_weights(rng, n, m, least)
+    table[~table.any(axis=1), 0] = 1.0
+    return table / table.sum(axis=1, keepdims=True)

@@ -163,7 +163,7 @@ class Polytope:
         allowed = np.ones(m * n) if self.forbidden is None else ~self.forbidden.ravel()
         linear = LinearProgram(
             np.append(np.zeros(m * n) if objective is None else rows[objective], free),
-            sparse.hstack([sparse.vstack([*sums, sparse.coo_array(rows[limited])]), excess]),
+            sparse.hstack([sparse.vstack([*sums, sparse.coo_array(rows[limited])]), excess], "csr"),
             np.append(totals, np.full(len(limited), -np.inf)),
             np.append(totals, self.limits[limited]),
             np.append(np.zeros(m * n), -free),

@@ -97,7 +97,8 @@ def answer(
         return found[0]
     # At a slope, the distortion reached may have been rounded, or the rate be small for `rtol`.
     again = answer(source, f, Goal.at_distortion(found[0].distortion), settings)
-    return again if again.upper - again.lower < found[0].upper - found[0].lower else found[0]
+    narrower = again.upper - again.lower < found[0].upper - found[0].lower
+    return again if again.converged or narrower else found[0]
 
 
 def _solve(

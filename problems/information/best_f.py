@@ -22,14 +22,17 @@ _GRACE = 1.0  # seconds for the named divergences, however short the time limit
 
 
 def answer_best_f(question: Question, joint: Array) -> Answer:
-    source, settings, ratios = question.source(False), question.settings, Ratios.of(joint)
+    settings, ratios = question.settings, Ratios.of(joint)
+    # If the channel has no zeros, the best f allows the test channel none.
+    source = question.source(full_support=bool(ratios.values[0] > 0))
     tightest: TightestProgram[Any]
     if isinstance(source, Source):
         tightest = FiniteTightest(source, ratios)
     else:
         source.check_size()
         tightest = ForecastTightest(source, ratios)
-    source.allows(np.inf)
+    if not source.allows(np.inf):
+        return question.answer(source, NAMED["reverse-kl"], Goal.at_rate(NAMED["reverse-kl"].information(joint)))
     backends_for(tightest, settings.solver)
     # They are quick, but there may be no time for them afterwards.
     named = _best_named(question, joint) if np.isfinite(settings.deadline.end) else None

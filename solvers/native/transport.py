@@ -17,16 +17,17 @@ from ..run import Run
 from .normal_equations import invert_definite
 from .predictor_corrector import TO_BOUNDARY, PrimalDual, predictor_corrector
 
-_FORBIDDEN = 1e8  # the cost of a forbidden cell, as a multiple of the largest
-_MAX_REJECTIONS = 8  # of points that looked converged
+_OVERSTATEMENT = 5  # by which the gap usually exceeds the bracket's width
+_MAX_REJECTIONS = 12  # of points that looked converged
 _LEAST_START = 1e-30
-GAMMA = 0.0
+_WEIGHTING = 0.3
+"""The central path weights each product by this power of its start, as the masses vary so widely."""
 
 
 def solve_transport(form: Transport, run: Run) -> Points:
     point, rejections = _Shares(form), 0
     for _ in predictor_corrector(point):
-        if point.gap < run.tol / 2 or run.deadline.passed:
+        if point.gap < _OVERSTATEMENT * run.tol or run.deadline.passed:
             yield point.points()
             rejections += 1
         if rejections > _MAX_REJECTIONS:
@@ -59,8 +60,6 @@ class _Shares(PrimalDual):
         self.n_shares = m * n * k
         self._state_sides()
         unit_costs = np.tensordot(goal.weights[1:], coding.costs, 1)
-        if coding.forbidden is not None:
-            unit_costs[coding.forbidden] = _FORBIDDEN * max(unit_costs.max(), 1.0)
         shares_costs = np.outer(unit_costs, ratios)
         # Start with every reduced cost at least 1, and each share small where it is costly.
         masses = 1 / k / np.maximum(ratios, 1.0) if form.masses is None else form.masses
@@ -75,7 +74,11 @@ class _Shares(PrimalDual):
         self.slacks = np.append(shares_costs + extra, self.side_costs + side_extra)
         self.dual_residual = -np.append(np.tile(extra, m * n), side_extra)
         self.y, self.gap = np.zeros(len(self.totals)), np.inf
-        self.weights = (self.x * self.slacks) ** GAMMA
+        # A forbidden cell has only its share of the ratio 0. The others stay at 0 throughout.
+        forbidden = np.zeros(0) if coding.forbidden is None else coding.forbidden
+        self.absent = np.flatnonzero(np.outer(forbidden, ratios))
+        self.x[self.absent] = 0.0
+        self.weights = (self.x * self.slacks) ** _WEIGHTING
         self.weights /= self.weights.sum()
 
     def _state_sides(self) -> None:
@@ -183,10 +186,21 @@ class _Shares(PrimalDual):
         matrix += (self.columns * self.column_scaling) @ self.columns.T
         if not np.isfinite(matrix).all():
             return False
-        self.solve = invert_definite(matrix, matrix.diagonal() + TINY)
+        self.solve = invert_definite(matrix, self._pinned(matrix.diagonal() + TINY))
         self.primal_residual = self.totals - self._apply(self.x)
         self.fixed = self.x + self.scaling * self.dual_residual
         return True
+
+    def _pinned(self, diagonal: Array) -> Array:
+        """Hold one multiplier still for each redundant row, or rounding would carry them all off.
+
+        Given masses add up as the labels' do, and so do their moments. So does a given output.
+        """
+        k, m, n = len(self.ratios), self.m, self.n
+        blocks = [] if self.form.masses is None else [diagonal[k : k + m], diagonal[k + m :][:n]]
+        for block in blocks + ([] if self.form.coding.output is None else [diagonal[-n:]]):
+            block[block.argmax()] *= 2
+        return diagonal
 
     def _solve_normal(self, rhs: Array) -> Array:
         rows, cells, n = rhs[: self.n_rows], rhs[self.n_rows :], self.n
@@ -207,7 +221,8 @@ class _Shares(PrimalDual):
         d_slacks = self.dual_residual - moved
         moved *= self.scaling
         d_x += moved
-        primal = -1 / min((d_x / self.x).min(), -TINY)
+        d_slacks[self.absent] = 0.0
+        primal = -1 / min(np.fmin.reduce(d_x / self.x), -TINY)
         return _Step(d_x, d_y, d_slacks, primal, -1 / min((d_slacks / self.slacks).min(), -TINY))
 
     def predict(self) -> tuple[float, float]:

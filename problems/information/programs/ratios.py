@@ -33,6 +33,10 @@ class Ratios(NamedTuple):
         with np.errstate(over="ignore"):
             ratios = np.minimum(joint / rows[:, None] / columns * rows.sum(), _LARGEST)
         masses = np.where(ratios > 1, joint / np.maximum(ratios, 1.0), np.outer(rows, columns))
+        return cls._collect(ratios, masses)
+
+    @classmethod
+    def _collect(cls, ratios: Array, masses: Array) -> "Ratios":
         values, places = np.unique(np.append(ratios, 1.0), return_inverse=True)
         return cls(values, np.bincount(places[:-1], masses.ravel(), len(values)))
 
@@ -58,21 +62,23 @@ class Ratios(NamedTuple):
         )
         return np.array(tails, dtype=float).clip(0.0)
 
-    def spread(self, kept: Array) -> "Ratios":
-        """Move each mass to the kept values on either side, keeping its mean."""
-        grid = self.values[kept]
-        if len(grid) == len(self.values):
+    def merged(self, starts: Array) -> "Ratios":
+        """Average the runs of values that begin at these places, which loses information."""
+        if len(starts) == len(self.values):
             return self
-        left = np.minimum(np.searchsorted(grid, self.values, side="right"), len(grid) - 1) - 1
-        per_unit = self.masses / (grid[left + 1] - grid[left])
-        masses = np.bincount(left, per_unit * (grid[left + 1] - self.values), len(grid))
-        masses += np.bincount(left + 1, per_unit * (self.values - grid[left]), len(grid))
-        return Ratios(grid, masses)
+        masses = np.add.reduceat(self.masses, starts)
+        means = np.add.reduceat(self.masses * self.values, starts) / np.maximum(masses, TINY)
+        ends = self.values[starts], self.values[np.append(starts[1:], 0) - 1]
+        return Ratios._collect(means.clip(*ends), masses)
 
     def shrunk(self, share: float) -> "Ratios":
-        """Mix in this share of independence, but keep the rest of the ratio 0 apart."""
-        values = np.where(self.values > 0, self.values + share * (1 - self.values), 0.0)
-        moved = share * self.masses * (self.values == 0)
+        """Take this share from each ratio's mass times its distance from 1, and put it at 1.
+
+        No ratio moves by more than this share of itself, as a small one may meet a large penalty.
+        """
+        low = np.minimum(self.values, 1.0)
+        values = self.values + share * low * (1 - self.values)
+        moved = self.masses * share * (1 - low) / (1 - share * low)
         masses = self.masses - moved + moved.sum() * (self.values == 1)
         distinct, places = np.unique(values[masses > 0], return_inverse=True)
         return Ratios(distinct, np.bincount(places, masses[masses > 0]))

@@ -22,8 +22,11 @@ from .rate import STEEP, GoalProgram, S
 from .ratios import BLUR, Ratios
 
 _MIXING_SHARES = (0.0, *np.logspace(-14, 0, 29))
+_LEAST_OUTPUTS = (0.0, 1e-18, 1e-14, 1e-11, 1e-8)
 _MARGIN = 2e-10  # by which the transport problem's ratios are shrunk, so that its errors do no harm
-_FIRST_CORNERS, _CHEAP_SHARES = 24, 200_000
+_AFFORDABLE_SHARES, _AFFORDABLE_BINS = 1_000_000, 400  # within these, no ratios are merged
+_FIRST_BINS = 32
+_LEAST_LOSS = 1e-3  # of a bin that is worth splitting, as a share of the worst one's
 _MAX_SHARES = 40_000_000
 
 
@@ -69,9 +72,19 @@ class TightestProgram(Program, Generic[S]):
 
     def _primal_bound(self, primal: Array) -> tuple[float, Array]:
         source = self.source
-        channel = source.as_channel(primal)
-        # Mixing with its own output distribution draws every ratio of a channel towards 1.
-        least_share = self.excesses(channel).max() * _MARGIN
+        whole = source.as_channel(primal)
+        output = source.prior @ whole
+        # The ratios of an action that is hardly used are mostly noise, so it may have to go.
+        trials = {int((output >= least).sum()): least for least in _LEAST_OUTPUTS}
+        found = []
+        for least in trials.values():
+            channel = source.as_channel(whole * (output >= least))
+            found.append(self._mixed_until_allowed(channel))
+        return min(found, key=lambda one: one[0])
+
+    def _mixed_until_allowed(self, channel: Array) -> tuple[float, Array]:
+        """Mixing with its own output distribution draws every ratio of a channel towards 1."""
+        source, least_share = self.source, self.excesses(channel).max() * _MARGIN
         for share in (s for s in _MIXING_SHARES if s >= least_share or not s):
             blend = source.as_channel((1 - share) * channel + share * (source.prior @ channel))
             mixed = source.meet(blend, np.inf)
@@ -92,11 +105,20 @@ class TightestProgram(Program, Generic[S]):
 class FiniteTightest(TightestProgram[Source]):
     """The program for a cost matrix."""
 
+    def _guesses(self) -> Points:
+        """Walls around the channel's ratios prove it useless, if one action is best within them."""
+        source, (least, most) = self.source, self.ratios.values[[0, -1]]
+        if np.isfinite(source.greatest):
+            slopes = np.eye(len(source.all_units))[0]
+            walls = [least * (1 - BLUR), most * (1 + BLUR), *[4 * source.largest] * 2]
+            dual = np.concatenate([source.loss[:, source.blind_action], slopes, walls])
+            yield source.blind_channel(), dual
+
     def _size(self) -> int:
         return 100 * self.source.loss.size
 
     def _master(self) -> Master:
-        return _Corners(self)
+        return _Bins(self)
 
     def _export(self, solution: Solution) -> Solution:
         """With the slope of the user's loss made 1."""
@@ -107,39 +129,52 @@ class FiniteTightest(TightestProgram[Source]):
         return replace(solution, primal=source.export_channel(solution.primal), dual=dual)
 
 
-class _Corners(Master):
-    """Start from some corners, and add the most violated one between each pair of them."""
+class _Bins(Master):
+    """Merge neighbouring ratios, and split the bins within which the best g so far bends.
+
+    The merged problem's test channel is allowed in the whole one, and its g gives a bound there.
+    """
 
     accuracy = 0.5
 
     def __init__(self, whole: FiniteTightest) -> None:
         self.whole, (values, masses) = whole, whole.ratios
         # Ratios that are closer than the margin count as one.
-        distinct = np.unique(np.floor(np.log1p(values) * 8 / _MARGIN), return_index=True)[1]
-        count = max(_FIRST_CORNERS, min(_CHEAP_SHARES // whole.source.loss.size, 256))
-        if len(distinct) > count:
-            # Spreading a mass costs it the square of the gap, so the gaps follow a cube root.
+        self.starts = np.unique(np.floor(np.log(values + TINY) / _MARGIN), return_index=True)[1]
+        cells = whole.source.loss.size
+        if len(self.starts) > min(_AFFORDABLE_SHARES / cells, _AFFORDABLE_BINS):
+            # Merging costs a mass the square of its distance, so the bins follow a cube root.
             density = np.cumsum(np.cbrt(masses[1:] * np.diff(np.sqrt(values)) ** 2))
-            distinct = 1 + np.searchsorted(density, np.linspace(0, density[-1], count)[:-1])
-        ends = [0, int(np.searchsorted(values, 1.0)), len(values) - 1]
-        self.active = np.union1d(distinct, ends)
+            self.starts = 1 + np.searchsorted(
+                density, np.linspace(0, density[-1], _FIRST_BINS)[:-1]
+            )
+        ends = np.array([0, 1, len(values) - 1])  # the extremes stand alone
+        self.starts = np.union1d(self.starts, ends[ends < len(values)])
 
     def restricted(self) -> Program:
-        return _OnCorners(self.whole.source, self.whole.ratios.spread(self.active))
+        return _Merged(self.whole.source, self.whole.ratios.merged(self.starts))
 
     def lift(self, restricted: Program, solution: Solution, tol: float) -> tuple[Array, Array]:
-        self.channel = solution.primal
+        self.dual, self.tol = solution.dual, tol
         return solution.primal, solution.dual
 
     def extend(self) -> bool:
-        excesses, count = self.whole.excesses(self.channel), len(self.active)
-        stretches = np.split(np.arange(len(excesses)), self.active[1:])
-        worst = np.array([stretch[excesses[stretch].argmax()] for stretch in stretches])
-        self.active = np.union1d(self.active, worst[excesses[worst] > _MARGIN])
-        return count < len(self.active) <= _MAX_SHARES / self.channel.size
+        (values, masses), starts = self.whole.ratios, self.starts
+        program, point = self.whole.for_best_f(self.dual)
+        mass, moment = (np.add.reduceat(masses * x, starts) for x in (1.0, values))
+        means, ends = moment / np.maximum(mass, TINY), np.append(starts[1:], len(values))
+        losses = np.add.reduceat(masses * program.f.g(values), starts) - mass * program.f.g(means)
+        losses /= point[len(self.whole.source.prior)]
+        bent = (losses > max(self.tol / 4 / len(starts), _LEAST_LOSS * losses.max())) & (
+            ends > starts + 1
+        )
+        middles = np.searchsorted(values, means[bent])
+        cuts = [(starts[bent] + middles) // 2, middles, (middles + ends[bent] + 1) // 2]
+        self.starts = np.union1d(starts, np.minimum(cuts, len(values) - 1))
+        return len(starts) < len(self.starts) <= _MAX_SHARES / self.whole.source.loss.size
 
 
-class _OnCorners(TightestProgram[Source]):
+class _Merged(TightestProgram[Source]):
     """The transport problem for a distribution of few ratios."""
 
     is_linear = True

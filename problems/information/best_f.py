@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
-from ...core.divergences import NAMED
-from ...core.settings import Deadline
+from ...core.divergences import NAMED, Divergence
+from ...core.settings import Deadline, Settings
 from ...solvers.forms import RATE, Goal
 from ...solvers.registry import backends_for, refine
 from .answers import Answer, between, export
@@ -32,7 +32,7 @@ def answer_best_f(question: Question, joint: Array) -> Answer:
         source.check_size()
         tightest = ForecastTightest(source, ratios)
     if not source.allows(np.inf):
-        return question.answer(source, NAMED["reverse-kl"], Goal.at_rate(NAMED["reverse-kl"].information(joint)))
+        return _named(question, NAMED["reverse-kl"], joint, settings)
     backends_for(tightest, settings.solver)
     # They are quick, but there may be no time for them afterwards.
     named = _best_named(question, joint) if np.isfinite(settings.deadline.end) else None
@@ -56,6 +56,10 @@ def _best_named(question: Question, joint: Array) -> Answer:
     answers: list[Answer] = []
     for f in sorted(NAMED.values(), key=lambda f: not f.smooth):
         if not answers or not deadline.passed:
-            source = question.source(f.needs_full_support)
-            answers.append(question.answer(source, f, Goal.at_rate(f.information(joint)), settings))
+            answers.append(_named(question, f, joint, settings))
     return max(answers, key=lambda found: found.lower)
+
+
+def _named(question: Question, f: Divergence, joint: Array, settings: Settings) -> Answer:
+    source = question.source(f.needs_full_support)
+    return question.answer(source, f, Goal.at_rate(f.information(joint)), settings)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.arrays import TINY, Array
+from ...core.arrays import TINY, Array, normalise_rows
 from ..forms import RATE, Transport, TransportDual
 from ..program import Points
 from ..run import Run
@@ -60,26 +60,24 @@ class _Shares(PrimalDual):
         self.n_shares = m * n * k
         self._state_sides()
         unit_costs = np.tensordot(goal.weights[1:], coding.costs, 1)
-        shares_costs = np.outer(unit_costs, ratios)
-        # Start with every reduced cost at least 1, and each share small where it is costly.
-        masses = 1 / k / np.maximum(ratios, 1.0) if form.masses is None else form.masses
-        masses, extra = (
-            np.maximum(masses, _LEAST_START / np.maximum(ratios, 1.0)),
-            np.maximum(ratios, 1.0),
-        )
-        shares = np.outer(np.repeat(self.prior / n, n), masses) / (1 + shares_costs / extra)
-        sides = np.concatenate([np.full(n, 1 / n), np.full(len(goal.limited), 0.1), masses])
-        side_extra = np.concatenate([np.ones(n + len(goal.limited)), extra])[: len(self.side_costs)]
-        self.x = np.append(shares, sides[: len(side_extra)])
-        self.slacks = np.append(shares_costs + extra, self.side_costs + side_extra)
-        self.dual_residual = -np.append(np.tile(extra, m * n), side_extra)
+        self.objective = np.append(np.outer(unit_costs, ratios), self.side_costs)
+        # Start from independence, which is feasible, with costly actions rare.
+        extra = np.maximum(ratios, 1.0)
+        masses = 1 / k / extra if form.masses is None else form.masses
+        masses, output = np.maximum(masses, _LEAST_START / extra), coding.output
+        if output is None:
+            output = normalise_rows(1 / (1 + self.prior @ unit_costs))
+        sides = np.concatenate([output, np.full(len(goal.limited), 0.1), masses])
+        extras = np.concatenate([np.tile(extra, m * n), np.ones(n + len(goal.limited)), extra])
+        self.x = np.append(np.outer(np.outer(self.prior, output), masses), sides)
+        self.x = self.x[: len(self.objective)]
+        self.slacks = self.objective + extras[: len(self.objective)]
         self.y, self.gap = np.zeros(len(self.totals)), np.inf
         # A forbidden cell has only its share of the ratio 0. The others stay at 0 throughout.
         forbidden = np.zeros(0) if coding.forbidden is None else coding.forbidden
         self.absent = np.flatnonzero(np.outer(forbidden, ratios))
         self.x[self.absent] = 0.0
-        self.weights = (self.x * self.slacks) ** _WEIGHTING
-        self.weights /= self.weights.sum()
+        self.weights = normalise_rows((self.x * self.slacks) ** _WEIGHTING)
 
     def _state_sides(self) -> None:
         """The side variables' columns outside the cells' rows, their costs, and the totals."""
@@ -188,6 +186,7 @@ class _Shares(PrimalDual):
             return False
         self.solve = invert_definite(matrix, self._pinned(matrix.diagonal() + TINY))
         self.primal_residual = self.totals - self._apply(self.x)
+        self.dual_residual = self.objective - self._apply_transpose(self.y) - self.slacks
         self.fixed = self.x + self.scaling * self.dual_residual
         return True
 
@@ -242,7 +241,6 @@ class _Shares(PrimalDual):
         self.x += primal * d_x
         self.slacks += dual * d_slacks
         self.y += dual * d_y
-        self.dual_residual *= 1 - dual
         self.gap = float(self.x @ self.slacks)
         return True
 

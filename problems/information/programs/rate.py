@@ -36,6 +36,7 @@ STEEP = 1e14
 
 _STEEPEST = 1e100
 _NEARLY_FREE_RATE = 1e-12
+_AMPLE_RATE, _FAINT = 20.0, 1e-10
 _ANCHOR_TOL = 1e-11
 
 
@@ -202,6 +203,12 @@ class RateProgram(GoalProgram[Source]):
             channel = source.best_channel()
             spent = self.f.between(normalise_rows(channel.T * prior), prior)
             yield channel, np.append(channel @ spent, 0.0 if rate == np.inf else 1 / STEEP)
+        if self.f.needs_full_support and _AMPLE_RATE < rate < np.inf:
+            # The rate is infinite only at the least distortion itself.
+            yield (
+                source.best_channel() + _FAINT / source.largest / len(source.means),
+                self._dual_point(0.0, steep_slope(rate)),
+            )
         if np.isinf(source.greatest):
             if rate < np.inf:  # if even the least rate is above it, the risk is infinite
                 found = self._least_informative

@@ -23,7 +23,11 @@ from .ratios import BLUR, Ratios
 
 _MIXING_SHARES = (0.0, *np.logspace(-14, 0, 29))
 _LEAST_OUTPUTS = (0.0, 1e-18, 1e-14, 1e-11, 1e-8)
-_MARGIN = 2e-10  # by which the transport problem's ratios are shrunk, so that its errors do no harm
+_MARGINS = (2e-10, 1e-13, 0.0)
+"""By which the transport problem's ratios are shrunk, so that its errors do no harm. Each is tried
+in turn, as a margin has a cost of its own where the loss is steep.
+"""
+_MARGIN = _MARGINS[0]
 _AFFORDABLE_SHARES, _AFFORDABLE_BINS = 1_000_000, 400  # within these, no ratios are merged
 _FIRST_BINS = 32
 _LEAST_LOSS = 1e-3  # of a bin that is worth splitting, as a share of the worst one's
@@ -57,7 +61,7 @@ class TightestProgram(Program, Generic[S]):
         """The ordinary program for the f that a dual point names, and its dual point there."""
         point, hinges = np.split(dual, [len(self.source.prior) + len(self.source.all_units)])
         corners, weights = np.abs(hinges.reshape(2, -1))
-        total = max(float(weights.sum()), 1 / STEEP)
+        total = _bend(hinges)
         f = PiecewiseLinear(corners[weights > 0], weights[weights > 0] / total, "best")
         rate, error = self.ratios.information(f)
         return GoalProgram(
@@ -67,8 +71,8 @@ class TightestProgram(Program, Generic[S]):
     def _dual_bound(self, dual: Array) -> tuple[float, Array]:
         program, point = self.for_best_f(dual)
         value, point = program._dual_bound(point)
-        total = max(float(np.abs(dual[len(point) :].reshape(2, -1)[1]).sum()), 1 / STEEP)
-        return value, np.append(point * total, dual[len(point) :])
+        hinges = dual[len(point) :]
+        return value, np.append(point * _bend(hinges), hinges)
 
     def _primal_bound(self, primal: Array) -> tuple[float, Array]:
         source = self.source
@@ -138,7 +142,7 @@ class _Bins(Master):
     accuracy = 0.5
 
     def __init__(self, whole: FiniteTightest) -> None:
-        self.whole, (values, masses) = whole, whole.ratios
+        self.whole, (values, masses), self.margins = whole, whole.ratios, list(_MARGINS)
         # Ratios that are closer than the margin count as one.
         self.starts = np.unique(np.floor(np.log(values + TINY) / _MARGIN), return_index=True)[1]
         cells = whole.source.loss.size
@@ -152,7 +156,7 @@ class _Bins(Master):
         self.starts = np.union1d(self.starts, ends[ends < len(values)])
 
     def restricted(self) -> Program:
-        return _Merged(self.whole.source, self.whole.ratios.merged(self.starts))
+        return _Merged(self.whole.source, self.whole.ratios.merged(self.starts), self.margins[0])
 
     def lift(self, restricted: Program, solution: Solution, tol: float) -> tuple[Array, Array]:
         self.dual, self.tol = solution.dual, tol
@@ -171,18 +175,22 @@ class _Bins(Master):
         middles = np.searchsorted(values, means[bent])
         cuts = [(starts[bent] + middles) // 2, middles, (middles + ends[bent] + 1) // 2]
         self.starts = np.union1d(starts, np.minimum(cuts, len(values) - 1))
-        return len(starts) < len(self.starts) <= _MAX_SHARES / self.whole.source.loss.size
+        if len(self.starts) == len(starts):
+            del self.margins[0]
+        return bool(self.margins) and len(self.starts) * self.whole.source.loss.size <= _MAX_SHARES
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class _Merged(TightestProgram[Source]):
     """The transport problem for a distribution of few ratios."""
 
+    margin: float
     is_linear = True
 
     @cached_property
     def form(self) -> Transport:
         coding = self.source.form(MUTUAL, self.source.standardise(Goal.at_rate(np.inf)))
-        return Transport(coding, *self.ratios.shrunk(_MARGIN), self._dual_point)
+        return Transport(coding, *self.ratios.shrunk(self.margin), self._dual_point)
 
     def _dual_point(self, dual: TransportDual) -> Array:
         """The largest convex g under the heights, with walls just outside the channel's ratios."""
@@ -209,6 +217,12 @@ class _Merged(TightestProgram[Source]):
         shares = Shares(self.form.coding, list(self.form.ratios), self.form.masses)
         channel, dual, _ = shares.from_linear(values, multipliers)
         return channel, self._dual_point(dual)
+
+
+def _bend(hinges: Array) -> float:
+    """The rise in the slope of g between its walls, or else at them. The best f is scaled by it."""
+    weights = np.abs(hinges.reshape(2, -1)[1])
+    return max(float(weights[1:-1].sum() or weights.sum()), 1 / STEEP)
 
 
 def _convex_minorant(points: Array, heights: Array) -> tuple[list[float], list[float]]:

@@ -120,7 +120,8 @@ def check_rate(rng: np.random.Generator) -> Outcome:
     found = lecam.rate_distortion(prior, loss, f=f, **asked, **effort)
     level = found.distortion / scale - offset
     exact = Fraction(level) + Fraction(offset) == Fraction(found.distortion / scale)
-    if exact and level >= least:
+    # A level that rounding leaves short of the least stands for it, and has an infinite slope.
+    if exact and level >= least and not (offset and np.isinf(found.slope)):
         other = lecam.rate_distortion(*twin, level, f=f, time_limit=PATIENCE)
         _overlap(found, other.lower, other.upper)
         if level > least + 1e-9 * abs(least):

@@ -21,7 +21,7 @@ _OVERSTATEMENT = 5  # by which the gap usually exceeds the bracket's width
 _MAX_REJECTIONS = 12  # of points that looked converged
 _LEAST_START = 1e-30
 _WEIGHTING = 0.3
-"""The central path weights each product by this power of its start, as the masses vary so widely."""
+"""The central path weights each product by this power of its start, as masses vary widely."""
 
 
 def solve_transport(form: Transport, run: Run) -> Points:

@@ -220,9 +220,8 @@ class _Merged(TightestProgram[Source]):
 
 
 def _bend(hinges: Array) -> float:
-    """The rise in the slope of g between its walls, or else at them. The best f is scaled by it."""
-    weights = np.abs(hinges.reshape(2, -1)[1])
-    return max(float(weights[1:-1].sum() or weights.sum()), 1 / STEEP)
+    """The whole rise in the slope of g, which the best f is scaled to make 1."""
+    return max(float(np.abs(hinges.reshape(2, -1)[1]).sum()), 1 / STEEP)
 
 
 def _convex_minorant(points: Array, heights: Array) -> tuple[list[float], list[float]]:

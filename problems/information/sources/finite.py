@@ -69,11 +69,8 @@ class Source(StandardForm):
     def allows(self, distortion: float) -> bool:
         if not self.full_support:
             return super().allows(distortion)
-        whole = self.with_loss(self.given_loss, False)
-        whole.allows(distortion)
-        # Only the least distortion of all stands in for a level that rounding has left short of it.
-        short = self.units.to_standard(distortion) < 0 and whole.units.origin < self.units.origin
-        return self.usable and not short
+        self.with_loss(self.given_loss, False).allows(distortion)
+        return self.usable and self.units.reaches(distortion)
 
     def form(self, f: Divergence, goal: Goal) -> SourceCoding:
         spread = min(max(self.greatest, 1e-12), 1.0)

@@ -31,6 +31,7 @@ nav:
       - comparing.md
       - reconstruction.md
       - scikit-learn.md
+      - binning.md
   - How well could any learner do?:
       - rate-distortion.md
   - How good are my features?:

@@ -6,7 +6,7 @@ import os
 import platform
 from pathlib import Path
 
-NAMES = ("deficiency", "search", "rate", "grouping", "modes", "held_out", "files")
+NAMES = ("deficiency", "search", "rate", "grouping", "modes", "held_out", "samples", "files")
 
 
 def main() -> None:
@@ -16,6 +16,9 @@ def main() -> None:
     parser.add_argument(
         "--best-known", type=Path, metavar="CSV", help="table,k,soft,hard rows for 'search' to meet"
     )
+    parser.add_argument(
+        "--adult", type=Path, metavar="FILE", help="UCI Adult's rows, for 'samples'"
+    )
     args = parser.parse_args()
     if set(args.names) - set(NAMES):
         parser.error(f"the benchmarks are {', '.join(NAMES)}")
@@ -23,7 +26,7 @@ def main() -> None:
         os.environ[f"{library}_NUM_THREADS"] = "1"
     print(f"{platform.platform()}, Python {platform.python_version()}")
     for name in args.names or NAMES:
-        extra = [args.best_known] if name == "search" else []
+        extra = {"search": [args.best_known], "samples": [args.adult]}.get(name, [])
         importlib.import_module(f"bench_{name}").run(args.tables, *extra)
 
 

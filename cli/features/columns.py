@@ -47,7 +47,9 @@ def read_recipe(args: argparse.Namespace, table: Labelled, n_groups: int, loss: 
     places = find_rows(special, table.rows or (), untyped=True)
     if absent := [repr(code) for code, row in zip(special, places, strict=True) if row < 0]:
         listed = ", ".join(absent)
-        warn(f"--special names {listed}, but {args.table} has no such category.", UserWarning)
+        warn(
+            f"{args.table} has no category {listed}, so --special has no effect on it.", UserWarning
+        )
     recipe = Recipe(n_groups, loss, args.smoothing, args.ordered, not args.soft)
     return replace(recipe, min_share=args.min_share, monotone=args.monotone, special=special)
 

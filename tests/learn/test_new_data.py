@@ -1,6 +1,7 @@
 """What keeps the estimators honest on new data: cross-fitting, and choices by held-out risk."""
 
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from lecam.learn import (
     noise_floor,
 )
 from lecam.learn.columns import bin_numbers
+from lecam.learn.validation import shuffle
 
 
 def rare_categories(size, strength=0.5, seed=0):
@@ -224,3 +226,26 @@ def test_work_that_there_is_no_time_for_is_reported():
     assert (len(floor.deficiencies), floor.n_skipped, floor.finished) == (1, 49, False)
     with pytest.warns(ConvergenceWarning, match="1 of 20 draws"):
         assert not estimate_deficiency(counts, np.arange(40) % 3, time_limit=0).finished
+
+
+def test_a_shuffle_that_was_cut_short_does_not_raise_the_noise_floor(monkeypatch):
+    counts = np.random.default_rng(0).integers(30, size=(40, 3))
+    whole = noise_floor(counts, 3, loss="log", n_shuffles=2)
+    clock, turns = [0.0], iter(range(9))
+
+    def shuffle_slowly(*arguments):
+        clock[0] = 100.0 * (next(turns) == 2)
+        return shuffle(*arguments)
+
+    monkeypatch.setattr("lecam.core.settings.time", SimpleNamespace(time=lambda: clock[0]))
+    monkeypatch.setattr("lecam.learn.validation.shuffle", shuffle_slowly)
+    with pytest.warns(ConvergenceWarning) as said:
+        stopped = noise_floor(counts, 3, loss="log", n_shuffles=9, time_limit=10)
+    assert "7 of the 9 shuffles" in str(said[-1].message)
+    assert stopped.value == pytest.approx(whole.value)
+
+
+@pytest.mark.parametrize("y", [["1", "a"], [1, np.nan], [1, None], [1, np.inf]])
+def test_squared_loss_names_the_row_that_is_no_number(y):
+    with pytest.raises(InputError, match=r"squared.*y\[1\]"):
+        FeatureGrouper(2, "squared").fit([["a"], ["b"]], y)

@@ -2,12 +2,12 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.display.sheet import format_table as format_table
 from ..core.results import Certified
 
 _NARROW_SHARE, _NARROW_WIDTH = 1e-4, 1e-6
@@ -94,14 +94,3 @@ def as_floor(result: Certified) -> str:
     """A lower bound for a sentence. If rounding raised it, its bracket goes with it."""
     text = rounded(result)
     return text.value if float(text.value) <= result.lower else f"{text.value} ({text.bracket})"
-
-
-def format_table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
-    """Align columns: the first to the left, the others to the right."""
-    texts = (map(str, row) for row in (header, *rows))
-    cells = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in texts]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-        for row in cells
-    )

@@ -4,9 +4,9 @@ from .features import (
     plot_assessment,
     plot_bottleneck_curve,
     plot_feature_path,
-    plot_features,
     plot_held_out_risk,
 )
+from .groups import plot_features
 from .modes import plot_modes
 from .papers import write_paper_figures
 from .rate_distortion import plot_distortion_bound, plot_divergence, plot_rate_distortion_curve

@@ -29,13 +29,13 @@ def new_figure(width: float = 7.0, height: float = 4.5) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def axes_or_new(ax: Axes | None) -> Axes:
+def axes_or_new(ax: Axes | None, width: float = 7.0, height: float = 4.5) -> Axes:
     """The given axes, or those of a new pyplot figure, so that `plt.show()` shows it."""
     if ax is not None:
         return ax
     import matplotlib.pyplot as plt
 
-    return plt.figure(figsize=(7.0, 4.5), layout="constrained").add_subplot()
+    return plt.figure(figsize=(width, height), layout="constrained").add_subplot()
 
 
 def plain(text: Any) -> str:

@@ -1,41 +1,16 @@
-"""Plots of feature maps: their groups, their risks and their trade-offs."""
+"""Plots of feature maps' risks and their trade-offs."""
 
 import math
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from ..problems.decisions.assessment import Assessment
 from ..problems.groups.bottleneck import BottleneckCurve
-from ..problems.maps.results import FeatureMap, FeaturePath
-from .canvas import axes_or_new, plain
-
-_MOST_LABELS = 20
-_MOST_NAMED_GROUPS = 24
-
-
-def plot_features(result: FeatureMap, ax: Axes | None = None) -> Axes:
-    """Draw each group's distribution of the label as a stacked bar, with the group's size."""
-    ax = axes_or_new(ax)
-    used = np.flatnonzero(result.masses)
-    masses, shares = result.masses[used], result.posteriors[used]
-    names = [plain(name) for name in result.y_labels or range(shares.shape[1])]
-    if len(names) > _MOST_LABELS:
-        common = np.sort(np.argsort(-masses @ shares)[: _MOST_LABELS - 1])
-        names = [names[y] for y in common] + ["all others"]
-        shares = np.column_stack([shares[:, common], 1 - shares[:, common].sum(axis=1)])
-    colours = colormaps["tab10" if len(names) <= 10 else "tab20"]
-    starts = np.cumsum(shares, axis=1) - shares
-    bars = [ax.barh(used, p, left=starts[:, y], color=colours(y)) for y, p in enumerate(shares.T)]
-    if len(used) <= _MOST_NAMED_GROUPS:
-        ax.set_yticks(used, [f"{z} ({mass:.1%})" for z, mass in zip(used, masses, strict=True)])
-    ax.set(xlim=(0, 1), ylim=(used[-1] + 0.6, -0.6))
-    ax.set(xlabel="Probability of the label, given the group", ylabel="Group (share of the mass)")
-    ax.legend(bars, names, title="Label", loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
-    return ax
+from ..problems.maps.results import FeaturePath
+from .canvas import axes_or_new
 
 
 def plot_feature_path(result: FeaturePath, ax: Axes | None = None) -> Axes:
@@ -59,19 +34,19 @@ def plot_held_out_risk(result: Any, ax: Axes | None = None) -> Axes:
     ax = axes_or_new(ax)
     finite = np.isfinite(result.risks)
     errors = np.where(np.isfinite(result.errors), result.errors, 0.0)
-    label = "held out, with standard error" + ("" if finite.all() else " (where finite)")
+    label = "held out, with\nstandard error" + ("" if finite.all() else "\n(where finite)")
     counts, risks = result.n_groups[finite], result.risks[finite]
     ax.errorbar(counts, risks, errors[finite], fmt="o-", label=label)
     ax.plot(result.n_groups, result.training_risks, "s--", markersize=4, label="training folds")
     levels = (result.prior_risk, "-", "no feature"), (result.ungrouped_risk, ":", "no grouping")
     for risk, style, name in levels:
         if np.isfinite(risk):
-            ax.axhline(risk, color="0.45", linestyle=style, linewidth=1, label=f"{name}, held out")
+            ax.axhline(risk, color="0.45", linestyle=style, linewidth=1, label=name)
     if len(result.n_groups) > 1:
         ax.axvline(result.chosen, color="C2", alpha=0.6, label=f"chosen: {result.chosen}")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    ax.set(xlabel="number of groups", ylabel="mean loss per observation (nats for log loss)")
-    ax.legend(loc="lower left", fontsize="small")
+    ax.set(xlabel="Number of groups", ylabel="Mean loss (nats for log loss)")
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", frameon=False)
     return ax
 
 

@@ -6,6 +6,7 @@ from matplotlib.patheffects import withStroke
 from matplotlib.transforms import Bbox
 
 from ..core.arrays import Array, Labels
+from ..core.display.names import names_of, shorten
 from ..core.errors import InputError
 from ..problems.modal.modes import Modes
 from .canvas import axes_or_new, plain
@@ -13,6 +14,7 @@ from .canvas import axes_or_new, plain
 MAX_NAMES = 40
 """How many values of each variable are tried for a name, commonest first."""
 
+_NAME_ROOM = 30
 _CORNERS = ((5, 3), (-5, 3), (5, -3), (-5, -3))
 _HALO = withStroke(linewidth=2, foreground="white")
 
@@ -83,9 +85,9 @@ def _name_points(
     ax: Axes, points: Array, masses: Array, labels: Labels, colour: str, taken: list[Bbox]
 ) -> None:
     """Put each name at the first corner of its point where it covers nothing named."""
+    names = shorten(names_of(labels or range(len(masses))), _NAME_ROOM)
     for i in np.argsort(-masses, kind="stable")[: min(MAX_NAMES, np.count_nonzero(masses))]:
-        name = " ".join(str(i if labels is None else labels[i]).split())
-        name = plain(name if len(name) <= 30 else name[:27] + "...")
+        name = plain(names[i])
         for right, up in _CORNERS:
             text = ax.annotate(name, tuple(points[i]), (right, up), textcoords="offset points")
             text.set(ha="left" if right > 0 else "right", va="bottom" if up > 0 else "top")

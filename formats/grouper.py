@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array
+from ..core.display.names import listing
 from ..core.errors import InputError
 from ..core.inputs import refuse_masked
 from ..core.labels import number_crossings
@@ -96,6 +97,13 @@ class Grouper(Result):
                 results = list(map(number_sql, column))
                 added.append((name, group_sql(output.grouping, cells, results)))
         return select_sql(table, added)
+
+    def __repr__(self) -> str:
+        parts = [f"{out.names[0]}: {len(out.grouping.masses)}" for out in self.outputs]
+        return f"Grouper(n_groups={{{listing(parts, 200)}}})"
+
+    def _repr_html_(self) -> str:
+        return "\n".join(output.grouping._repr_html_() for output in self.outputs)
 
 
 def added_names(grouper: Grouper, suffix: str | None = None) -> list[list[str]]:

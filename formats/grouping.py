@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array, Labels
+from ..core.display.groups import GroupProfiles
 from ..core.inputs import refuse_masked
 from ..core.labels import number_labels
 from ..core.pickles import public
 from ..core.results import Result
-from .categories import find_rows
+from .categories import CROSS, find_rows
 from .spelling import any_number, clean
 
 
@@ -37,6 +38,8 @@ class Grouping(Result):
         means: `[group]`, the mean of a numeric target. Otherwise None.
         total: The number of observations that it was learnt from, if known.
         untyped: Whether the categories were read from a file, where "7.0" may be the number 7.
+        sizes: `[x]`, each category's count, if known. A file does not store it.
+        in_order: `[x]`, if groups are runs of categories, which of these lie in the order.
     """
 
     groups: Array
@@ -52,6 +55,51 @@ class Grouping(Result):
     means: Array | None = None
     total: float | None = None
     untyped: bool = field(default=False, repr=False)
+    sizes: Array | None = None
+    in_order: Array | None = None
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each group, indexed by its number.
+
+        Ranges come in their own order. Other groups come by the rate of the second of two labels,
+        by their mean, or along the line on which their rates differ most. The columns are:
+
+        - `members`: the categories or the range, as text; for intervals also `at_least`, `below`.
+        - `count` and `share` of the observations.
+        - `rate_<label>` for each label, after smoothing; or the `mean` of a numeric target.
+        - `woe`, the weight of evidence for the second of two labels; or `woe_<label>` for each.
+        """
+        return self._profiles().frame()
+
+    def _profiles(self) -> GroupProfiles:
+        names, in_order = self.x_labels or range(len(self.groups)), self.in_order
+        if self.edges is not None:
+            special = self.special
+            in_order = np.array([name not in special for name in names])
+        return GroupProfiles(
+            *(self.groups, self.masses, self.posteriors, self.x_labels, self.y_labels),
+            sizes=self.sizes,
+            in_order=in_order,
+            encoder=self.encoder,
+            edges=self.edges,
+            means=self.means,
+            total=self.total,
+            column=CROSS.join(self.columns) if self.columns else None,
+        )
+
+    def __repr__(self) -> str:
+        profiles = self._profiles()
+        column = f"column={profiles.column!r}, " if self.columns else ""
+        settings = f"fallback={self.fallback}, smoothing={self.smoothing:.3g}"
+        return f"Grouping({column}groups={profiles.brief()}, {settings})"
+
+    def _repr_html_(self) -> str:
+        profiles = self._profiles()
+        sheet = profiles.sheet(profiles.title())
+        notes = [*sheet.notes, f"Anything else joins group {self.fallback}."]
+        if self.smoothing:
+            notes.append(f"Forecasts are smoothed with {self.smoothing:.3g} pseudo-counts.")
+        return sheet._replace(notes=notes).html()
 
     @property
     def special(self) -> dict[Hashable, int]:

@@ -113,6 +113,8 @@ def _fields(grouping: Grouping) -> dict[str, Any]:
     """What both versions store of a grouping, apart from its categories."""
     labels = grouping.y_labels or range(grouping.posteriors.shape[1])
     optional = {"means": _listed(grouping.means), "total": grouping.total}
+    if grouping.edges is None and grouping.in_order is not None:
+        optional["unordered"] = np.flatnonzero(~grouping.in_order).tolist()
     return {
         "columns": grouping.columns,
         "labels": [clean(label) for label in labels],
@@ -244,7 +246,7 @@ def _read_grouping(
         encoder = as_channel(encoder, "encoder").values
         if encoder.shape != (len(groups), count):
             raise ValueError("its encoder must have a row per category and a column per group.")
-    means, total = record.get("means"), record.get("total")
+    means, total, unordered = map(record.get, ("means", "total", "unordered"))
     return Grouping(
         np.array(groups),
         record["fallback"],
@@ -259,4 +261,5 @@ def _read_grouping(
         means=None if means is None else np.array(means, dtype=float).reshape(count),
         total=None if total is None else float(total),
         untyped=not record.get("text"),
+        in_order=None if unordered is None else ~np.isin(np.arange(len(groups)), unordered),
     )

@@ -17,6 +17,7 @@ from ..core.settings import Settings, as_count
 from ..problems.deficiency.measure import map_program
 from ..solvers import Backend
 from ..solvers.registry import refine
+from .sheets import draws_sheet
 from .smoothing import as_counts, as_strength
 
 DRAWS = 20
@@ -42,6 +43,10 @@ class DeficiencyEstimate(Result):
     deficiencies: Array
     smoothing: float
     finished: bool
+
+    def _repr_html_(self) -> str:
+        title = f"The deficiency in the population is estimated at {self.value:.3g}"
+        return draws_sheet(title, "draw", self.deficiencies, self.finished).html()
 
 
 @public("lecam.learn")

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.arrays import Array
+from ..core.display.groups import weight_of_evidence
 from ..core.errors import InputError, warn
 from ..core.parallel import parallel_map
 from ..core.pickles import public
@@ -233,16 +234,7 @@ def _values(grouping: Grouping, output: str) -> Array | None:
         return None
     if grouping.means is not None:
         return grouping.means[:, None]
-    values = grouping.posteriors if output == "posterior" else weight_of_evidence(grouping)
+    values = grouping.posteriors
+    if output == "woe":
+        values = weight_of_evidence(grouping.masses, values, grouping.total)
     return values[:, 1:] if values.shape[1] == 2 else values
-
-
-def weight_of_evidence(grouping: Grouping) -> Array:
-    """log P(group | class) / P(group | any other class), `[group, class]`.
-
-    Half an observation stands in for none, so that an unsmoothed pure group's is finite.
-    """
-    counts = grouping.posteriors * grouping.masses[:, None] * (grouping.total or 1e6)
-    others = counts @ (1 - np.eye(counts.shape[1]))
-    own, rest = (np.where(n > 0, n, 0.5) / np.maximum(n.sum(axis=0), 0.5) for n in (counts, others))
-    return np.asarray(np.log(own / rest))

@@ -169,7 +169,8 @@ def fit_ordered(table: Labelled, order: Order, recipe: Recipe, settings: Setting
     while recipe.monotone and strength and _reorders(merged[runs], smooth(merged, strength)[runs]):
         strength = strength / 2 if strength > WEAKEST else 0.0
     grouping = _forecast(table, groups, smooth(merged, strength), strength)
-    return Fit(replace(grouping, edges=order.edges(groups)), found, not settings.deadline.cut_short)
+    grouping = replace(grouping, edges=order.edges(groups), in_order=order.inside)
+    return Fit(grouping, found, not settings.deadline.cut_short)
 
 
 def _merge(counts: Array, groups: Array) -> tuple[Array, Array]:
@@ -189,8 +190,8 @@ def _forecast(table: Labelled, groups: Array, merged: Array, strength: float) ->
     prior, masses = normalise_rows(table.values.sum(axis=0)), normalise_rows(merged.sum(axis=1))
     posteriors = calibrate(normalise_rows(merged, prior), masses, prior)
     fitted = groups, nearest_prior(posteriors, masses, prior), posteriors, masses, strength
-    total = float(table.values.sum())
-    return Grouping(*fitted, x_labels=table.rows, y_labels=table.columns, total=total)
+    sizes, total = table.values.sum(axis=1), float(table.values.sum())
+    return Grouping(*fitted, x_labels=table.rows, y_labels=table.columns, total=total, sizes=sizes)
 
 
 def _cut_with_strays(table: Labelled, order: Order, recipe: Recipe, settings: Settings) -> Array:

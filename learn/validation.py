@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Array, expect, normalise_rows
+from ..core.display.names import listing
 from ..core.errors import InputError, warn
 from ..core.inputs import Labelled, as_encoder, as_joint
 from ..core.losses import Loss, as_loss
@@ -19,6 +20,7 @@ from ..problems.deficiency.measure import Deficiency, map_deficiency
 from ..solvers import Backend
 from .estimate import Draw, whole_draws
 from .grouping import Fit, Recipe, fit_grouping
+from .sheets import draws_sheet, held_out_sheet
 from .smoothing import as_counts, is_sample, round_counts, smooth
 
 
@@ -53,6 +55,17 @@ class HeldOutRisk(Result):
     skipped: tuple[int, ...] = ()
     finished: bool = True
 
+    def __repr__(self) -> str:
+        pairs = zip(self.n_groups, self.risks, strict=True)
+        risks = listing([f"{k}: {risk:.6g}" for k, risk in pairs], 200)
+        return (
+            f"HeldOutRisk(chosen={self.chosen}, risks={{{risks}}}, prior_risk={self.prior_risk:.6g}"
+            f", ungrouped_risk={self.ungrouped_risk:.6g}, finished={self.finished})"
+        )
+
+    def _repr_html_(self) -> str:
+        return held_out_sheet(self).html()
+
 
 @public("lecam.learn")
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,6 +86,10 @@ class NoiseFloor(Result):
     deficiencies: Array
     n_skipped: int = 0
     finished: bool = True
+
+    def _repr_html_(self) -> str:
+        title = f"Noise alone leaves a deficiency of {self.value:.3g}"
+        return draws_sheet(title, "shuffle", self.deficiencies, self.finished).html()
 
 
 @public("lecam.learn")

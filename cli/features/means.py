@@ -117,8 +117,8 @@ def mean_text(findings: MeanFindings) -> str:
 
 def draw_means(findings: MeanFindings, path: str) -> None:
     from ...figures.canvas import new_figure, save_figure
-    from ...figures.features import plot_features
+    from ...figures.groups import plot_features
 
     figure, grouping = new_figure(), findings.grouping
-    plot_features(grouping, figure.add_subplot())  # type: ignore[arg-type]
+    plot_features(grouping, figure.add_subplot())
     save_figure(figure, path)

@@ -126,7 +126,8 @@ def _count_draws(args: argparse.Namespace, table: Labelled, quick: bool) -> int:
 def draw(findings: Findings, path: str) -> None:
     """One panel for the groups, and one for each check that is a curve."""
     from ...figures.canvas import new_figure, save_figure
-    from ...figures.features import plot_feature_path, plot_features, plot_held_out_risk
+    from ...figures.features import plot_feature_path, plot_held_out_risk
+    from ...figures.groups import plot_features
 
     profile = f"{'Smoothed' if findings.grouping.smoothing else 'Observed'} label profiles"
     panels: list[tuple[Any, Any, str]] = [(plot_features, findings.grouping, profile)]

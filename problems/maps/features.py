@@ -216,6 +216,7 @@ def learn_map(
         y_labels=table.columns,
         _deficiency=proof,
         gap_floor=gap_floor,
+        _x_masses=table.values.sum(axis=1),
     )
 
 

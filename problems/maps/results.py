@@ -4,15 +4,21 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ...core.arrays import Array, Labels, normalise_rows
+from ...core.display.groups import GroupProfiles
+from ...core.display.names import listing
+from ...core.display.sheet import Sheet
 from ...core.errors import InputError
 from ...core.results import Result
 from ..deficiency.measure import Deficiency, with_unused_features
 from ..proofs.results import GapFloor
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Found(NamedTuple):
@@ -74,6 +80,7 @@ class FeatureMap(Result):
     y_labels: Labels
     _deficiency: Deficiency | Callable[[], Deficiency] = field(repr=False)
     gap_floor: GapFloor | None = None
+    _x_masses: Array | None = field(default=None, repr=False)
 
     @cached_property
     def deficiency(self) -> Deficiency:
@@ -99,13 +106,33 @@ class FeatureMap(Result):
             )
         return mapping
 
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each feature in use, as from `Grouping.to_frame` but without counts."""
+        return self._profiles().frame()
+
+    def _profiles(self) -> GroupProfiles:
+        held = vars(self)["encoder"]  # reading a hard map's would build it
+        soft = isinstance(held, np.ndarray) and bool((held.max(axis=1) < 1).any())
+        return GroupProfiles(
+            *(self.groups, self.masses, self.posteriors, self.x_labels, self.y_labels),
+            sizes=self._x_masses,
+            in_order=None if self.cuts is None else np.ones(len(self.groups), dtype=bool),
+            encoder=held if soft else None,
+        )
+
+    def _score(self) -> tuple[str, float]:
+        """What the search made least."""
+        return ("deficiency", self.deficiency.value) if self.gap is None else ("gap", self.gap)
+
     def __repr__(self) -> str:
-        name = "deficiency" if self.gap is None else "gap"
-        score = self.deficiency.value if self.gap is None else self.gap
-        n, k = len(self.groups), len(self.masses)
+        (name, score), groups = self._score(), self._profiles().brief()
         floor = "" if self.gap_floor is None else f", gap_floor={self.gap_floor.value:.9g}"
-        rest = f"encoder=<{n} x {k}>, finished={self.finished}"
-        return f"FeatureMap({name}={score:.9g}{floor}, {rest})"
+        return f"FeatureMap({name}={score:.9g}{floor}, groups={groups}, finished={self.finished})"
+
+    def _repr_html_(self) -> str:
+        (name, score), profiles = self._score(), self._profiles()
+        late = "" if self.finished else " when the time limit ended the search"
+        return profiles.sheet(f"{profiles.title()}, with {name} {score:.6g}{late}").html()
 
 
 def log_likelihood_ratios(merged: Array) -> Array:
@@ -134,3 +161,15 @@ class FeaturePath(Result):
     def deficiencies(self) -> Array:
         """Each map's deficiency. Without a loss, it never increases."""
         return np.array([found.deficiency.value for found in self.maps])
+
+    def _scores(self) -> tuple[str, dict[int, str]]:
+        pairs = zip(self.n_features.tolist(), self.maps, strict=True)
+        return self.maps[0]._score()[0], {k: f"{found._score()[1]:.6g}" for k, found in pairs}
+
+    def __repr__(self) -> str:
+        name, scores = self._scores()
+        return f"FeaturePath({name}={{{listing([f'{k}: {v}' for k, v in scores.items()], 200)}}})"
+
+    def _repr_html_(self) -> str:
+        name, scores = self._scores()
+        return Sheet("The best maps found", ["features", name], list(scores.items())).html()

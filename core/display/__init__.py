@@ -1,0 +1,1 @@
+"""Results as people read them: names, tables of groups, and tables for a notebook."""

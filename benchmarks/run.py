@@ -6,7 +6,17 @@ import os
 import platform
 from pathlib import Path
 
-NAMES = ("deficiency", "search", "rate", "grouping", "modes", "held_out", "samples", "files")
+NAMES = (
+    "deficiency",
+    "search",
+    "rate",
+    "grouping",
+    "modes",
+    "held_out",
+    "intervals",
+    "samples",
+    "files",
+)
 
 
 def main() -> None:

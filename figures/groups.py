@@ -52,7 +52,8 @@ def plot_features(
         _draw_rates(ax, profiles, ordered, target)
     else:
         ax.plot(profiles.means[profiles.order], places, "o", color=BLUE)
-        ax.axvline(profiles.masses @ profiles.means, color="0.45", ls=":", label="overall mean")
+        overall = float(profiles.masses @ profiles.means)
+        ax.axvline(overall, color="0.45", ls=":", label="overall mean")
         ax.grid(axis="y", alpha=0.3)
         ax.set_xlabel(f"Mean of {plain(target or 'the target')} in the group")
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", frameon=False)

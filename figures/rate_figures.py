@@ -35,7 +35,7 @@ def _draw_example(ax: Axes, names: tuple[str, ...]) -> tuple[list[Any], list[Dis
         curve = rate_distortion_curve(PRIOR, LOSS, f=bound.f)
         plot_rate_distortion_curve(curve, ax, label=label, color=colour)
         line, rate, value = ax.lines[-1], bound.rate, bound.value
-        line.set_linestyle(dashes)
+        line.set(linestyle=dashes)
         ax.plot([0, value, value], [rate, rate, 0], color=colour, ls=":", lw=1)
         meeting = f"the channel's rate {rate:.4f} gives the bound {value:.4f}"
         keys += [line, *ax.plot(value, rate, marker, color=colour, label=meeting, clip_on=False)]
@@ -59,7 +59,7 @@ def figure_2_best_f() -> PaperFigure:
     left, right = figure.subplots(1, 2, width_ratios=(2, 1))
     rows, bounds = _draw_example(left, tuple(STYLES))
     for bound, (_, colour, dashes, _) in zip(bounds, STYLES.values(), strict=True):
-        plot_divergence(bound.f, right, color=colour).lines[-1].set_linestyle(dashes)
+        plot_divergence(bound.f, right, color=colour).lines[-1].set(linestyle=dashes)
     right.legend().remove()  # the other panel's serves both
     right.set(ylim=(-0.05, 2), xlabel="t (likelihood ratio)")
     return PaperFigure(figure, HEADER, rows)
@@ -74,7 +74,7 @@ def figure_3() -> PaperFigure:
     for name, loss, colour, dashes in series:
         curve = rate_distortion_curve((1, 1, 1), loss, n_points=40)
         plot_rate_distortion_curve(curve, ax, label=name, color=colour)
-        ax.lines[-1].set_linestyle(dashes)
+        ax.lines[-1].set(linestyle=dashes)
         rows += _rows(name, curve)
     ax.set(xlim=(0, None), ylabel="Rate: mutual information (nats)")
     ax.legend(loc="upper right", frameon=False)

@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.arrays import Array
@@ -22,8 +24,9 @@ from .encoder import ColumnEncoder
 from .grouping import DEFAULT_GROUPS, Recipe
 from .modal_features import ModalFeatures as ModalFeatures  # where its first pickles look
 from .options import Plan, make_plans
-from .sample import DEFAULT_FOLDS, SQUARED, Fold, Sample
+from .sample import DEFAULT_FOLDS, SQUARED, Fold, Sample, read_weights
 from .selection import ColumnFit, fit_column
+from .summary import Trial, rank_columns, score_columns
 
 OUTPUTS = ("group", "posterior", "woe")
 
@@ -165,6 +168,34 @@ class FeatureGrouper(ColumnEncoder):
     def to_sql(self, table: str | Sequence[str]) -> str:
         """One SELECT of this table's columns, followed by the outputs of `transform`."""
         return self._grouper().to_sql(table)
+
+    def summary(self, X: Any = None, y: Any = None, *, sample_weight: Any = None) -> pd.DataFrame:
+        """A row for each column and crossing, ranked by its `gain` over using no feature.
+
+        The gain is the fall in mean loss when each column is used alone: in nats for log loss or
+        the deficiency, and in squared units for a numeric target. Without data it is
+        cross-validated.
+
+        With X and y that `fit` never saw, it is measured on them. The frame then also has `loss`,
+        which is what the groups cost beside the ungrouped column, smoothed alike; and 95%
+        intervals `gain_lower`, `gain_upper`, `loss_lower` and `loss_upper`. Rows must be
+        independent. `sample_weight` is read as in `fit`.
+        """
+        check_is_fitted(self, "groupings_")
+        if not self._fits:
+            raise InputError("This grouper was stored without its counts. Fit it again.")
+        if X is None and y is None and sample_weight is None:
+            gains = [fit.gain()[0] for fit in self._fits]
+            return rank_columns(self._names(), self._fits, {"gain": gains})
+        if X is None or y is None:
+            raise InputError("summary takes both X and y, or neither.")
+        columns, y = self._columns(X, reset=False), column_or_1d(y, warn=True)
+        check_consistent_length(columns[0], y)
+        weights = read_weights(sample_weight, len(y))[0]
+        used = weights > 0
+        trial = Trial.read(self._fits[0], y[used], weights[used])
+        parts = [[columns[j][used] for j in places] for places in self._sources]
+        return rank_columns(self._names(), self._fits, score_columns(self._fits, parts, trial))
 
     def _fit(
         self, X: Any, y: Any, weights: Any, groups: Any, cross_fit: bool

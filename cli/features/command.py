@@ -13,9 +13,10 @@ from ..report import print_json
 from ..tables import add_table_options
 
 DEFAULT_K = 8
-SUMMARY = "merge a table's rows into a few groups, and certify what that can cost"
+SUMMARY = "merge categories into a few groups and certify the cost, or rank a file's columns"
 EXAMPLE = """
 lecam features examples/flights_route_delay.csv -k 4 --out map.json
+lecam features visits.csv --y outcome --out groups.sql --plot ranking.png
 lecam features visits.csv --x shop --y outcome --loss log --smoothing auto --choose-k
 lecam features examples/flights_route_delay.csv --evaluate map.json --loss zero-one
 lecam features loans.csv --x age --y default --monotone auto --min-share 0.05 --special -9
@@ -26,6 +27,7 @@ _FOR_CLASSES = (
     *("soft", "method", "floor", "prove", "path"),
     *("noise_floor", "estimate", "score", "evaluate"),
 )
+_FOR_ONE_COLUMN = (*_FOR_CLASSES, "ordered")
 _LEARNING = (
     *("k", "soft", "ordered", "method", "floor", "path", "smoothing", "noise_floor", "held_out"),
     *("choose_k", "score", "folds", "out", "estimate", "prove", *_CONSTRAINTS),
@@ -52,14 +54,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_bits(parser)
     from_zero = partial(_count, least=0)
     add = parser.add_argument_group("the map").add_argument
-    add("-k", "--groups", dest="k", type=_count, help=f"the most groups (default: {DEFAULT_K})")
+    most = f"the most groups (default: {DEFAULT_K}; with --y and no --x, held-out risk chooses)"
+    add("-k", "--groups", dest="k", type=_count, help=most)
     costs = "a file of costs [label, action], or costs typed as in '0,1;4,0'"
     losses = f"{', '.join(NAMED)}, squared for a numeric label, {costs}"
     add("--loss", help=f"minimise this loss's gap, not the deficiency: {losses}")
     add("--soft", action="store_true", help="let a row be shared among groups")
     add("--ordered", action="store_true", help="groups are runs of adjacent rows")
     add("--method", choices=("auto", "alternating"), help="alternating is the paper's pair of LPs")
-    shrink = "shrink rare rows toward the prior: auto, or pseudo-counts per row (default: none)"
+    shrink = "shrink rare categories: auto, none or pseudo-counts (default: none; ranking: auto)"
     add("--smoothing", type=_smoothing, nargs="?", const="auto", metavar="STRENGTH", help=shrink)
     add("--evaluate", metavar="MAP", help="assess this grouping (.json or .csv); learn nothing")
     add = parser.add_argument_group("constraints").add_argument
@@ -103,11 +106,11 @@ def _share(text: str) -> float:
     raise argparse.ArgumentTypeError(f"must be a fraction, such as 0.05 or 5%: {text!r}")
 
 
-def _smoothing(text: str) -> str | float | None:
+def _smoothing(text: str) -> str | float:
     if text in ("auto", "none"):
-        return None if text == "none" else text
+        return 0.0 if text == "none" else text
     try:
-        return float(text) or None
+        return float(text)
     except ValueError:
         raise argparse.ArgumentTypeError(f"must be auto, none or a number: {text!r}") from None
 
@@ -120,6 +123,10 @@ def _is_numeric(args: argparse.Namespace) -> bool:
     return (args.loss or "").lower() == "squared" and not os.path.isfile(args.loss)
 
 
+def _is_ranking(args: argparse.Namespace) -> bool:
+    return args.y is not None and args.x is None
+
+
 def _check_flags(args: argparse.Namespace) -> None:
     """Refuse what cannot be done before any slow work starts."""
     if args.method == "auto":
@@ -127,6 +134,9 @@ def _check_flags(args: argparse.Namespace) -> None:
     for name in _LEARNING if args.evaluate else ():
         if getattr(args, name):
             raise InputError(f"--evaluate assesses a given map, so it takes no {_flag(name)}.")
+    for name in _FOR_ONE_COLUMN if _is_ranking(args) else ():
+        if getattr(args, name):
+            raise InputError(f"{_flag(name)} is for one column. Name it with --x.")
     for one, other, reason in _CLASHES:
         if getattr(args, one) and getattr(args, other):
             raise InputError(f"Give {_flag(one)} or {_flag(other)}, not both: {reason}.")
@@ -153,19 +163,24 @@ def run(args: argparse.Namespace) -> None:
 
         evaluate(args, unit)
         return
+    if _is_ranking(args):
+        _rank(args, unit)
+        return
     if _is_numeric(args):
         _group_means(args)
         return
     from ...formats.storage import save_grouping
     from .columns import load_classes
     from .report import findings_fields, findings_text
-    from .study import draw, study
+    from .study import study
 
     findings = study(args, load_classes(args), args.k or DEFAULT_K)
     if args.out:
         save_grouping(findings.grouping, args.out)
     if args.plot:
-        draw(findings, args.plot)
+        from .drawing import draw_findings
+
+        draw_findings(findings, args.plot)
     if args.json:
         print_json(findings_fields(findings, unit))
     else:
@@ -174,14 +189,36 @@ def run(args: argparse.Namespace) -> None:
 
 def _group_means(args: argparse.Namespace) -> None:
     from ...formats.storage import save_grouping
-    from .means import draw_means, mean_fields, mean_text, study_means
+    from .means import mean_fields, mean_text, study_means
 
     findings = study_means(args, args.k or DEFAULT_K)
     if args.out:
         save_grouping(findings.grouping, args.out)
     if args.plot:
+        from .drawing import draw_means
+
         draw_means(findings, args.plot)
     if args.json:
         print_json(mean_fields(findings))
     else:
         print(mean_text(findings))
+
+
+def _rank(args: argparse.Namespace, unit: float) -> None:
+    from ...formats.storage import save_grouping
+    from .ranking import rank
+    from .ranking_report import ranking_fields, ranking_text
+
+    if (args.out or "").lower().endswith(".csv"):
+        raise InputError("A .csv map holds one column. Name it with --x, or write .json or .sql.")
+    ranking = rank(args, _is_numeric(args))
+    if args.out:
+        save_grouping(ranking.grouper, args.out)
+    if args.plot:
+        from .drawing import draw_ranking
+
+        draw_ranking(ranking, args.plot)
+    if args.json:
+        print_json(ranking_fields(ranking, unit))
+    else:
+        print(ranking_text(ranking, unit))

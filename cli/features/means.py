@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.arrays import Array, normalise_rows, sum_by_group
+from ...core.display.names import counted
 from ...formats.grouping import Grouping
 from ...formats.storage import category_names
 from ...learn.grouping import with_origin
 from ...learn.ordering import Order
 from ...learn.sample import DEFAULT_FOLDS
 from ...learn.selection import fit_column
-from ..report import format_table
 from .columns import ORDER_HINT, load_numbers, of_numbers, order_helps, read_recipe, read_settings
+from .wording import CUT_SHORT, groups_keep, groups_table, names_in, paragraph
 
 
 class Explained(NamedTuple):
@@ -94,31 +95,17 @@ def mean_text(findings: MeanFindings) -> str:
     """The findings for a person."""
     grouping, (variance, kept, whole) = findings.grouping, findings.explained
     gain, error = (value / (variance or 1.0) for value in findings.held_out)
-    columns = np.bincount(grouping.groups), grouping.masses, np.asarray(grouping.means)
-    rows = [
-        [group, f"{size:,}", f"{mass:.1%}", f"{mean:.6g}"]
-        for group, (size, mass, mean) in enumerate(zip(*columns, strict=True))
-    ]
-    lines = [
-        f"{findings.args.table}: {len(grouping.groups):,} categories in {len(rows)} groups",
-        "",
-        format_table(["group", "categories", "share", "mean"], rows),
-        "",
-        f"In the sample, the groups explain {kept / (variance or 1.0):.1%} of the variance, and "
+    column, target = names_in(grouping, findings.args)
+    answer = f"On this table, {column} says nothing about the mean of {target}."
+    if whole > 1e-12 * variance:
+        share = groups_keep(len(grouping.masses), kept / whole)
+        answer = f"{share} of what {column} explains of the variance of {target}."
+    evidence = paragraph(
+        f"{findings.args.table} has {counted(len(grouping.groups), 'category')}.",
+        f"In the sample, the groups explain {kept / (variance or 1.0):.1%} of the variance, and",
         f"the categories {whole / (variance or 1.0):.1%}.",
         f"On held-out observations, the groups explain {gain:.1%} (standard error {error:.1%}).",
-    ]
-    if findings.order_helps:
-        lines.append(ORDER_HINT)
-    if not findings.finished:
-        lines.append("The time limit cut the search short. This is the best map found by then.")
-    return "\n".join(lines)
-
-
-def draw_means(findings: MeanFindings, path: str) -> None:
-    from ...figures.canvas import new_figure, save_figure
-    from ...figures.groups import plot_features
-
-    figure, grouping = new_figure(), findings.grouping
-    plot_features(grouping, figure.add_subplot())
-    save_figure(figure, path)
+    )
+    remarks = ORDER_HINT * findings.order_helps, "" if findings.finished else CUT_SHORT
+    sections = paragraph(answer), groups_table(grouping), evidence, *remarks
+    return "\n\n".join(filter(None, sections))

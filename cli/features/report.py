@@ -1,27 +1,34 @@
 """The report of `lecam features`. Every figure says which distribution it refers to."""
 
 import dataclasses
-import textwrap
 from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Array, normalise_rows
+from ...core.arrays import Array
+from ...core.display.names import counted
 from ...formats.grouping import Grouping
-from ...formats.spelling import any_number
 from ...formats.storage import category_names
+from ...learn.sheets import held_out_sheet
 from ...learn.smoothing import is_sample
 from ...learn.validation import can_resample
 from ...problems.maps.results import log_likelihood_ratios
-from ..report import bracket_fields, format_bracket, format_table, round_down, round_up
+from ..report import bracket_fields, format_table, round_down, round_up, rounded
 from .columns import ORDER_HINT
 from .proof import proof_sentence
 from .study import Findings
+from .wording import CUT_SHORT, groups_keep, groups_table, loss_name, loss_unit, names_in, paragraph
 
 CLOSE = 0.5
 """A noise floor above this share of the deficiency is close to it."""
 
-MOST_LABELS = 20
+_WORTH_SAYING = 0.05
+"""The share of the observed information from which the part due to chance is reported."""
+
+_DUST = 1e-12
+
+_WELL_OBSERVED = 100
+"""With this many observations for each label, a category's rates are not noisy."""
 
 
 def findings_fields(findings: Findings, unit: float) -> dict[str, Any]:
@@ -33,9 +40,9 @@ def findings_fields(findings: Findings, unit: float) -> dict[str, Any]:
         "deficiency": bracket_fields(findings.deficiency),
         "finished": findings.fit.finished,
         "loss": args.loss,
-        "gap": None if findings.gap is None else findings.gap / _loss_unit(args.loss, unit)[0],
+        "gap": None if findings.gap is None else findings.gap / loss_unit(args.loss, unit)[0],
         "information": {"groups": kept / unit, "rows": whole / unit},
-        "unit": _loss_unit("log", unit)[1].strip(),
+        "unit": loss_unit("log", unit)[1].strip(),
         "total": findings.table.values.sum(),
         "smoothing": grouping.smoothing,
         "labels": list(map(str, findings.table.columns or ())),
@@ -50,19 +57,21 @@ def findings_fields(findings: Findings, unit: float) -> dict[str, Any]:
     if found is not None and found.floor is not None:
         fields["floor"] = dataclasses.asdict(found.floor)
     if found is not None and (proved := found.gap_floor) is not None:
-        value = proved.value / _loss_unit(args.loss, unit)[0]
+        value = proved.value / loss_unit(args.loss, unit)[0]
         fields["gap_floor"] = {"value": value, "method": proved.method}
     if (path := findings.path) is not None:
         fields["path"] = {"n_groups": path.n_features, "deficiencies": path.deficiencies}
         if path.gaps is not None:
-            fields["path"]["gaps"] = path.gaps / _loss_unit(args.loss, unit)[0]
+            fields["path"]["gaps"] = path.gaps / loss_unit(args.loss, unit)[0]
     if findings.noise is not None:
         fields["noise_floor"] = {**dataclasses.asdict(findings.noise), "close": _is_noisy(findings)}
     if findings.estimate is not None:
         fields["estimate"] = dataclasses.asdict(findings.estimate)
+    if findings.chance is not None:
+        fields["information"]["shuffled"] = findings.chance.mean() / unit
     fields["order_helps"] = findings.order_helps
     if findings.held_out is not None:
-        scale = _loss_unit(_scoring(findings), unit)[0]
+        scale = loss_unit(_scoring(findings), unit)[0]
         fields["held_out"] = {"loss": _scoring(findings)} | {
             key: value / scale if key.endswith(("risk", "risks", "errors")) else value
             for key, value in dataclasses.asdict(findings.held_out).items()
@@ -74,45 +83,50 @@ def findings_fields(findings: Findings, unit: float) -> dict[str, Any]:
 
 
 def findings_text(findings: Findings, unit: float) -> str:
-    """The findings for a person."""
-    sections = [_heading(findings), _groups(findings, unit), _certificate(findings, unit)]
-    sections += [_estimate(findings), _noise(findings), _path(findings, unit)]
-    sections += [_held_out(findings, unit), ORDER_HINT * findings.order_helps]
-    return "\n\n".join(filter(None, sections))
-
-
-def _wrap(*sentences: str) -> str:
-    return textwrap.fill(" ".join(sentences), 96, break_on_hyphens=False, break_long_words=False)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _loss_unit(loss: str | None, unit: float) -> tuple[float, str]:
-    if (loss or "").lower() != "log":
-        return 1.0, ""
-    return unit, " nats" if unit == 1 else " bits"
+    """The findings for a person: the answer in a sentence, the groups, and then the evidence."""
+    sections = [_answer(findings), groups_table(findings.grouping, unit), _setting(findings, unit)]
+    sections += [_certificate(findings, unit), _estimate(findings), _noise(findings)]
+    sections += [_path(findings, unit), _held_out(findings, unit)]
+    return "\n\n".join(filter(None, [*sections, ORDER_HINT * findings.order_helps]))
 
 
 def _scoring(findings: Findings) -> str:
     return str(findings.args.score or findings.args.loss or "log")
 
 
-def _heading(findings: Findings) -> str:
+def _answer(findings: Findings) -> str:
+    (kept, whole), chance = findings.information, findings.chance
+    column, target = names_in(findings.grouping, findings.args)
+    if whole <= _DUST:
+        return paragraph(f"On this table, {column} says nothing about {target}.")
+    share = groups_keep(len(findings.grouping.masses), kept / whole)
+    sentences = [f"{share} of the information that {column} has about {target}."]
+    # A shuffle of rare numbers loses their order, and so cannot tell what intervals are worth.
+    unordered = not (findings.args.ordered or findings.order_helps)
+    if chance is not None and unordered and whole <= chance.max() + _DUST:
+        sentences.append("But that information is no more than chance gives a table of this size.")
+    return paragraph(*sentences)
+
+
+def _setting(findings: Findings, unit: float) -> str:
     counts, grouping, args = findings.table.values, findings.grouping, findings.args
-    size = _count(int(counts.sum()), "observation")
+    size = counted(counts.sum(), "observation")
     if not is_sample(counts):
-        size = f"total weight {counts.sum():.6g}"
-    kind = "soft group" if args.soft else "ordered group" if args.ordered else "group"
-    aim = "deficiency" if args.loss is None else f"gap in the loss {args.loss}"
-    profile = "as observed"
+        size = f"a total weight of {counts.sum():.6g}"
+    aim = "deficiency" if args.loss is None else f"gap in {loss_name(args.loss)}"
+    rates = "as observed"
     if grouping.smoothing:
-        each = "group" if args.ordered else "row"
-        profile = f"smoothed with {grouping.smoothing:.3g} pseudo-counts per {each}"
-    return (
-        f"{args.table}: {_count(len(counts), 'row')}, {_count(counts.shape[1], 'label')}, {size}\n"
-        f"{_count(len(grouping.masses), kind)}, for least {aim}; label profiles {profile}"
+        each = "group" if args.ordered else "category"
+        rates = f"smoothed with {grouping.smoothing:.3g} pseudo-counts per {each}"
+    kept, whole = (value / unit for value in findings.information)
+    name, chance = loss_unit("log", unit)[1], ""
+    if findings.chance is not None and findings.chance.mean() > _WORTH_SAYING * whole * unit:
+        chance = f"; with shuffled labels, {findings.chance.mean() / unit:.3g}"
+    return paragraph(
+        f"{args.table} has {counted(len(counts), 'category')} and {size}.",
+        f"The groups aim at the least {aim}, and their rates are {rates}.",
+        f"The groups' mutual information with the label is {kept:.4g}{name}.",
+        f"That of the categories is {whole:.4g}{chance}.",
     )
 
 
@@ -127,73 +141,19 @@ def _log_ratios(grouping: Grouping) -> Array:
     return log_likelihood_ratios(grouping.masses[:, None] * grouping.posteriors)
 
 
-def _members(findings: Findings, shares: Array, group: int, names: list[str]) -> str:
-    grouping, rows = findings.grouping, np.flatnonzero(findings.grouping.groups == group)
-    if grouping.edges is not None:
-        ends = [-np.inf, *grouping.edges, np.inf]
-        span = [f"[{ends[group]:.6g}, {ends[group + 1]:.6g})"] if group + 1 < len(ends) else []
-        strays = [_short(names[row]) for row in rows if any_number(names[row]) is None]
-        return ", ".join(span + strays[:3])
-    if findings.args.ordered:
-        return " to ".join(dict.fromkeys(_short(names[row]) for row in rows[[0, -1]]))
-    weights = shares * findings.table.values.sum(axis=1)
-    heaviest = [row for row in np.argsort(-weights, kind="stable")[:3] if shares[row] > 0]
-    return ", ".join(_short(names[row]) for row in heaviest)
-
-
-def _short(name: str) -> str:
-    name = (name or "(missing)") if name.isprintable() else repr(name)
-    return name if len(name) <= 24 else f"{name[:21]}..."
-
-
-def _groups(findings: Findings, unit: float) -> str:
-    grouping, counts = findings.grouping, findings.table.values
-    names, labels = category_names(grouping), list(map(str, findings.table.columns or ()))
-    prior = normalise_rows(counts.sum(axis=0))
-    shown = np.sort(np.argsort(-prior, kind="stable")[:MOST_LABELS])
-    header = ["group", "rows", "share", *(_short(labels[y]) for y in shown)]
-    ratios = _log_ratios(grouping) / unit if findings.args.ordered and len(labels) == 2 else None
-    rows, members = [], ["range" if findings.args.ordered else "largest rows"]
-    for z, (mass, posterior) in enumerate(zip(grouping.masses, grouping.posteriors, strict=True)):
-        shares = grouping.groups == z if grouping.encoder is None else grouping.encoder[:, z]
-        size = f"{shares.sum():,.{0 if grouping.encoder is None else 1}f}"
-        rows.append([z, size, *(f"{p:.1%}" for p in (mass, *posterior[shown]))])
-        rows[-1] += [] if ratios is None else [f"{ratios[z, 1]:+.4g}"]
-        members.append(_members(findings, shares, z, names))
-    rows.append(["all", f"{len(counts):,}", *(f"{p:.1%}" for p in (1, *prior[shown]))])
-    notes = []
-    if ratios is not None:
-        header.append("LLR")
-        rows[-1].append("")
-        notes.append(
-            f"LLR is log P(group | {labels[1]}) / P(group | {labels[0]}), "
-            f"in{_loss_unit('log', unit)[1]}."
-        )
-    if len(shown) < len(labels):
-        notes.append(f"These are the {len(shown)} commonest labels; --json has them all.")
-    lines = format_table(header, rows).splitlines()
-    table = (f"{line}  {text}".rstrip() for line, text in zip(lines, [*members, ""], strict=True))
-    return "\n".join([*table, *notes])
-
-
 def _certificate(findings: Findings, unit: float) -> str:
     result, found, args = findings.deficiency, findings.fit.feature_map, findings.args
-    kept, whole = (value / unit for value in findings.information)
-    scale, name = _loss_unit(args.loss, unit)
+    scale, name = loss_unit(args.loss, unit)
     lines = [
-        f"Deficiency on the observed table: {round_up(result.value, 6)}, in "
-        f"{format_bracket(result)} (solver: {result.solver})",
-        _wrap(
-            "On this table, deciding from the group instead of the row raises the Bayes risk of",
-            f"any bounded loss L by at most {round_up(result.upper / 2, 4)} x (max L - min L),",
-            "half the deficiency times its range.",
+        f"Deficiency on the observed table: {rounded(result, digits=6)} (solver: {result.solver})",
+        paragraph(
+            "So on this table, deciding from the group instead of the category raises the mean of",
+            f"any bounded loss by at most {round_up(result.upper / 2, 4)} times that loss's range.",
         ),
-        f"Mutual information with the label, on the observed table: {kept:.6g} of the rows' "
-        f"{whole:.6g}{_loss_unit('log', unit)[1]}",
     ]
     if findings.gap is not None:
         gap = f"{findings.gap / scale:.6g}{name}"
-        lines.append(f"Gap in the loss {args.loss}, on the observed table: {gap}")
+        lines.append(f"Gap in {loss_name(args.loss)}, on the observed table: {gap}")
     if found is not None and found.gap_floor is not None:
         lines.append(proof_sentence(found, args, scale, name))
     if found is not None and found.floor is not None:
@@ -202,7 +162,7 @@ def _certificate(findings: Findings, unit: float) -> str:
             f"{round_down(found.floor.value, 6)} on this table (method: {found.floor.method})"
         )
     if not findings.fit.finished:
-        lines.append("The time limit cut the search short. This is the best map found by then.")
+        lines.append(CUT_SHORT)
     return "\n".join(lines)
 
 
@@ -210,7 +170,7 @@ def _estimate(findings: Findings) -> str:
     if (estimate := findings.estimate) is None:
         return ""
     late = "" if estimate.finished else " The time limit cut it short, so it may be too high."
-    return f"Estimated deficiency in the population: {estimate.value:.3g}\n" + _wrap(
+    return f"Estimated deficiency in the population: {estimate.value:.3g}\n" + paragraph(
         "This is an estimate, not a bound. The bracket of the observed deficiency covers the",
         f"solver's error and not the sample's.{late}",
     )
@@ -224,18 +184,19 @@ def _is_noisy(findings: Findings) -> bool:
 def _noise(findings: Findings) -> str:
     args, counts, noise = findings.args, findings.table.values, findings.noise
     if noise is None:
-        sparse = can_resample(counts) and np.median(counts.sum(axis=1)) < 100 * counts.shape[1]
-        if sparse and args.noise_floor is None and findings.deficiency.upper > args.tol:
-            return "Many rows have few observations: --noise-floor shows how much of this is noise."
+        rare = np.median(counts.sum(axis=1)) < _WELL_OBSERVED * counts.shape[1]
+        unasked = args.noise_floor is None and findings.deficiency.upper > args.tol
+        if rare and unasked and can_resample(counts):
+            return "Many categories are rare: --noise-floor shows the deficiency that chance gives."
         return ""
-    shuffles = _count(len(noise.deficiencies), "shuffle")
+    shuffles = counted(len(noise.deficiencies), "shuffle")
     line = f"Noise floor: {noise.value:.3g}, the deficiency with shuffled labels ({shuffles})"
     if not _is_noisy(findings):
         return line
-    remedies = [] if args.smoothing else ["--smoothing auto to resist it"]
-    remedies += [] if findings.held_out else ["--held-out to measure the risk on new data"]
-    advice = f"Give {', and '.join(remedies)}." if remedies else "Judge by the held-out risk."
-    return f"{line}\n" + _wrap("Noise could account for much of the observed deficiency.", advice)
+    remedies = [] if args.smoothing else ["--smoothing auto steadies rare categories"]
+    remedies += [] if findings.held_out else ["--held-out measures the risk on new data"]
+    advice = f"{', and '.join(remedies)}." if remedies else "Judge by the held-out risk."
+    return f"{line}\n" + paragraph("Much of what the groups leave out may thus be chance.", advice)
 
 
 def _path(findings: Findings, unit: float) -> str:
@@ -243,7 +204,7 @@ def _path(findings: Findings, unit: float) -> str:
         return ""
     columns = {"groups": path.n_features, "deficiency": [round_up(d, 6) for d in path.deficiencies]}
     if path.gaps is not None:
-        scale, name = _loss_unit(findings.args.loss, unit)
+        scale, name = loss_unit(findings.args.loss, unit)
         columns[f"gap{name and f' in{name}'}"] = [f"{gap / scale:.6g}" for gap in path.gaps]
     table = format_table(list(columns), zip(*columns.values(), strict=True))
     return f"By number of groups, learnt and measured on the observed table, unsmoothed:\n{table}"
@@ -252,27 +213,13 @@ def _path(findings: Findings, unit: float) -> str:
 def _held_out(findings: Findings, unit: float) -> str:
     if (result := findings.held_out) is None:
         return ""
-    scale, name = _loss_unit(_scoring(findings), unit)
+    scale, name = loss_unit(_scoring(findings), unit)
 
-    def row(label: str, risk: float, error: float | None = None) -> list[str]:
-        if not np.isfinite([risk, result.prior_risk]).all():
-            return [label, f"{risk / scale:.6g}", "", ""]
-        gain, dust = result.prior_risk - risk, 1e-10 * abs(risk)
-        gain = gain if abs(gain) > dust else 0.0
-        spread = "" if error is None else f"{error / scale if error > dust else 0:.2g}"
-        return [label, f"{risk / scale:.6g}", f"{gain / scale:.4g}", spread]
-
-    rows = [row("no feature", result.prior_risk)]
-    for k, risk, error in zip(result.n_groups, result.risks, result.errors, strict=True):
-        rows.append(row(_count(k, "group"), risk, error))
-    rows.append(row("no grouping", result.ungrouped_risk))
     lines = [
-        f"On held-out observations ({result.n_folds} folds), with the loss {_scoring(findings)}"
+        f"On held-out observations ({result.n_folds} folds), with {loss_name(_scoring(findings))}"
         f"{name and f', in{name}'}:",
-        format_table(["", "risk", "gain", "standard error"], rows),
+        held_out_sheet(result, scale).text(),
     ]
-    if findings.args.choose_k:
-        lines.append(f"Chose {result.chosen}: the fewest within one standard error of the best.")
     if np.isinf([*result.risks, result.ungrouped_risk]).any() and not findings.args.smoothing:
         lines.append("inf: a label occurred where training had none. --smoothing auto mends that.")
     elif result.risks.min() > result.prior_risk + 1e-10 * abs(result.prior_risk):

@@ -2,10 +2,11 @@
 
 import argparse
 from dataclasses import dataclass, replace
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from ...core.arrays import Array
 from ...core.errors import InputError
 from ...core.inputs import Labelled, as_map
 from ...core.settings import Settings
@@ -26,6 +27,9 @@ from .columns import of_classes, order_helps, read_recipe, read_settings
 QUICK_CELLS = 100_000
 """Tables up to this size get a noise floor unasked; it costs one more search."""
 
+_SHUFFLES = 19
+"""Information that beats this many shuffles is significant at 5%."""
+
 _ESTIMATE_CELLS = 10_000
 """The cells of all the draws of an estimate that was not asked for. Large draws differ little."""
 
@@ -37,6 +41,7 @@ class Findings:
     Attributes:
         order: That of the table's rows, if the groups are runs.
         order_helps: Whether `--ordered` was left out, and would do better on new data.
+        chance: The categories' information with the label in each of some shuffles of the labels.
     """
 
     args: argparse.Namespace
@@ -51,6 +56,7 @@ class Findings:
     estimate: DeficiencyEstimate | None
     order: Order | None
     order_helps: bool
+    chance: Array | None
 
     @property
     def grouping(self) -> Grouping:
@@ -109,8 +115,14 @@ def study(args: argparse.Namespace, frame: pd.DataFrame, n_groups: int) -> Findi
     gap = None if loss is None else feature_gap(table, fit.encoder, loss)
     whole = information(table)
     kept = max(round(whole - feature_gap(table, fit.encoder, "log"), 12), 0.0)
+    chance = _shuffled_information(table, overall) if quick else None
     checks = path, noise, held_out, estimate
-    return Findings(args, table, fit, deficiency, gap, (kept, whole), *checks, order, hint)
+    return Findings(args, table, fit, deficiency, gap, (kept, whole), *checks, order, hint, chance)
+
+
+def _shuffled_information(table: Labelled, settings: Settings) -> Array:
+    rng = settings.generator()
+    return np.array([information(validation.shuffle(table.values, rng)) for _ in range(_SHUFFLES)])
 
 
 def _count_draws(args: argparse.Namespace, table: Labelled, quick: bool) -> int:
@@ -121,22 +133,3 @@ def _count_draws(args: argparse.Namespace, table: Labelled, quick: bool) -> int:
             f"--estimate needs whole counts of observations, but {args.table} holds fractions."
         )
     return int(args.estimate)
-
-
-def draw(findings: Findings, path: str) -> None:
-    """One panel for the groups, and one for each check that is a curve."""
-    from ...figures.canvas import new_figure, save_figure
-    from ...figures.features import plot_feature_path, plot_held_out_risk
-    from ...figures.groups import plot_features
-
-    profile = f"{'Smoothed' if findings.grouping.smoothing else 'Observed'} label profiles"
-    panels: list[tuple[Any, Any, str]] = [(plot_features, findings.grouping, profile)]
-    if findings.path is not None:
-        panels.append((plot_feature_path, findings.path, "On the observed table"))
-    if findings.held_out is not None:
-        title = f"{findings.held_out.n_folds}-fold cross-validation"
-        panels.append((plot_held_out_risk, findings.held_out, title))
-    figure = new_figure(7.5, 4.2 * len(panels))
-    for i, (plot, result, title) in enumerate(panels, 1):
-        plot(result, figure.add_subplot(len(panels), 1, i)).set_title(title)
-    save_figure(figure, path)

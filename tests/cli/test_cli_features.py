@@ -32,7 +32,7 @@ def sparse_table():
 def test_the_report_has_profiles_a_bracket_and_a_guarantee(lecam):
     report = " ".join(lecam("features t.csv -k 3").split())
     half = feature_deficiency(COUNTS, [0, 1, 0, 1, 2]).value / 2
-    assert "0 2 40.0% 85.0% 15.0% 007, =1+1" in report
+    assert "0 200 40.0% 85.0% 15.0% -1.735 007, =1+1" in report
     assert float(report.split("at most ")[1].split()[0]) == pytest.approx(half, rel=1e-3)
     assert "any bounded loss" in report
     assert "solver:" in report

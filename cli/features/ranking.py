@@ -1,0 +1,174 @@
+"""`lecam features DATA --y COLUMN`: group every other column, and rank them by held-out gain."""
+
+import argparse
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...core.errors import InputError, warn
+from ...core.inputs import Labelled
+from ...core.parallel import parallel_map
+from ...core.settings import Settings
+from ...formats.categories import find_rows, warn_of_lookalikes
+from ...formats.grouper import Grouper, Output
+from ...formats.grouping import Grouping, as_numbers
+from ...formats.observations import count_observations
+from ...learn.columns import MAX_BINS, Column, in_bins
+from ...learn.grouping import Recipe
+from ...learn.ordering import Order
+from ...learn.sample import DEFAULT_FOLDS, Fold, Sample, warn_if_quantity
+from ...learn.selection import AUTO_SIZES, SIGNIFICANT, choose_size, fit_column
+from ..tables import file_options, load_loss
+from .columns import of_classes, of_numbers, read_settings
+
+_CODE = re.compile(r"0\d+")
+"""No amount is written with a leading zero."""
+
+_TRIAL_SIZES = (1, 2, 4)
+
+_CLEARLY = 0.1
+"""Ranges are the easier to read and place every new number. Unordered groups of whole numbers are
+taken only if they gain this share more."""
+
+
+class Ranked(NamedTuple):
+    """One column's groups, and their held-out gain over no feature.
+
+    Attributes:
+        n_values: The different values that the column has.
+        blind_risk: The observed mean loss with no feature.
+        error: The standard error of the gain, as if the folds were independent.
+    """
+
+    name: str
+    grouping: Grouping
+    n_values: int
+    blind_risk: float
+    gain: float
+    error: float
+
+    @property
+    def kind(self) -> str:
+        return "categories" if self.grouping.edges is None else "intervals"
+
+    @property
+    def helps(self) -> bool:
+        return self.gain > SIGNIFICANT * self.error
+
+    @property
+    def share(self) -> float:
+        """The part of the loss that the column removes."""
+        return self.gain / self.blind_risk if self.blind_risk > 0 else 0.0
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The columns as the file has them, and the loss by which they were judged."""
+
+    args: argparse.Namespace
+    columns: list[Ranked]
+    loss: str
+    finished: bool
+
+    @property
+    def best_first(self) -> list[Ranked]:
+        return sorted(self.columns, key=lambda column: -column.gain)
+
+    @property
+    def grouper(self) -> Grouper:
+        outputs = (Output((j,), c.grouping, (c.name,)) for j, c in enumerate(self.columns))
+        return Grouper(tuple(column.name for column in self.columns), True, tuple(outputs))
+
+
+def rank(args: argparse.Namespace, numeric: bool) -> Ranking:
+    """Count each column against the target, and fit it alone. They share `--time-limit`."""
+    loss = "brier" if numeric else load_loss(args, args.loss or "log")
+    smoothing = "auto" if args.smoothing is None else args.smoothing
+    recipe = Recipe(1, loss, smoothing, min_share=args.min_share, monotone=args.monotone)
+    recipe = replace(recipe, special=tuple(args.special or ()))
+    sizes = AUTO_SIZES if args.k is None else range(1 if args.choose_k else args.k, args.k + 1)
+    tables, settings = _read(args, numeric), read_settings(args)
+    task = partial(_fit, recipe, sizes, args.folds or DEFAULT_FOLDS, numeric)
+    found = parallel_map(task, tables, settings, "columns", at_least=len(tables), divide_time=True)
+    if (args.monotone or args.special) and all(c.grouping.edges is None for c in found):
+        flag = "--monotone" if args.monotone else "--special"
+        raise InputError(f"{flag} is for columns of numbers, and {args.table} has none.")
+    return Ranking(args, found, args.loss or "log", not settings.deadline.cut_short)
+
+
+def _read(args: argparse.Namespace, numeric: bool) -> list[pd.DataFrame]:
+    if "" in (args.y, args.weight):
+        raise InputError("--y or --weight is empty. Give a column's name.")
+    options = file_options(args)
+    tables = list(count_observations(args.table, None, args.y, args.weight, options, numeric))
+    if not tables:
+        raise InputError(f"{args.table} has no other column to set against --y {args.y}.")
+    names = [table.attrs["columns"][0] for table in tables]
+    for name, times in Counter(names).most_common(1):
+        if times > 1:
+            raise InputError(f"{args.table} has {times} columns named {name!r}. Rename them.")
+    values = [table["x"].cat.categories if numeric else table.index for table in tables]
+    for name, own in zip(names, values, strict=True):
+        warn_of_lookalikes(own, f"Column {name!r}: the categories")
+    for code in args.special or ():
+        if all(find_rows([code], own, untyped=True)[0] < 0 for own in values):
+            warn(f"--special names {code!r}, but no column holds it.", UserWarning)
+    if not numeric:
+        labels = as_numbers(tables[0].columns.tolist())
+        warn_if_quantity(labels[~np.isnan(labels)].tolist(), f"--y {args.y}", "--loss squared")
+        if np.count_nonzero(tables[0].to_numpy().sum(axis=0)) < 2:
+            raise InputError(f"--y {args.y} has fewer than two labels: nothing to forecast.")
+    return tables
+
+
+def _fit(
+    recipe: Recipe,
+    sizes: Sequence[int],
+    n_folds: int,
+    numeric: bool,
+    frame: pd.DataFrame,
+    settings: Settings,
+) -> Ranked:
+    column, sample = of_numbers(frame) if numeric else of_classes(_as_table(frame))
+    folds = sample.deal(n_folds, settings.generator())
+    recipe, settings = replace(recipe, variance=sample.variance), replace(settings, progress=False)
+    reading = _choose_reading(column, recipe, max(sizes), sample, folds, settings.share(0.3))
+    if reading.order is None:
+        recipe = replace(recipe, monotone=None, special=())
+    fit = fit_column([reading], recipe, sizes, sample, folds, settings.share(0.8))[0]
+    (name,), prior = frame.attrs["columns"], fit.candidate.prior
+    grouping = replace(fit.grouping, columns=(name,), untyped=True)
+    if sample.span is None:
+        blind_risk = float(recipe.scorer(column.table).risk(prior[None])[0])
+    else:
+        blind_risk = (sample.variance or 0.0) * (sample.span[1] - sample.span[0]) ** 2
+    return Ranked(name, grouping, len(column.table.values), blind_risk, *fit.gain(settings))
+
+
+def _as_table(frame: pd.DataFrame) -> Labelled:
+    return Labelled(frame.to_numpy(float), tuple(frame.index), tuple(frame.columns))
+
+
+def _choose_reading(
+    column: Column, recipe: Recipe, size: int, sample: Sample, folds: list[Fold], settings: Settings
+) -> Column:
+    """Numbers are cut into intervals, unless they are whole and behave as codes do."""
+    order = Order.of(column.table, recipe.special)
+    names = map(str, column.table.rows or ())
+    if order.spans is None or any(map(_CODE.fullmatch, names)):
+        return column
+    runs = in_bins(column._replace(order=order), sample, MAX_BINS)
+    holds_special = (find_rows(recipe.special, column.table.rows or (), untyped=True) >= 0).any()
+    whole = (order.spans == order.spans.round()).all()
+    if recipe.monotone or holds_special or not whole or len(order.spans) <= 2:
+        return runs
+    sizes = sorted({min(size, few) for few in _TRIAL_SIZES} | {size})
+    cut = choose_size(runs, recipe, sizes, sample, folds, settings.share(0.5))
+    merged = choose_size(column, recipe, sizes, sample, folds, settings)
+    return column if merged.gain - cut.gain > max(_CLEARLY * cut.gain, merged.error) else runs

@@ -172,7 +172,7 @@ def count_observations(
                     raise InputError(f"{path}: the column {name!r} is empty. Give another --x.")
             cells = _screen(cells, path, names, records.names[label], options)
             table = _tabulate(cells, path, CROSS.join(names), records.names[label], numeric)
-            table.attrs |= {"columns": names, "untyped": True}
+            table.attrs |= {"columns": names, "untyped": True, "sep": source.sep}
             yield table
 
 

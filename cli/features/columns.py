@@ -13,6 +13,7 @@ from ...core.settings import Settings
 from ...formats.categories import find_rows, warn_of_lookalikes
 from ...formats.grouping import as_numbers
 from ...formats.observations import count_observations
+from ...formats.spelling import Respelt, respell_numbers
 from ...learn.columns import MAX_BINS, Column, in_bins
 from ...learn.grouping import Recipe
 from ...learn.ordering import Order
@@ -60,6 +61,9 @@ def load_classes(args: argparse.Namespace) -> pd.DataFrame:
     if args.y is not None:
         numbers = as_numbers(frame.columns.tolist())
         warn_if_quantity(numbers[~np.isnan(numbers)], f"--y {args.y}", "--loss squared")
+    if plain := _to_be_cut(frame, frame.index.tolist(), args):
+        attrs, frame = frame.attrs, frame.groupby(plain[0]).sum()
+        frame.index, frame.attrs = pd.Index(plain[1]), attrs
     return frame
 
 
@@ -69,6 +73,8 @@ def load_numbers(args: argparse.Namespace) -> pd.DataFrame:
         options = file_options(args)
         (cells,) = count_observations(args.table, args.x, args.y, args.weight, options, True)
         warn_of_lookalikes(cells["x"].cat.categories, f"{args.table}: the categories")
+        if plain := _to_be_cut(cells, cells["x"].cat.categories.tolist(), args):
+            cells["x"] = pd.Categorical.from_codes(plain[0][cells["x"].cat.codes], plain[1])
         return cells
     frame = load_table(args, args.table)
     values, counts = as_numbers(frame.columns.tolist()), frame.to_numpy()
@@ -82,6 +88,12 @@ def load_numbers(args: argparse.Namespace) -> pd.DataFrame:
     cells = pd.DataFrame({"x": categories, "y": values[y], "mass": counts[x, y]})
     cells.attrs = {"columns": frame.index.names, **frame.attrs}
     return cells
+
+
+def _to_be_cut(frame: pd.DataFrame, names: list[str], args: argparse.Namespace) -> Respelt | None:
+    if "sep" in frame.attrs and (args.ordered or args.monotone or args.special):
+        return respell_numbers(names, args.decimal, frame.attrs["sep"], args.table)
+    return None
 
 
 def of_numbers(cells: pd.DataFrame) -> tuple[Column, Sample]:

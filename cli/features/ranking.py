@@ -3,7 +3,6 @@
 import argparse
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -19,6 +18,7 @@ from ...formats.categories import find_rows, warn_of_lookalikes
 from ...formats.grouper import Grouper, Output
 from ...formats.grouping import Grouping, as_numbers
 from ...formats.observations import count_observations
+from ...formats.spelling import respell_numbers
 from ...learn.columns import MAX_BINS, Column, in_bins
 from ...learn.grouping import Recipe
 from ...learn.ordering import Order
@@ -92,9 +92,8 @@ def rank(args: argparse.Namespace, numeric: bool) -> Ranking:
     smoothing = "auto" if args.smoothing is None else args.smoothing
     recipe = Recipe(1, loss, smoothing, min_share=args.min_share, monotone=args.monotone)
     recipe = replace(recipe, special=tuple(args.special or ()))
-    sizes = AUTO_SIZES if args.k is None else range(1 if args.choose_k else args.k, args.k + 1)
     tables, settings = _read(args, numeric), read_settings(args)
-    task = partial(_fit, recipe, sizes, args.folds or DEFAULT_FOLDS, numeric)
+    task = partial(_fit, args, recipe, numeric)
     found = parallel_map(task, tables, settings, "columns", at_least=len(tables), divide_time=True)
     if (args.monotone or args.special) and all(c.grouping.edges is None for c in found):
         flag = "--monotone" if args.monotone else "--special"
@@ -128,19 +127,16 @@ def _read(args: argparse.Namespace, numeric: bool) -> list[pd.DataFrame]:
 
 
 def _fit(
-    recipe: Recipe,
-    sizes: Sequence[int],
-    n_folds: int,
-    numeric: bool,
-    frame: pd.DataFrame,
-    settings: Settings,
+    args: argparse.Namespace, recipe: Recipe, numeric: bool, frame: pd.DataFrame, settings: Settings
 ) -> Ranked:
     column, sample = of_numbers(frame) if numeric else of_classes(_as_table(frame))
-    folds = sample.deal(n_folds, settings.generator())
+    sizes = AUTO_SIZES if args.k is None else range(1 if args.choose_k else args.k, args.k + 1)
+    folds = sample.deal(args.folds or DEFAULT_FOLDS, settings.generator())
     recipe, settings = replace(recipe, variance=sample.variance), replace(settings, progress=False)
-    reading = _choose_reading(column, recipe, max(sizes), sample, folds, settings.share(0.3))
-    if reading.order is None:
-        recipe = replace(recipe, monotone=None, special=())
+    reading = _as_runs(column, sample, args, frame.attrs["sep"])
+    trial = replace(recipe, n_groups=max(sizes))
+    if reading is None or _are_codes(column, reading, trial, sample, folds, settings.share(0.3)):
+        reading, recipe = column, replace(recipe, monotone=None, special=())
     fit = fit_column([reading], recipe, sizes, sample, folds, settings.share(0.8))[0]
     (name,), prior = frame.attrs["columns"], fit.candidate.prior
     grouping = replace(fit.grouping, columns=(name,), untyped=True)
@@ -155,20 +151,31 @@ def _as_table(frame: pd.DataFrame) -> Labelled:
     return Labelled(frame.to_numpy(float), tuple(frame.index), tuple(frame.columns))
 
 
-def _choose_reading(
-    column: Column, recipe: Recipe, size: int, sample: Sample, folds: list[Fold], settings: Settings
-) -> Column:
-    """Numbers are cut into intervals, unless they are whole and behave as codes do."""
-    order = Order.of(column.table, recipe.special)
-    names = map(str, column.table.rows or ())
-    if order.spans is None or any(map(_CODE.fullmatch, names)):
-        return column
-    runs = in_bins(column._replace(order=order), sample, MAX_BINS)
+def _as_runs(column: Column, sample: Sample, args: argparse.Namespace, sep: str) -> Column | None:
+    """The column in bins of its numbers, if it holds amounts."""
+    names = list(map(str, column.table.rows or ()))
+    if any(map(_CODE.fullmatch, names)):
+        return None
+    if plain := respell_numbers(names, args.decimal, sep, args.table):
+        column = Column.count(plain.places[column.codes], plain.names, sample)
+    order = Order.of(column.table, args.special or ())
+    return None if order.spans is None else in_bins(column._replace(order=order), sample, MAX_BINS)
+
+
+def _are_codes(
+    column: Column,
+    runs: Column,
+    recipe: Recipe,
+    sample: Sample,
+    folds: list[Fold],
+    effort: Settings,
+) -> bool:
+    """Whether these are whole numbers whose order says little, and that no flag puts in order."""
+    spans = np.asarray(runs.order and runs.order.spans)
     holds_special = (find_rows(recipe.special, column.table.rows or (), untyped=True) >= 0).any()
-    whole = (order.spans == order.spans.round()).all()
-    if recipe.monotone or holds_special or not whole or len(order.spans) <= 2:
-        return runs
-    sizes = sorted({min(size, few) for few in _TRIAL_SIZES} | {size})
-    cut = choose_size(runs, recipe, sizes, sample, folds, settings.share(0.5))
-    merged = choose_size(column, recipe, sizes, sample, folds, settings)
-    return column if merged.gain - cut.gain > max(_CLEARLY * cut.gain, merged.error) else runs
+    if recipe.monotone or holds_special or (spans != spans.round()).any() or len(spans) <= 2:
+        return False
+    sizes = [*(size for size in _TRIAL_SIZES if size < recipe.n_groups), recipe.n_groups]
+    cut = choose_size(runs, recipe, sizes, sample, folds, effort.share(0.5))
+    merged = choose_size(column, recipe, sizes, sample, folds, effort)
+    return merged.gain - cut.gain > max(_CLEARLY * cut.gain, merged.error)

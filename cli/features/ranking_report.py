@@ -66,6 +66,8 @@ def _answer(ranking: Ranking, best: Ranked) -> str:
         f"help{'s' * (useful == 1)} to forecast {target}. The best is {name_of(best.name)}: in",
         f"{counted(len(best.grouping.masses), 'group')} it cuts the loss on new data by {gain}.",
     ]
+    if len(ranking.columns) == 1:
+        sentences = [f"{name_of(best.name)} helps to forecast {target}: in", sentences[-1]]
     if best.share > _LEAK:
         sentences.append("Check that it is known before the target is.")
     return paragraph(*sentences)

@@ -105,6 +105,11 @@ def _answer(findings: Findings) -> str:
     unordered = not (findings.args.ordered or findings.order_helps)
     if chance is not None and unordered and whole <= chance.max() + _DUST:
         sentences.append("But that information is no more than chance gives a table of this size.")
+    elif chance is not None and chance.mean() > CLOSE * whole:
+        sentences.append(
+            f"That share is rough: the categories are so rare that shuffled labels show "
+            f"{min(chance.mean() / whole, 1):.0%} as much information."
+        )
     return paragraph(*sentences)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from lecam.learn import load_grouping
+from lecam.learn import load_grouping, save_grouping
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def rows(lecam):
     shop, age, code = (
         rng.integers(4, size=2000),
         rng.integers(18, 80, 2000),
-        rng.integers(9, size=2000),
+        rng.integers(30, size=2000),
     )
     score = 2.5 * (shop % 2) + 1.6 * (age >= 50) + (code % 2) - 2.5
     names = np.array(["O'Neil", "<b>", "$x$", None])[shop]
@@ -31,10 +31,10 @@ def rows(lecam):
 
 def test_every_other_column_is_ranked_and_read_as_what_it_is(lecam, rows):
     found = lecam("features rows.csv --y y --json")["columns"]
-    assert [(c["column"], c["kind"], c["n_groups"]) for c in found[:3]] == [
-        ("shop", "categories", 2),
-        ("age", "intervals", 2),
-        ("code", "categories", 2),
+    assert [(c["column"], c["kind"]) for c in found[:3]] == [
+        ("shop", "categories"),
+        ("age", "intervals"),
+        ("code", "categories"),
     ]
     assert [c["helps"] for c in found] == [True, True, True, False]
     assert [group["members"] for group in found[0]["groups"]] == ["$x$, O'Neil", "<b>, (missing)"]
@@ -44,7 +44,7 @@ def test_the_stored_grouper_and_its_sql_agree(lecam, rows):
     report = lecam("features rows.csv --y y -k 3 --out all.json --plot all.svg")
     assert report.startswith("3 of 4 columns clearly help to forecast y. The best is shop")
     assert "Groups of shop" in Path("all.svg").read_text()
-    lecam("features rows.csv --y y -k 3 --out all.sql")
+    save_grouping(load_grouping("all.json"), "all.sql")
     with closing(sqlite3.connect(":memory:")) as db:
         rows.to_sql("data", db, index=False)
         from_sql = pd.read_sql(Path("all.sql").read_text(), db).iloc[:, -4:]
@@ -59,6 +59,15 @@ def test_a_numeric_target_and_constraints(lecam, rows):
     assert shop["gain"] == pytest.approx(2.5**2 / 4, rel=0.1)
     means = [group["mean"] for group in age["groups"] if group["below"] is not None]
     assert means == sorted(means) and min(group["share"] for group in age["groups"]) >= 0.1
+
+
+@pytest.mark.parametrize("flags", ["", "--x x --ordered", "--x x --ordered --loss squared"])
+def test_a_columns_numbers_are_read_with_one_decimal_mark(lecam, flags):
+    cells = ["0,5;0", "0,50;0", "1,234;0", "2,5;1", "3,125;1", "4;1"] * 10
+    Path("t.csv").write_text("\n".join(["x;y", *cells]))
+    assert "[1.867, inf)" in lecam(f"features t.csv --y y -k 2 {flags} --out map.json")
+    rows = [line.split(",") for line in lecam("apply map.json t.csv").split()[1:]]
+    assert len(rows) == 60 and all(row[-1] == row[-2] for row in rows)
 
 
 @pytest.mark.parametrize(

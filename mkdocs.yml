@@ -34,6 +34,7 @@ nav:
       - binning.md
   - How well could any learner do?:
       - rate-distortion.md
+      - minimax.md
   - How good are my features?:
       - assessment.md
       - modes.md
@@ -42,6 +43,7 @@ nav:
       - command-line.md
       - files.md
       - methods.md
+      - proofs.md
       - papers.md
       - performance.md
       - limits.md

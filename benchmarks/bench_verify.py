@@ -35,7 +35,14 @@ def run(tables: Path | None) -> None:
     prior, loss = source("gaussian", 128, 128)
     for f in ("mutual", "hellinger"):
         _row(f"rate, 128 x 128, {f}", lecam.rate_distortion, prior, loss, 0.25, f=f)
-    _row("rate, 128 x 128, fixed output", lecam.rate_distortion, prior, loss, 0.25, output_prior=prior)
+    _row(
+        "rate, 128 x 128, fixed output",
+        lecam.rate_distortion,
+        prior,
+        loss,
+        0.25,
+        output_prior=prior,
+    )
     _row("bound, 128 x 128", lecam.distortion_bound, prior, loss, rate=0.5)
     x, z = np.linspace(-5, 5, 201), np.linspace(-12, 12, 1000)
     channel = np.exp(-((z - x[:, None]) ** 2) / 2)

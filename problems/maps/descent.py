@@ -4,6 +4,7 @@ Many short descents run on a coarse copy of the table, and the best few are carr
 finer copies to the table itself.
 """
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -69,6 +70,7 @@ _COARSE_SHARE = 0.4
 _RANKING_PRECISION = 1e-5
 _SAME_MINIMUM = 2e-4  # the relative difference within which two values are one local minimum
 _WORK_PER_CALL = 100_000_000
+_FEWEST_ITERATIONS = 50  # a descent that is stopped sooner has not undone its blur
 
 _new = partial(new_lanes, dtype=np.float32)
 
@@ -111,12 +113,12 @@ class Level:
         scratch = Scratch(_new(k), _new(2, m), _new(2), flows, np.zeros((3, k), np.float32))
         widths = np.geomspace(schedule.widest, schedule.narrowest, schedule.iterations)
         stride = max(1, _WORK_PER_CALL // (state.encoder.size * (m + 6)))
-        for first in track(range(0, len(widths), stride), "Polishing", settings.progress):
-            value = descend(
-                self.rows, state, widths[first : first + stride].astype(np.float32), scratch
-            )
-            if settings.deadline.passed:
-                return Candidate(np.inf, start)
+        value, done = np.inf, 0
+        for first in _paced(range(0, len(widths), stride), settings):
+            part = widths[first : first + stride].astype(np.float32)
+            value, done = descend(self.rows, state, part, scratch), done + len(part)
+        if done < _FEWEST_ITERATIONS:
+            return Candidate(np.inf, start)
         found = from_lanes(state.encoder, n).astype(float)
         return Candidate(value, normalise_rows(np.where(found > 1e-5, found, 0.0)))
 
@@ -131,6 +133,20 @@ class Level:
         else:
             schedule, start = _EXPLORE, random_start(self.table, k, number, rng)
         return self.polish(schedule._replace(iterations=iterations), start, settings)
+
+
+def _paced(steps: range, settings: Settings) -> Iterator[int]:
+    """The steps of a schedule, thinned where that is the only way to reach its end in time."""
+    deadline, allowed = settings.deadline, np.inf
+    for i, step in enumerate(track(steps, "Polishing", settings.progress)):
+        if deadline.passed:
+            return
+        if i == 1:  # the first step may have had to compile
+            allowed = deadline.remaining
+        if allowed < np.inf and deadline.remaining < allowed * (1 - (i + 1) / len(steps)):
+            deadline.note_cut_short()
+        else:
+            yield step
 
 
 def descend_levels(

@@ -23,9 +23,8 @@ from ..groups.constraints import UNCONSTRAINED, Constraints
 from .results import DeficiencyFloor, FeatureMap, FeaturePath, Found
 
 _FLOOR_SHARE = 0.4
-# The least time for certifying a map, however late, and a high estimate of its cost for each entry.
-_GRACE = 0.3
-_SECONDS_PER_ENTRY = 2e-6
+_GRACE = 0.3  # the least time for certifying a map, however late
+_SECONDS_PER_ENTRY = 2e-6, 1e-5  # what that usually costs, and what a hard table or slow core may
 
 
 def learn_features(
@@ -165,8 +164,7 @@ def learn_map(
     if bound is None:
         from .search import search_map
 
-        reserve = _SECONDS_PER_ENTRY * len(rows) * (k + len(prior))
-        end = Deadline(max(left.remaining - reserve, left.remaining / 2), left)
+        end = _search_deadline(left, len(rows) * (k + len(prior)))
         start = None if start is None else start[used]
         seen, effort = rows.compress(prior > 0, axis=1), replace(settings, deadline=end)
         run = search_map(seen, k, effort, "ordered" if ordered else method, hard, start)
@@ -218,6 +216,13 @@ def learn_map(
         gap_floor=gap_floor,
         _x_masses=table.values.sum(axis=1),
     )
+
+
+def _search_deadline(whole: Deadline, entries: int) -> Deadline:
+    """Keep back time to certify the map: a third, within what that may need, and at most half."""
+    least, most = (cost * entries for cost in _SECONDS_PER_ENTRY)
+    reserve = min(max(whole.remaining / 3, least), most)
+    return Deadline(max(whole.remaining - reserve, whole.remaining / 2), whole)
 
 
 def _deferred_encoder(groups: Array, k: int) -> Array:

@@ -70,6 +70,8 @@ class Tournament:
             if value < self.value - _GAIN:
                 self.value, self.points = value, (self.newton.flows(), news[0])
                 yield index
+            elif self.points is None:  # time ran out, but these still bracket the only map so far
+                self.points = self.newton.flows(), news[0]
 
     def enter(self, groups: Array, k: int) -> None:
         """Let one map challenge the best."""

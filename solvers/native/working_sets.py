@@ -25,7 +25,7 @@ _FIRST_SET, _MOST_ADDED = 8, 4
 _NEARLY_VIOLATED = 0.3  # the slack below which a pair joins, in units of the square root of mu
 _LEAST_GAP = 0.1  # mu waits at this share of the true gap, or pairs would join too late to move
 _REFINE_BELOW = 1e-4  # the gap from which rounding in the Schur complement spoils a step
-_PRICES_PER_CALL = 1 << 17
+_PRICES_PER_CALL = 1 << 14  # few enough to stay in the cache
 # Blocks of rows are the threads' tasks, and short ones let Ctrl-C through.
 _WORK_PER_BLOCK, _FEWEST_BLOCKS = (1_000_000, 100_000_000), 8
 
@@ -70,7 +70,8 @@ class WorkingSets(DecodingMethod):
         nearest = self._price(*roots, np.zeros(k), np.full(n, np.inf), size)[0]
         axis = np.linalg.svd(centres - masses @ centres, full_matrices=False)[2][0]
         x, z = _north_west_corner((self.posteriors @ axis, self.mass), (centres @ axis, masses))
-        self._set_pairs(np.union1d(nearest, x * k + z))
+        keys = np.sort(np.r_[nearest, x * k + z])  # np.union1d hashes, which is far slower
+        self._set_pairs(keys[np.diff(keys, prepend=-1) > 0])
         s = np.ones(len(self.rows))
         for _ in range(3):  # Sinkhorn's scaling, towards the masses of both rows and features
             s = self._fit_masses(s / np.bincount(self.rows, s)[self.rows])

@@ -28,10 +28,10 @@ class Column(NamedTuple):
     order: Order | None = None
 
     @classmethod
-    def count(
+    def tabulate(
         cls, codes: Array, names: Sequence[Hashable], sample: Sample, order: Order | None = None
     ) -> "Column":
-        counts = sample.count(codes, len(names))
+        counts = sample.tabulate(codes, len(names))
         return cls(codes, Labelled(counts, tuple(names), sample.classes), order)
 
 
@@ -68,6 +68,10 @@ def _sort_key(name: Hashable) -> tuple[int, Any, str]:
     return (2, "", "") if name is None else (1, str(name), type(name).__name__)
 
 
+def _crossed_key(names: Any) -> tuple[Any, ...]:
+    return tuple(map(_sort_key, names))
+
+
 def as_categories(parts: Sequence[pd.Series], sample: Sample) -> Column:
     """A column, or several crossed. Categories are sorted, so that row order plays no part."""
     distinct: Sequence[Any]
@@ -77,11 +81,9 @@ def as_categories(parts: Sequence[pd.Series], sample: Sample) -> Column:
         raise TypeError(
             f"Each category in the X argument must be a string, a number or a date: {error}."
         ) from None
-    keys: list[Any] = [
-        _sort_key(name) if len(parts) == 1 else tuple(map(_sort_key, name)) for name in distinct
-    ]
+    keys = list(map(_sort_key if len(parts) == 1 else _crossed_key, distinct))
     order = sorted(range(len(keys)), key=keys.__getitem__)
-    return Column.count(np.argsort(order)[codes], [distinct[i] for i in order], sample)
+    return Column.tabulate(np.argsort(order)[codes], [distinct[i] for i in order], sample)
 
 
 def as_runs(column: pd.Series, sample: Sample, max_bins: int, special: Sequence[Any]) -> Column:
@@ -109,7 +111,7 @@ def as_runs(column: pd.Series, sample: Sample, max_bins: int, special: Sequence[
         found, distinct = number_labels(column[outside])
         codes[outside] = len(names) + np.array(list(map(strays.index, distinct)))[found]
     order = Order(np.arange(len(names) + len(strays)) < len(names), spans)
-    return Column.count(codes, [*names, *strays], sample, order)
+    return Column.tabulate(codes, [*names, *strays], sample, order)
 
 
 def in_bins(column: Column, sample: Sample, max_bins: int) -> Column:
@@ -123,7 +125,7 @@ def in_bins(column: Column, sample: Sample, max_bins: int) -> Column:
     places[strays] = len(spans) + np.arange(len(strays))
     names = [*spans[:, 0].tolist(), *((table.rows or ())[row] for row in strays)]
     binned = Order(np.arange(len(names)) < len(spans), spans)
-    return Column.count(places[codes], names, sample, binned)
+    return Column.tabulate(places[codes], names, sample, binned)
 
 
 def bin_numbers(numbers: Array, weights: Array, max_bins: int) -> tuple[Array, Array]:

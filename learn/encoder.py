@@ -83,7 +83,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         weights, given = read_weights(weights, len(y))
         used = weights > 0
         if numeric:
-            vars(self).pop("classes_", None)
+            self.__dict__.pop("classes_", None)
             sample = Sample.of_numbers(_as_numbers(y)[used], weights[used])
         else:
             self.classes_, labels = _number_classes(y)

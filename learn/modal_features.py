@@ -164,6 +164,8 @@ def _column_modes(
     cross_fitted = np.zeros((len(codes) if folds else 0, n_modes))
     for fold, (train, *_rest) in zip(folds, sample.splits(codes, counts, folds), strict=True):
         rows = normalise_rows(train + strength * prior) @ projection
-        cross_fitted[fold.rows, :count] = (rows * train.any(axis=1)[:, None])[codes[fold.rows]]
+        cross_fitted[fold.rows, :count] = (rows * train.any(axis=1, keepdims=True))[
+            codes[fold.rows]
+        ]
     flattened = is_flattened(counts.sum(axis=1), strength)
     return _ColumnModes(categories or (), features, correlations, strength, flattened, cross_fitted)

@@ -92,8 +92,10 @@ def _as_codes(special: Any) -> tuple[Hashable, ...]:
 
 def _read_intervals(intervals: Any, columns: Sequence[pd.Series]) -> list[bool | None]:
     """Whether to cut each column, or None if that is left open."""
-    if isinstance(intervals, bool) or (isinstance(intervals, str) and intervals == "auto"):
-        return [None if intervals == "auto" else intervals] * len(columns)
+    if isinstance(intervals, bool):
+        return [intervals] * len(columns)
+    if isinstance(intervals, str) and intervals == "auto":
+        return [None] * len(columns)
     if not _is_list(intervals):
         raise InputError(
             f"intervals must be 'auto', True, False or a list of columns; got {intervals!r}."

@@ -82,7 +82,7 @@ class Sample(NamedTuple):
         mean = np.average(self.labels, weights=self.weights)
         return float(np.average((self.labels - mean) ** 2, weights=self.weights))
 
-    def count(self, codes: Array, size: int, part: Part | None = None) -> Array:
+    def tabulate(self, codes: Array, size: int, part: Part | None = None) -> Array:
         """The weight of each of `size` categories in each class, given each row's category."""
         labels, weights, width = self.labels, self.weights, len(self.classes)
         if part is not None:
@@ -97,8 +97,10 @@ class Sample(NamedTuple):
     def splits(self, codes: Array, counts: Array, folds: Iterable[Fold]) -> Iterator[Split]:
         """Divide a column's `counts`, a fold at a time."""
         for fold in folds:
-            test, overlap = self.count(codes, len(counts), fold.test), None
-            unseen = test if fold.unseen is fold.test else self.count(codes, len(test), fold.unseen)
+            test, overlap = self.tabulate(codes, len(counts), fold.test), None
+            unseen = (
+                test if fold.unseen is fold.test else self.tabulate(codes, len(test), fold.unseen)
+            )
             train = counts - unseen
             train[train < 1e-12 * counts] = 0.0  # what rounding leaves of an emptied cell
             if self.span is not None:

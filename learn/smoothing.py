@@ -99,7 +99,7 @@ def shrinkage_strength(counts: Array, variance: float) -> float:
     def surprise(alphas: Array) -> Array:
         inflation = 1 + sizes / alphas[:, None]
         squares = np.maximum(within + (between / inflation).sum(axis=1), TINY)
-        return np.asarray(total * np.log(squares) + np.log(inflation) @ repeats) / 2
+        return np.asarray((total * np.log(squares) + np.log(inflation) @ repeats) / 2)
 
     return _most_likely(surprise, len(sizes), 1e-7 * len(counts))
 

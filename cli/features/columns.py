@@ -103,7 +103,7 @@ def of_numbers(cells: pd.DataFrame) -> tuple[Column, Sample]:
     cells = cells[cells["mass"] > 0]
     weights = read_weights(cells["mass"].to_numpy(), len(cells))[0]
     sample, x = Sample.of_numbers(cells["y"].to_numpy(float), weights), cells["x"].cat
-    return Column.count(x.codes.to_numpy(int), x.categories.tolist(), sample), sample
+    return Column.tabulate(x.codes.to_numpy(int), x.categories.tolist(), sample), sample
 
 
 def of_classes(table: Labelled) -> tuple[Column, Sample]:

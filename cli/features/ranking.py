@@ -157,7 +157,7 @@ def _as_runs(column: Column, sample: Sample, args: argparse.Namespace, sep: str)
     if any(map(_CODE.fullmatch, names)):
         return None
     if plain := respell_numbers(names, args.decimal, sep, args.table):
-        column = Column.count(plain.places[column.codes], plain.names, sample)
+        column = Column.tabulate(plain.places[column.codes], plain.names, sample)
     order = Order.of(column.table, args.special or ())
     return None if order.spans is None else in_bins(column._replace(order=order), sample, MAX_BINS)
 

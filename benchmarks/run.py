@@ -16,6 +16,7 @@ NAMES = (
     "intervals",
     "samples",
     "files",
+    "verify",
 )
 
 

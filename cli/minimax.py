@@ -13,7 +13,7 @@ from ..core.squared_error import SquaredError
 from ..problems.decisions.minimax.measure import MinimaxRisk, minimax_risk
 from ..problems.decisions.repetition import repeated
 from .options import add_solver_options, solver_settings
-from .report import bracket_fields, format_bracket, format_table, print_json
+from .report import bracket_fields, format_table, print_json, rounded
 from .tables import add_table_options, load_loss, load_matrix, load_vector
 
 MOST_ROWS, MOST_ACTIONS = 40, 4
@@ -59,8 +59,7 @@ def run(args: argparse.Namespace) -> None:
         points = {"prior": result.prior, "risks": result.risks, "rule": result.rule}
         print_json({"risk": bracket_fields(result), **names, **points})
         return
-    bracket = format_bracket(result)
-    print(f"Minimax risk: {result.value:.7g}, in {bracket} (solver: {result.solver})\n")
+    print(f"Minimax risk: {rounded(result)} (solver: {result.solver})\n")
     _print_prior(result, labels)
     texts = [_describe(entry, actions) for entry in result.rule[:MOST_ROWS]]
     heading = "forecast" if isinstance(loss, str) and not result.action_labels else "action"

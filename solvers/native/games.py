@@ -163,7 +163,7 @@ class _RuleAndPrior(PrimalDual):
     def _lengths(self, d_rule: Array, d_slacks: Array, d_regrets: Array, d_prior: Array) -> Array:
         primal = longest_step((self.divisors, d_rule), (self.slacks, d_slacks))
         dual = longest_step((np.maximum(self.regrets, TINY), d_regrets), (self.prior, d_prior))
-        return np.minimum(_TO_BOUNDARY * np.array([primal, dual]), 1.0)
+        return np.asarray(np.minimum(_TO_BOUNDARY * np.array([primal, dual]), 1.0))
 
     def predict(self) -> tuple[float, float]:
         d_rule, d_slacks, d_regrets, d_prior = step = self._direction(0.0, 0.0, rounds=1)

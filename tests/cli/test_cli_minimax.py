@@ -8,7 +8,7 @@ def test_a_rule_is_shown_by_name(lecam):
     Path("test.csv").write_text(",low,mid,high\nwell,0.8,0.1,0.1\nill,0.1,0.4,0.5\n")
     Path("loss.csv").write_text(",wait,treat\nill,4,0\nwell,0,1\n")
     out = lecam("minimax test.csv --loss loss.csv")
-    assert "Minimax risk: 0.3333333," in out and "wait (0.833333), treat (0.166667)" in out
+    assert "Minimax risk: 0.3333333" in out and "wait (0.833333), treat (0.166667)" in out
     lecam("minimax test.csv --loss loss.csv --repeat 2 --out rule.csv")
     rule = pd.read_csv("rule.csv", index_col=0)
     assert rule.loc["2 of low", "wait"] == rule.loc["1 of mid + 1 of high", "treat"] == 1

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from ....core.arrays import EPS, Array, expect, normalise_rows, one_hot
+from ....core.divergences import quiet
+from ....core.errors import InputError
 from ....core.limits import MAX_NONZEROS, check_size
 from ....core.losses import Loss, TiltedLoss
 from ....core.settings import DEFAULT_TOL
@@ -21,6 +23,7 @@ from .actions import actions_of
 
 _GUESSES_PER_UNIT = 100  # so that neither a small risk nor a large penalty leaves tol too coarse
 _LEAST_UNIT = 1e-100  # as a share of the largest cost
+_LEAST_SIZE = 1e-290
 _ROUNDING = 8 * EPS
 _VANISHING_MASS = 1e-100
 
@@ -40,7 +43,8 @@ class MinimaxProgram(Program):
 
         The default `tol` is kept above the `error` with which the second is computed.
         """
-        reach = min(blind, _GUESSES_PER_UNIT * max(guess, error / self.default_tol))
+        with quiet():
+            reach = min(blind, _GUESSES_PER_UNIT * max(guess, error / self.default_tol))
         scale = max(reach, _LEAST_UNIT * largest) if 0 < reach < np.inf else largest or 1.0
         self.units = Units(np.ones(1), self.least.max(keepdims=True), scale)
         return scale
@@ -58,7 +62,7 @@ class MinimaxProgram(Program):
 
     def _trivial(self) -> Points:
         rules = self.bayes_rule(self.uniform), self._blind_rule()
-        hardest = np.eye(1, len(self.least), self.least.argmax())[0]
+        hardest = np.eye(1, len(self.least), int(self.least.argmax()))[0]
         yield min(rules, key=lambda rule: self._primal_bound(rule)[0]), hardest
         yield None, self.uniform
 
@@ -188,11 +192,15 @@ class ContinuumProgram(MinimaxProgram):
         self.tilt, self.floor = np.ones(m), float(self.least.max())
         blind = loss.costs(self.uniform[None])[0]
         while isinstance(loss, TiltedLoss):
-            loss, self.tilt = loss.base, self.tilt * loss.weights.values
+            self.tilt *= loss.weights.values
+            loss = loss.base
         self.actions, self.likelihoods = actions_of(loss, m), likelihoods.T * self.tilt
         self.default_tol = self.actions.default_tol
         # A cost such as 1 - 2p + |p|^2 has an error that does not shrink with it.
-        size = float(np.abs(np.append(blind, self.least)).max())
+        typical = self.tilt * loss.costs(self.uniform[None])[0]
+        size = float(np.abs([blind, typical, self.least]).max())
+        if 0 < size < _LEAST_SIZE:
+            raise InputError(f"loss is about {size:.1g}, so its risks underflow. Rescale it.")
         self.rounding = _ROUNDING * size
         guess = self._above_floor(self.actions.costs(self.bayes_rule(self.uniform))).max()
         error = max(self.rounding, self.actions.error * size)

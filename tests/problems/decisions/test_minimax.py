@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import linprog, minimize_scalar
-from scipy.special import entr
+from scipy.special import entr, lambertw
 from scipy.stats import binom
 
 import lecam
@@ -122,9 +122,17 @@ def test_a_tiny_risk_keeps_its_digits_and_rare_outputs_get_their_bayes_act():
 
 def test_offsets_scales_and_penalties_cost_no_accuracy():
     holds(lecam.minimax_risk(EXPERIMENT, COSTS * 1e-200), 1e-200 / 3, 1e-208, 0)
+    holds(lecam.minimax_risk(EXPERIMENT, COSTS * 4e307), 4e307 / 3, 4e299, 0)
     holds(lecam.minimax_risk(EXPERIMENT, COSTS + 1e9), 1e9 + 1 / 3, 1e-6, 0)
     apart = [[0.9, 0.1, 0], [0.1, 0.9, 0], [0, 0, 1]]
     holds(lecam.minimax_risk(apart, [[0, 1, 1e15], [1, 0, 1e15], [1e15, 1e15, 0]]), 0.1)
+
+
+@pytest.mark.filterwarnings("ignore::lecam.ConvergenceWarning")
+def test_a_steep_tilt_does_not_hide_the_cost_of_a_nearly_sure_forecast():
+    # The value is -log p at the forecast p for which that equals -1e18 log(1 - p).
+    found = lecam.minimax_risk([[1], [1]], lecam.TiltedLoss("log", [1, 1e18]), solver="native")
+    assert found.lower <= lambertw(1e18).real <= found.upper
 
 
 def test_the_prior_proves_a_risk_that_one_label_sets():
@@ -169,6 +177,7 @@ def test_labels_are_matched_by_name():
     [
         (lecam.TiltedLoss(lecam.InformationLoss(), [1, 2]), {}, "changes with the prior"),
         ("log", {"solver": "highs"}, "Use 'native' or 'scs'"),
+        (lecam.SquaredError([0, 1e-160]), {}, "underflow"),
         (np.ones((3, 2)), {}, "one for each of the 2 labels"),
     ],
 )

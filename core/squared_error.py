@@ -29,7 +29,7 @@ class SquaredError(Loss):
 
     >>> from lecam import bayes_act
     >>> bayes_act([1, 1], SquaredError([0, 4]))
-    BayesAct(action=2.0, costs=<2>, risk=4.0)
+    BayesAct(action=2, costs=<2>, risk=4)
     """
 
     def __init__(self, values: Any) -> None:

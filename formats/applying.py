@@ -1,5 +1,6 @@
 """Copying a data file with a stored map's groups added. The rows never leave DuckDB."""
 
+import math
 import shutil
 import sys
 import tempfile
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array
@@ -14,12 +16,12 @@ from ..core.errors import InputError, warn
 from ..core.files import FORMULA, SIGNED, PathLike, atomic_path, original_cell
 from .categories import spell
 from .grouper import Grouper, added_names
-from .grouping import Grouping
+from .grouping import Grouping, as_numbers
 from .lookup import Lookup, look_up
-from .observations import Records, find_records
+from .observations import Records, find_records, numbers_sql
 from .options import FileOptions
 from .sources import PARQUET, Source, open_source, suffix_of
-from .spelling import Typed, choose_decimal, clean, parse_number
+from .spelling import Typed
 from .sql import identifier, literal
 
 
@@ -37,10 +39,10 @@ class _Job(NamedTuple):
 
 
 class _Matched(NamedTuple):
-    """A map's answer for each distinct cell of a file."""
+    """A map's answer for each distinct key in a file."""
 
     keys: pd.DataFrame
-    """The cells k0, k1, ..., with their number of rows `n`, and the `first` and `last` of those."""
+    """The keys k0, k1, ..., with their number of rows `n`, and the `first` and `last` of those."""
     categories: list[Any]
     added: dict[str, Any]
     unseen: Array
@@ -61,9 +63,14 @@ def apply_map(
         records = find_records(source, wanted, options)
         copy = "c{}" if source.names else "nullif(c{}::VARCHAR, '')"
         header, cells = _header(source, records), list(map(copy.format, range(len(source.types))))
-        rows, matches = f"FROM {records.query} source", []
+        rows, joins, matches = records.query, "", []
         for j, job in enumerate(jobs):
-            keys, categories = _distinct(source, records, job, options)
+            places, number = [records.places[i] for i in job.sources], f"n{j}"
+            numbers = _numbers(source, places[0], records.query, job.grouping, options)
+            rows = f"(SELECT *, {numbers} AS {number} FROM {rows})"
+            key = _key(source, places, number, job.grouping)
+            keys, categories = _distinct(source, rows, places, key, number)
+            _unescape(categories, job)
             matches.append(match := _Matched(keys, categories, *_add(job, categories, posteriors)))
             for column in match.added:
                 if column.casefold() in (other.strip().casefold() for other in header):
@@ -73,9 +80,9 @@ def apply_map(
             added = {f"a{i}": column for i, column in enumerate(match.added.values())}
             cells += [f"map{j}.{alias}" for alias in added]
             source.db.register(f"map{j}", keys.assign(**added, unseen=match.unseen))
-            pairs = enumerate(_key_sql(source, records, job))
-            same = (f"{key} IS NOT DISTINCT FROM map{j}.k{i}::VARCHAR" for i, key in pairs)
-            rows += f" LEFT JOIN map{j} ON {' AND '.join(same)}"
+            same = (f"{k} IS NOT DISTINCT FROM map{j}.k{i}::VARCHAR" for i, k in enumerate(key))
+            joins += f" LEFT JOIN map{j} ON {' AND '.join(same)}"
+        rows = f"FROM {rows} source{joins}"
         _write(source, cells, rows, header, out)
         total, absent = int(keys["n"].sum()), sum(m.keys["n"][m.unseen].sum() for m in matches)
         if sum(match.unseen.any() for match in matches) > 1:  # a row may be unseen by several
@@ -133,47 +140,64 @@ def _header(source: Source, records: Records) -> list[str]:
     return list(source.db.execute(query).fetchall()[0])
 
 
-def _key_sql(source: Source, records: Records, job: _Job) -> list[str]:
-    """The cells that a map reads, as text that loses nothing which a frame of them would hold."""
-    keys = []
-    for place in (records.places[i] for i in job.sources):
-        key = f"nullif({source.text(place)}, '')"
-        if source.types[place] in ("VARCHAR", "CELL"):  # only Parquet tells "" from missing
-            key = f"c{place}" if source.names else f"nullif(c{place}, '')"
-        elif source.types[place] == "FLOAT" and job.grouping.edges is not None:
-            key = key if job.grouping.untyped else f"c{place}::DOUBLE::VARCHAR"
-        keys.append(key)
-    return keys
+def _numbers(
+    source: Source, place: int, rows: str, grouping: Grouping, options: FileOptions
+) -> str:
+    """SQL for the number that a map of intervals reads in a cell, or else NULL."""
+    if grouping.edges is None:
+        return "NULL::DOUBLE"
+    if source.types[place] == "FLOAT" and grouping.untyped:  # the map spells it as files do
+        return f"nullif(c{place}::VARCHAR::DOUBLE, 'nan')"
+    return f"nullif({numbers_sql(source, place, rows, options)}, 'nan')"
+
+
+def _key(source: Source, places: list[int], number: str, grouping: Grouping) -> list[str]:
+    """SQL for texts that agree only in rows of one group.
+
+    They are the cells, as a frame would hold them. The numbers in one interval share a key, since
+    measurements seldom repeat.
+    """
+    key = []
+    for place in places:
+        is_text = source.types[place] in ("VARCHAR", "CELL")
+        cell = f"c{place}" if is_text else source.text(place)
+        # Only Parquet tells empty text from a missing value.
+        key.append(cell if is_text and source.names else f"nullif({cell}, '')")
+    if grouping.edges is None:
+        return key
+    codes = as_numbers(list(grouping.special)).tolist()
+    tests = [f"= '{code!r}'" for code in codes] + [f"< '{e!r}'" for e in grouping.edges.tolist()]
+    whens = (f"WHEN {number} {test} THEN '{i}'" for i, test in enumerate([*tests, "IS NOT NULL"]))
+    return [f"CASE WHEN {number} IS NULL THEN {key[0]} END", f"CASE {' '.join(whens)} END"]
 
 
 def _distinct(
-    source: Source, records: Records, job: _Job, options: FileOptions
+    source: Source, rows: str, places: list[int], key: list[str], number: str
 ) -> tuple[pd.DataFrame, list[Any]]:
-    """The `keys` of `_Matched`, and the category that each stands for."""
-    cells = _key_sql(source, records, job)
-    flags = [source.is_typed(records.places[i]) for i in job.sources]
-    fields = [f"{cells[i]} AS k{i}, bool_or({flag}) AS b{i}" for i, flag in enumerate(flags)]
-    counts = "count(*) AS n, min(line) AS first, max(line) AS last"
-    query = f"SELECT {', '.join(fields)}, {counts} FROM {records.query} GROUP BY ALL"
-    keys, columns = source.db.execute(query).df(), list[list[Any]]()
+    """The `keys` of `_Matched`, and a category that stands for each."""
+    fields = [f"{part} AS k{i}" for i, part in enumerate(key)]
+    fields += [f"bool_or({source.is_typed(place)}) AS typed{i}" for i, place in enumerate(places)]
+    totals = f"min({number}) AS number, count(*) AS n, min(line) AS first, max(line) AS last"
+    keys = source.db.execute(f"SELECT {', '.join(fields)}, {totals} FROM {rows} GROUP BY ALL").df()
     if keys.empty and source.names is None:
         raise InputError(f"{source.path} has a header and no rows under it.")
-    for i in range(len(cells)):
-        texts, typed = keys[f"k{i}"].to_numpy(object, na_value=None), keys.pop(f"b{i}").tolist()
-        columns.append([Typed(c) if c and t else c for c, t in zip(texts, typed, strict=True)])
-    if job.grouping.edges is not None:
-        texts = list(map(clean, columns[0]))
-        decimal = options.decimal or choose_decimal(texts, source.sep, source.path)
-        numbers = (parse_number(text, decimal) for text in texts)
-        columns[0] = [c if n is None else n for c, n in zip(columns[0], numbers, strict=True)]
-    categories = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
-    # A file that lecam wrote has an apostrophe before what a spreadsheet would run.
-    marked = keys.filter(regex="^k").astype("string").apply(lambda k: k.str.contains("'"))
-    escaped = marked.any(axis=1).to_numpy(bool).nonzero()[0]
-    for i in escaped[look_up(job.stored, [categories[i] for i in escaped])[2]]:
-        parts = tuple(column[i] and original_cell(column[i]) for column in columns)
+    columns = []
+    for i in range(len(places)):
+        cells = zip(keys[f"k{i}"].to_numpy(object, na_value=None), keys[f"typed{i}"], strict=True)
+        columns.append([Typed(cell) if cell and typed else cell for cell, typed in cells])
+    if len(columns) > 1:
+        return keys, list(zip(*columns, strict=True))
+    pairs = zip(columns[0], keys["number"].tolist(), strict=True)
+    return keys, [cell if math.isnan(value) else value for cell, value in pairs]
+
+
+def _unescape(categories: list[Any], job: _Job) -> None:
+    """Drop the apostrophe before a formula, unless the map knows the cell with it."""
+    marked = np.flatnonzero(["'" in spell(category) for category in categories])
+    for i in marked[look_up(job.stored, [categories[i] for i in marked])[2]]:
+        parts = categories[i] if len(job.sources) > 1 else [categories[i]]
+        parts = tuple(part and original_cell(part) for part in parts)
         categories[i] = parts if len(parts) > 1 else parts[0]
-    return keys, categories
 
 
 def _add(job: _Job, categories: list[Any], posteriors: bool) -> tuple[dict[str, Any], Array]:

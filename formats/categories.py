@@ -9,14 +9,14 @@ import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import UTC, datetime, time, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array
 from ..core.errors import warn
-from .spelling import Typed, clean
+from .spelling import Typed, any_number, choose_decimal, clean, natural_order, parse_number
 
 CROSS = " | "
 """What joins the parts of a crossed category."""
@@ -145,6 +145,35 @@ def _find_crossings(wanted: list[Any], known: list[Any], untyped: bool, n_parts:
     keys = dict(zip(fitting, zip(*numbered, strict=True), strict=True))
     places = {keys[i]: i for i in fitting[:n_known]}
     return [places.get(keys.get(i, ()), -1) for i in range(len(known), len(crossings))]
+
+
+class Respelt(NamedTuple):
+    """Each old name's place among the new ones."""
+
+    places: Array
+    names: list[str]
+
+
+def respell_numbers(
+    names: Sequence[str], decimal: str | None, sep: str, where: object
+) -> Respelt | None:
+    """A column's numbers in order, with decimal points and one spelling each.
+
+    Alone, a cell such as 1,234 does not say which number it is. None means that the cells are
+    mostly not numbers, or need no change.
+    """
+    alone = [any_number(name) for name in names]
+    if 2 * alone.count(None) > len(names):
+        return None
+    decimal = decimal or choose_decimal(names, sep, where)
+    numbers = [parse_number(name, decimal) for name in names]
+    if numbers == alone and len(set(numbers) - {None}) == len(names) - numbers.count(None):
+        return None
+    spelt = [
+        name if n is None else str(clean(n + 0.0)) for name, n in zip(names, numbers, strict=True)
+    ]
+    places = {name: i for i, name in enumerate(sorted(set(spelt), key=natural_order))}
+    return Respelt(np.array([places[name] for name in spelt]), list(places))
 
 
 _TOKEN = re.compile(r"(?<!\w)[-.]+\d+|\d+|[^\s_.,;:!?'\"()/\u2018-\u201d\u2010-\u2015-]")

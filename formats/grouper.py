@@ -139,4 +139,6 @@ def _from_polars(column: Any) -> pd.Series:
     if column.dtype.is_integer() and column.null_count():  # an array would round them to floats
         return pd.Series(column.to_list(), dtype=object)
     series = pd.Series(column.to_numpy())
+    if type(column.dtype).__name__ == "Enum":
+        return series.astype(pd.CategoricalDtype(column.dtype.categories.to_list(), ordered=True))
     return series.dt.tz_localize("UTC") if getattr(column.dtype, "time_zone", None) else series

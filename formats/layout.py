@@ -14,6 +14,8 @@ from .sources import Grid, Rows, filled_columns
 from .spelling import any_number, choose_decimal, parse_number
 
 TOTAL = r"(grand |column |row )?(totals?|sum|all|overall)[:.]?"
+SETTLE_TOTALS = "Give --totals drop to leave it out, or --totals keep if it is data."
+NAME_SEPARATOR = "Name what separates its columns, as in --sep ';' or --sep space."
 _OBSERVATIONS = " For one row per observation, give --x and --y."
 
 
@@ -42,10 +44,8 @@ def find_table(grid: Grid, counts: bool) -> tuple[Labelled, str | None]:
     """The named numbers, and the heading of the rows' names. Only `counts` can have totals."""
     where, (titles, rows) = grid.path, without_titles(grid.rows)
     if len(rows[0]) == 1 and any_number(rows[-1][0]) is None:
-        raise InputError(
-            f"{where} has one column, with cells such as {rows[-1][0][:60]!r}. Name what "
-            "separates its columns, as in --sep ';' or --sep space."
-        )
+        fault = f"has one column, with cells such as {rows[-1][0][:60]!r}"
+        raise InputError(f"{where} {fault}. {NAME_SEPARATOR}")
     *head, last = rows[0]
     short = len(head) > 1 and all(head) and not last and not _count_numbers(head[1:])
     if short and len(rows) > 1 and all(row[-1] for row in rows[1:]):
@@ -235,10 +235,8 @@ def _settle_totals(table: Labelled, totals: str | None, where: object) -> Labell
         if (place := _totals_row(values, names)) is not None:
             if totals is None:
                 name = place + 1 if names is None else repr(names[place])
-                raise InputError(
-                    f"{where}: {kind} {name} looks like a totals {kind}, the sum of the others. "
-                    "Give --totals drop to leave it out, or --totals keep if it is data."
-                )
+                fault = f"{kind} {name} looks like a totals {kind}, the sum of the others"
+                raise InputError(f"{where}: {fault}. {SETTLE_TOTALS}")
             values = np.delete(values, place, axis=0)
             names = names and names[:place] + names[place + 1 :]
         table = Labelled(values.T, across, names)

@@ -11,7 +11,7 @@ from ..core.errors import InputError, warn
 from ..core.files import PathLike
 from ..core.limits import check_size
 from .categories import CROSS, spell
-from .layout import TOTAL, note_titles
+from .layout import NAME_SEPARATOR, SETTLE_TOTALS, TOTAL, note_titles
 from .options import FileOptions
 from .sources import Source, open_source, suffix_of
 from .spelling import GROUPED, choose_decimal, clean, natural_order
@@ -35,9 +35,8 @@ def find_records(source: Source, wanted: Sequence[str], options: FileOptions) ->
     wanted = [clean(name) for name in wanted]
     if source.names is not None:
         names = list(map(clean, source.names))
-        return Records(
-            names, [find_column(name, names, source.path) for name in wanted], source.cells
-        )
+        places = [find_column(name, names, source.path) for name in wanted]
+        return Records(names, places, source.cells)
     head = list(source.rows(_HEAD + options.skip).items())[options.skip :]
     if not head:
         raise InputError(f"{source.path} is empty: it has no rows to read.")
@@ -96,17 +95,16 @@ def find_column(name: str, names: list[str], path: PathLike) -> int:
         return found[0]
     if name.isdecimal() and 1 <= int(name) <= len(names):
         return int(name) - 1
+    headless = "If the file has no header, give --no-header and number the columns from 1."
+    remedy = NAME_SEPARATOR if len(names) == 1 else headless
     if close := difflib.get_close_matches(name, names, 1):
         remedy = f"Did you mean {close[0]!r}?"
-    elif len(names) == 1:
-        remedy = "Name what separates its columns, as in --sep ';' or --sep space."
-    else:
-        remedy = "If the file has no header, give --no-header and number the columns from 1."
     listed = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
     raise InputError(f"{path} has no column {name!r}; it has {listed}. {remedy}")
 
 
-def _number_sql(source: Source, place: int, rows: str, options: FileOptions) -> str:
+def numbers_sql(source: Source, place: int, rows: str, options: FileOptions) -> str:
+    """SQL for a column as numbers, or NULL; the counterpart of `parse_number`."""
     typed, text, decimal = source.is_typed(place), source.text(place), options.decimal
     if decimal is None:  # one cell of every shape speaks for the whole file
         shape = f"translate(c{place}::VARCHAR, '023456789', '111111111'), {text}[1] = '0'"
@@ -119,9 +117,10 @@ def _number_sql(source: Source, place: int, rows: str, options: FileOptions) -> 
         f"THEN regexp_replace({number}, '[^0-9+{decimal}-]', '', 'g') ELSE {number} END"
     )
     digits = digits if decimal == "." else f"translate({digits}, ',.', '.?')"
+    plain = f"try_cast(c{place} AS DOUBLE)"
     return (
-        f"CASE WHEN {options.blank_is_zero} AND {text} = '' THEN 0 "
-        f"WHEN {typed} THEN try_cast(c{place} AS DOUBLE) "
+        f"CASE WHEN ({typed} OR {decimal == '.'}) AND {plain} IS NOT NULL THEN {plain} "
+        f"WHEN {options.blank_is_zero} AND {text} = '' THEN 0 "
         f"ELSE try_cast({digits} AS DOUBLE) / if(ends_with({text}, '%'), 100, 1) END"
     )
 
@@ -143,13 +142,13 @@ def count_observations(
         label, *places = records.places
         mass, fault, total = "1", "NULL", "false"
         if weight:
-            mass = _number_sql(source, places[0], records.query, options)
+            mass = numbers_sql(source, places[0], records.query, options)
             cell = source.text(places.pop(0))
             found = f"if({cell} = '', 'empty', chr(39) || {cell} || chr(39)), ' (row ', line, ')'"
             fault = f"if(isfinite({mass}) AND {mass} >= 0, NULL, concat({found}))"
         if label in places:
             raise InputError(f"--x and --y both name {y!r}. The label must be another column.")
-        number = _number_sql(source, label, records.query, options) if numeric else "NULL"
+        number = numbers_sql(source, label, records.query, options) if numeric else "NULL"
         others = [[i] for i, name in enumerate(records.names) if name and i not in records.places]
         for crossed in [places] if x else others:
             if source.names is None and options.totals != "keep":
@@ -167,27 +166,20 @@ def count_observations(
                 f"{number} AS number, min({fault}) AS fault FROM {records.query} GROUP BY ALL)"
             ).df()
             names = [records.names[place] for place in crossed]
-            for i, name in enumerate(names if x and len(cells) else ()):
-                if (cells[f"x{i}"] == "").all():
-                    raise InputError(f"{path}: the column {name!r} is empty. Give another --x.")
-            cells = _screen(cells, path, names, records.names[label], options)
+            crossings = cells.iloc[:, : len(names)].itertuples(index=False, name=None)
+            cells["x"] = cells["x0"] if len(names) == 1 else list(map(spell, crossings))
+            if cells["total"].any() and options.totals is None:
+                raise InputError(f"{path} has what looks like a totals row. {SETTLE_TOTALS}")
+            _screen(cells := cells[~cells["total"]], path, names, records.names[label])
+            if x and (empty := [n for i, n in enumerate(names) if (cells[f"x{i}"] == "").all()]):
+                raise InputError(f"{path}: the column {empty[0]!r} is empty. Give another --x.")
             table = _tabulate(cells, path, CROSS.join(names), records.names[label], numeric)
-            table.attrs |= {"columns": names, "untyped": True, "sep": source.sep}
+            table.attrs.update(columns=names, untyped=True, sep=source.sep, decimal=options.decimal)
             yield table
 
 
-def _screen(
-    cells: pd.DataFrame, path: PathLike, x: list[str], y: str, options: FileOptions
-) -> pd.DataFrame:
+def _screen(cells: pd.DataFrame, path: PathLike, x: list[str], y: str) -> None:
     """Stop at the rows that are not plain observations."""
-    parts = cells.iloc[:, : len(x)].itertuples(index=False, name=None)
-    cells["x"] = cells["x0"] if len(x) == 1 else list(map(spell, parts))
-    if cells["total"].any() and options.totals is None:
-        raise InputError(
-            f"{path} has what looks like a totals row. Give --totals drop to leave it out, or "
-            "--totals keep if it is data."
-        )
-    cells = cells[~cells["total"]]
     if cells.empty:
         raise InputError(f"{path} has a header and no rows under it.")
     if ((cells["x"] == CROSS.join(x)) & (cells["y"] == y)).any() and not y.isdecimal():
@@ -197,7 +189,6 @@ def _screen(
             f"{path}: a weight in a row with {row.x!r} and {row.y!r} is {row.fault}. Weights are "
             "finite numbers, 0 or more; see --decimal and --blank-is-zero."
         )
-    return cells
 
 
 def _tabulate(cells: pd.DataFrame, path: PathLike, x: str, y: str, numeric: bool) -> pd.DataFrame:

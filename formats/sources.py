@@ -27,6 +27,13 @@ from .sql import literal
 
 PARQUET = (".parquet", ".pq")
 Rows = list[list[str]]
+_AS_TOLD = "skip = 0, auto_detect = false, hive_partitioning = false, nullstr = chr(1)"
+_CAUSES = {
+    "^Out of Memory": "there is not enough memory",
+    "^IO Error.*GZIP": "it is not a whole gzip file. Copy or download it again",
+    "invalid unicode|not utf-8": "it is not UTF-8 text. Give --encoding, as in cp1252 or utf-16",
+    "maximum line size": "a row is longer than 2 MB. Check its quotation marks, or use Parquet",
+}
 
 
 @dataclass
@@ -119,7 +126,7 @@ def _pattern(path: PathLike) -> str:
 
 def existing_file(path: PathLike) -> Path:
     """The path of a regular file that can be opened."""
-    file = Path(path)
+    file = Path(path).absolute()
     try:
         if file.exists() and not file.is_file():
             raise InputError(f"Cannot read {path}: it is not a regular file. Give a file's name.")
@@ -128,7 +135,7 @@ def existing_file(path: PathLike) -> Path:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if not file.stat().st_size:
         raise InputError(f"{path} is empty. Save or export it again.")
-    return file.absolute()
+    return file
 
 
 def load_array(path: PathLike) -> Any:
@@ -176,15 +183,10 @@ def open_source(path: PathLike, options: FileOptions, *, small: bool) -> Iterato
 
 def _unreadable(path: PathLike, error: Exception) -> InputError:
     cause = str(error).splitlines()[0].split("Error: ", 1)[-1].rstrip(".")
-    if isinstance(error, duckdb.OutOfMemoryException):
-        cause = f"there is not enough memory ({cause})"
-    elif isinstance(error, duckdb.IOException) and "GZIP" in cause.upper():
-        cause = "it is not a whole gzip file. Copy or download it again"
-    elif re.search("invalid unicode|not utf-8", str(error), re.IGNORECASE):
-        cause = "it is not UTF-8 text. Give --encoding, as in cp1252 or utf-16, or save it as UTF-8"
-    elif isinstance(error, duckdb.InvalidInputException) and suffix_of(path) not in PARQUET:
+    if isinstance(error, duckdb.InvalidInputException) and suffix_of(path) not in PARQUET:
         cause += ". Check its quotation marks, or give --sep and --quote"
-    return InputError(f"Cannot read {path}: {cause}.")
+    known = (plain for sign, plain in _CAUSES.items() if re.search(sign, str(error), re.IGNORECASE))
+    return InputError(f"Cannot read {path}: {next(known, cause)}.")
 
 
 def _recode(path: PathLike, encoding: str, copy: Path) -> Path:
@@ -212,12 +214,9 @@ def _open_text(source: Source, file: Path, options: FileOptions, small: bool) ->
                 return
     # Two spare columns catch what would fall off the end of a long row. Only padding is NULL.
     columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(width + 2))
-    source.cells = (
-        f"(SELECT row_number() OVER () AS line, * FROM read_csv({common}, skip = 0, "
-        "auto_detect = false, strict_mode = false, hive_partitioning = false, nullstr = chr(1), "
-        f"delim = {literal(sep)}, quote = {literal(quote)}, escape = {literal(quote)}, "
-        f"columns = {{{columns}}}))"
-    )
+    dialect = f"delim = {literal(sep)}, quote = {literal(quote)}, escape = {literal(quote)}"
+    scan = f"read_csv({common}, {dialect}, {_AS_TOLD}, columns = {{{columns}}}, strict_mode ="
+    source.cells = f"(SELECT row_number() OVER () AS line, * FROM {scan} false))"
     cells, mark = ", ".join(f"c{i}" for i in range(width)), literal(sep)
     if options.quote is None and not quote:
         quoted = literal(f'(^|{re.escape(sep)}) *"[^"]*" *($|{re.escape(sep)})')
@@ -231,6 +230,14 @@ def _open_text(source: Source, file: Path, options: FileOptions, small: bool) ->
             "opens a quotation that runs over whole rows. If quotation marks are plain text in "
             "this file, give --quote none; if the cell really is that long, --quote double."
         )
+    if quote:  # The lenient reader garbles a stray mark. The strict one fails, or stops before it.
+        stray = "has a stray quotation mark. Double it, or give --quote none if it is plain text."
+        try:
+            whole = source.db.execute(f"SELECT count(*) FROM {scan} true)").fetchall()[0][0]
+            source.faults[f"line > {whole}"] = stray
+        except duckdb.InvalidInputException as error:  # it also refuses mixed line ends
+            if line := re.search(r"Line: (\d+).*unterminated quote", str(error), re.DOTALL):
+                raise InputError(f"{source.path}: line {line[1]} {stray}") from None
     source.faults[f"trim(concat(c{width}, c{width + 1})) <> ''"] = (
         f"has more than {width} cells. Put quotation marks around text that holds {sep!r}."
     )

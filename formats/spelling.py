@@ -2,12 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array
 from ..core.errors import InputError
 from ..core.labels import is_missing
 
@@ -77,10 +76,8 @@ def choose_decimal(cells: Collection[str], sep: str, where: object) -> str:
         return "," if lead < 0 else "."
     for cell, (point, comma) in zip(marked, readings, strict=True):
         if point is not None and comma is not None and point != comma:
-            raise InputError(
-                f"{where}: {cell} could be {point:g} or {comma:g}. Name the decimal mark with "
-                "--decimal . or --decimal ,"
-            )
+            remedy = "Name the decimal mark with --decimal . or --decimal ,"
+            raise InputError(f"{where}: {cell} could be {point:g} or {comma:g}. {remedy}")
     return "."
 
 
@@ -88,32 +85,3 @@ def natural_order(name: str) -> tuple[int, float, str]:
     """A sort key: numbers by value, then other text, then the empty name."""
     number = any_number(name)
     return (0, number, name) if number is not None else (1 if name else 2, 0.0, name)
-
-
-class Respelt(NamedTuple):
-    """Each old name's place among the new ones."""
-
-    places: Array
-    names: list[str]
-
-
-def respell_numbers(
-    names: Sequence[str], decimal: str | None, sep: str, where: object
-) -> Respelt | None:
-    """A column's numbers in order, with decimal points and one spelling each.
-
-    Alone, a cell such as 1,234 does not say which number it is. None means that the cells are
-    mostly not numbers, or need no change.
-    """
-    alone = [any_number(name) for name in names]
-    if 2 * alone.count(None) > len(names):
-        return None
-    decimal = decimal or choose_decimal(names, sep, where)
-    numbers = [parse_number(name, decimal) for name in names]
-    if numbers == alone and len(set(numbers) - {None}) == len(names) - numbers.count(None):
-        return None
-    spelt = [
-        name if n is None else str(clean(n + 0.0)) for name, n in zip(names, numbers, strict=True)
-    ]
-    places = {name: i for i, name in enumerate(sorted(set(spelt), key=natural_order))}
-    return Respelt(np.array([places[name] for name in spelt]), list(places))

@@ -73,7 +73,6 @@ def read_table(
     options = FileOptions(*layout, decimal, sep, quote, encoding, sheet)
     if x is None and y is None and weight is None:
         frame = read_matrix(path, options, counts=True)
-        frame.attrs["untyped"] = True
     else:
         crossed = [x] if isinstance(x, str | int) else list(x or ())
         if not crossed or y is None or "" in (*crossed, weight):
@@ -81,6 +80,7 @@ def read_table(
             raise InputError(f"For one row per observation, {need}.")
         weights = None if weight is None else str(weight)
         (frame,) = count_observations(path, list(map(str, crossed)), str(y), weights, options)
+    frame.attrs["untyped"] = True
     warn_of_lookalikes(frame.index, f"{path}: the categories")
     warn_of_lookalikes(frame.columns, f"{path}: the labels")
     if not frame.to_numpy().any():
@@ -152,17 +152,13 @@ def read_features(path: PathLike, options: FileOptions) -> Any:
     numbered = isinstance(frame.columns, pd.RangeIndex)
     if options.header is None and numbered and (frame.iloc[0] == frame.columns).all():
         if frame.shape[1] < 3:
-            raise InputError(
-                f"{path}: its first row may number the columns. Give --header if it does, and "
-                "--no-header if it is a sample."
-            )
+            remedy = "Give --header if it does, and --no-header if it is a sample."
+            raise InputError(f"{path}: its first row may number the columns. {remedy}")
         frame = frame.iloc[1:].reset_index(drop=True)  # how pandas heads unnamed columns
     counts_up = len(frame) > 3 and (np.diff(frame.iloc[:, 0]) == 1).all()
     if options.row_names is None and counts_up and isinstance(frame.index, pd.RangeIndex):
-        raise InputError(
-            f"{path}: its first column counts up by 1. Give --row-names if it numbers the samples, "
-            "and --no-row-names if it is a feature."
-        )
+        remedy = "Give --row-names if it numbers the samples, and --no-row-names for a feature."
+        raise InputError(f"{path}: its first column counts up by 1. {remedy}")
     return frame
 
 

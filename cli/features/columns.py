@@ -10,10 +10,9 @@ import pandas as pd
 from ...core.errors import InputError, warn
 from ...core.inputs import Labelled
 from ...core.settings import Settings
-from ...formats.categories import find_rows, warn_of_lookalikes
+from ...formats.categories import Respelt, find_rows, respell_numbers, warn_of_lookalikes
 from ...formats.grouping import as_numbers
 from ...formats.observations import count_observations
-from ...formats.spelling import Respelt, respell_numbers
 from ...learn.columns import MAX_BINS, Column, in_bins
 from ...learn.grouping import Recipe
 from ...learn.ordering import Order

@@ -14,11 +14,10 @@ from ...core.errors import InputError, warn
 from ...core.inputs import Labelled
 from ...core.parallel import parallel_map
 from ...core.settings import Settings
-from ...formats.categories import find_rows, warn_of_lookalikes
+from ...formats.categories import find_rows, respell_numbers, warn_of_lookalikes
 from ...formats.grouper import Grouper, Output
 from ...formats.grouping import Grouping, as_numbers
 from ...formats.observations import count_observations
-from ...formats.spelling import respell_numbers
 from ...learn.columns import MAX_BINS, Column, in_bins
 from ...learn.grouping import Recipe
 from ...learn.ordering import Order

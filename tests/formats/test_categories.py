@@ -135,3 +135,9 @@ def test_names_that_look_alike_draw_a_warning(names, alike):
         warnings.simplefilter("always")
         warn_of_lookalikes(names, "The names")
     assert len(said) == alike
+
+
+def test_a_polars_enum_keeps_its_order():
+    column = columns_of(pl.DataFrame({"c": ["low", None]}, {"c": pl.Enum(["low", "high"])}))[0]
+    assert column.cat.ordered
+    assert (column.cat.categories.tolist(), column.cat.codes.tolist()) == (["low", "high"], [0, -1])

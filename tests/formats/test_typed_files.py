@@ -180,3 +180,34 @@ def test_apply_copies_cells_and_escapes_formulas_once(lecam):
         header, *rows = csv.reader(file)
     assert header == [" note", "x", "group", "again"]
     assert rows == [[cell, "'=b", "1", "1"] for cell in kept + ["'" + cell for cell in run]]
+
+
+@pytest.mark.parametrize("late", ['"big" box,v\nb,v\n', '"b,v'])
+def test_a_late_stray_quotation_mark_garbles_nothing(late):
+    path = saved("x,y\n" + "a,u\n" * HEAD + late)
+    with pytest.raises(InputError, match=rf"{HEAD + 2} has a stray quotation mark.*--quote none"):
+        read_table(path, **XY)
+    assert late.split(",")[0] in read_table(path, **XY, quote="").index
+
+
+@pytest.mark.parametrize(("first", "flag"), [("0,999", ""), ("1,099", "--decimal ,")])
+def test_intervals_follow_the_files_decimal_mark(lecam, first, flag):
+    saved(f"x;y\n{first};u\n1,125;u\n1,875;v\n1.250;v\n")
+    saved("x\n1.4\n1.6\n1125\n", "new.csv")
+    for out in "map.json", "map.csv":
+        lecam(f"features t.csv --x x --y y -k 2 --ordered --loss log --out {out} {flag}")
+        assert lecam(f"apply {out} new.csv").split()[1:] == ["1.4,0", "1.6,1", "1125,1"]
+
+
+def test_categories_that_could_be_either_of_two_numbers_stay_text():
+    assert read_table(saved("x;y\n1.250;u\n"), **XY).index.tolist() == ["1.250"]
+    assert read_table("t.csv", **XY, decimal=",").index.tolist() == ["1.250"]
+
+
+def test_one_bad_cell_does_not_turn_a_feature_into_names(lecam):
+    saved("f,g\n0.5,1\nn/a,2\n0.25,4\n0.7,1\n")
+    saved("label\ncat\ndog\nCat\ndog\n", "labels.csv")
+    lecam("hscore t.csv --labels labels.csv", 2)
+    assert "numbers and 'n/a'" in lecam.err
+    lecam("hscore t.csv --labels labels.csv --row-names")
+    assert "'cat' and 'Cat' differ only" in lecam.err

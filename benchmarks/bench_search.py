@@ -1,4 +1,4 @@
-"""The feature search: against known maps, the paper's alternation and one HiGHS solve."""
+"""The feature search: against known maps, the paper's alternation, HiGHS and the first release."""
 
 from functools import partial
 from itertools import pairwise
@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import agree, count_tables, heading, timed
+from bench_deficiency import MANY, released_many_features
+from common import RELEASE, agree, count_tables, heading, timed
 from generated import table
 from peers import highs_deficiency, plain_alternation
 
@@ -51,7 +52,22 @@ def run(tables: Path | None, best_known: Path | None = None) -> None:
             seconds, found = timed(partial(lecam.learn_features, joint, 8), 3)
             theirs, value = timed(partial(highs_deficiency, joint, found.encoder), 3)
             agree(abs(value - found.deficiency.value) < 1e-6, f"{value} and {found}")
-            print(f"{name:22} {seconds:.2f} s, HiGHS {theirs:.2f} s: ratio {seconds / theirs:.2f}")
+            print(
+                f"{name:22} {seconds:.2f} s, HiGHS {theirs:.2f} s: {theirs / seconds:.1f} times "
+                f"faster ({seconds / theirs:.2f} of its time)"
+            )
+
+    heading(f"The whole search at 2,000 x 20, k = {MANY}, against one solve by {RELEASE}")
+    search = partial(lecam.learn_features, table("random", 2000, 20), MANY)
+    (seconds, found), theirs = timed(search, 1), released_many_features()[0]
+    print(
+        f"{found.deficiency.value:.6f} in {seconds:.1f} s, one solve {theirs:.1f} s: "
+        f"{theirs / seconds:.2f} times faster"
+    )
+    seconds, found = timed(partial(search, time_limit=seconds / 3), 1)
+    print(
+        f"stopped at {seconds:.1f} s: [{found.deficiency.lower:.6f}, {found.deficiency.upper:.6f}]"
+    )
 
     heading("The whole search at 2,000, 20,000 and 200,000 rows x 10, k = 8")
     sizes = (2_000, 20_000, 200_000)

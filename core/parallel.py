@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from .settings import Settings
+from .settings import Deadline, Settings
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -54,13 +54,16 @@ def parallel_map(
     """
     workers = min(count_workers(settings), len(items)) or 1
     inner = replace(settings, n_jobs=1, progress=False) if len(items) > 1 else settings
+    given: list[Deadline] = []
 
     def jobs() -> Iterator[tuple[T, Settings]]:
         for i, item in enumerate(track(items, label, settings.progress)):
             if i >= at_least and settings.deadline.passed:
                 return
             rounds_left = math.ceil(len(items) / workers) - i // workers
-            yield item, inner.share(1 / rounds_left) if divide_time else inner
+            own = inner.share(1 / rounds_left) if divide_time else inner
+            given.append(own.deadline)
+            yield item, own
 
     if workers == 1:
         return [task(*job) for job in jobs()]
@@ -68,7 +71,12 @@ def parallel_map(
 
     prefer = "threads" if threads else None
     pool = Parallel(settings.n_jobs, prefer=prefer, pre_dispatch="n_jobs", batch_size=1)
-    outcomes = pool(delayed(_report_lateness)(task, *job) for job in jobs())
+    try:
+        outcomes = pool(delayed(_report_lateness)(task, *job) for job in jobs())
+    except KeyboardInterrupt:
+        for deadline in given:  # joblib cannot stop a thread, but a task heeds its deadline
+            deadline.end = 0.0
+        raise
     if any(late for _, late in outcomes):
         settings.deadline.note_cut_short()
     return [result for result, _ in outcomes]

@@ -1,4 +1,5 @@
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
@@ -6,6 +7,8 @@ import numpy as np
 import pytest
 
 import lecam
+from lecam.core.parallel import parallel_map
+from lecam.core.settings import Settings
 
 
 @pytest.mark.parametrize("backend", ["threading", "loky", "multiprocessing"])
@@ -27,3 +30,18 @@ def test_scs_under_threads_leaves_standard_output_alone():
     with ThreadPoolExecutor(2) as pool:
         found = list(pool.map(lambda _: lecam.capacity(channel, solver="scs").value, range(4)))
     assert sys.stdout is before and found == pytest.approx([np.log(1.25)] * 4, abs=1e-8)
+
+
+@pytest.mark.parametrize("divide_time", [False, True])
+def test_an_interrupt_ends_the_time_of_tasks_in_other_threads(divide_time):
+    deadlines, both_started = [], threading.Barrier(2, timeout=30)
+
+    def task(item, settings):
+        deadlines.append(settings.deadline)
+        both_started.wait()
+        if item:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        parallel_map(task, [0, 1], Settings(n_jobs=2), "", divide_time=divide_time, threads=True)
+    assert [deadline.passed for deadline in deadlines] == [True, True]

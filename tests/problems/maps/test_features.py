@@ -168,3 +168,25 @@ def test_the_relaxation_holds_whatever_point_the_solver_gives(monkeypatch):
 
     monkeypatch.setattr(floor, "solve_linear", one_heavy_load)
     assert floor._relaxation(joint, 2, Deadline()) <= feature_deficiency(joint, [0, 1, 1, 1]).upper
+
+
+def test_a_mapping_over_repeated_names_is_refused():
+    found = learn_features(pd.DataFrame([[9, 1], [1, 9], [8, 2]], list("aab")), 2)
+    assert found.groups.tolist() == [0, 1, 0]
+    with pytest.raises(InputError, match="More than one row is named 'a'"):
+        _ = found.mapping
+
+
+def test_a_table_too_large_for_an_encoder_is_searched_coarsely(monkeypatch):
+    monkeypatch.setattr("lecam.problems.maps.search.MAX_CELLS", 500)
+    planted = np.arange(300) % 3
+    joint = (np.eye(3)[planted] + 0.2) * np.random.default_rng(0).uniform(0.9, 1.1, (300, 3))
+    found = learn_features(joint, 3)
+    assert np.array_equal(found.groups, planted)
+    check_deficiency(found.deficiency, joint / joint.sum(), found.encoder.T @ joint / joint.sum())
+
+
+@pytest.mark.parametrize("solver", ["auto", "highs"])
+def test_the_certificate_names_the_solver_that_gave_it(solver):
+    found = learn_features(random_joint(0, 6, 3), 2, solver=solver).deficiency
+    assert found.converged and found.solver == solver.replace("auto", "native")

@@ -15,6 +15,7 @@ MOST_WIDENING = 1e-12
 
 
 def _row(name: str, solve: Callable[..., Any], *problem: Any, **options: Any) -> None:
+    solve(*problem, **options)  # the first call may compile
     solving, found = timed(partial(solve, *problem, **options))
     proving, proof = timed(partial(lecam.verify, found, *problem, **options))
     widening = float(proof.upper - proof.lower) - (found.upper - found.lower)

@@ -18,7 +18,7 @@ from .spelling import GROUPED, choose_decimal, clean, natural_order
 from .sql import literal
 
 MISSING_LABEL = "(missing)"
-_HEAD, _LISTED = 2000, ["x", "y", "mass"]
+_HEAD, _LISTED = 2000, ["x", "y", "mass", "n"]
 
 
 class Records(NamedTuple):
@@ -135,7 +135,7 @@ def count_observations(
 ) -> Iterator[pd.DataFrame]:
     """The table of the crossed columns `x` against `y` or, for None, that of each other column.
 
-    For a `numeric` y, a table is instead its distinct cells: x (categorical), y and mass.
+    For a `numeric` y, a table is instead its distinct cells: x (categorical), y, mass, and n rows.
     """
     with open_source(path, options, small=False) as source:
         records = find_records(source, [y, *([weight] if weight else []), *(x or ())], options)

@@ -18,6 +18,7 @@ from ...learn.grouping import Recipe
 from ...learn.ordering import Order
 from ...learn.sample import DEFAULT_FOLDS, Sample, read_weights, warn_if_quantity
 from ...learn.selection import SIGNIFICANT, choose_size
+from ...learn.smoothing import is_sample, round_counts
 from ..options import wants_progress
 from ..tables import file_options, load_table
 
@@ -45,6 +46,8 @@ def read_recipe(args: argparse.Namespace, table: Labelled, n_groups: int, loss: 
             )
         args.ordered = True
     places = find_rows(special, table.rows or (), untyped=True)
+    if 0 < len(set(places[places >= 0].tolist())) == len(table.values):
+        raise InputError("--special names every category, which leaves none to put in order.")
     if absent := [repr(code) for code, row in zip(special, places, strict=True) if row < 0]:
         listed = ", ".join(absent)
         warn(
@@ -82,6 +85,11 @@ def load_numbers(args: argparse.Namespace) -> pd.DataFrame:
             f"--loss squared needs labels that are numbers, but {args.table} has {label!r}. For "
             "one row per observation, give --x and --y."
         )
+    if not is_sample(round_counts(counts)):
+        raise InputError(
+            f"--loss squared needs whole counts of observations, but {args.table} holds fractions. "
+            "For weighted rows, give --x, --y and --weight."
+        )
     x, y = counts.nonzero()
     categories = pd.Categorical.from_codes(x, frame.index)
     cells = pd.DataFrame({"x": categories, "y": values[y], "mass": counts[x, y]})
@@ -100,6 +108,10 @@ def of_numbers(cells: pd.DataFrame) -> tuple[Column, Sample]:
     if not cells["mass"].any():
         raise InputError("The weights are all zero. Some weight must be positive.")
     cells = cells[cells["mass"] > 0]
+    if "n" in cells and not is_sample(round_counts(cells["mass"].to_numpy())):
+        # Folds and the effective sample size go by rows. Those of a cell share its weight.
+        rows = np.repeat(np.arange(len(cells)), cells["n"])
+        cells = cells.assign(mass=cells["mass"] / cells["n"]).iloc[rows]
     weights = read_weights(cells["mass"].to_numpy(), len(cells))[0]
     sample, x = Sample.of_numbers(cells["y"].to_numpy(float), weights), cells["x"].cat
     return Column.tabulate(x.codes.to_numpy(int), x.categories.tolist(), sample), sample
@@ -114,15 +126,17 @@ def of_classes(table: Labelled) -> tuple[Column, Sample]:
 
 def order_helps(column: Column, sample: Sample, recipe: Recipe, settings: Settings) -> bool:
     """Whether these categories are numbers, and intervals of them do better on held-out data."""
+    if recipe.ordered:
+        return False
     order = Order.of(column.table)
-    if recipe.ordered or order.spans is None or len(order.spans) <= max(recipe.n_groups, 2):
+    if order.spans is None or len(order.spans) <= max(recipe.n_groups, 2):
         return False
     folds = sample.deal(DEFAULT_FOLDS, settings.generator())
     settings, sizes = replace(settings, progress=False), [recipe.n_groups]
     recipe = replace(recipe, hard=True)
     runs = in_bins(column._replace(order=order), sample, MAX_BINS)
     cut = choose_size(runs, recipe, sizes, sample, folds, settings.share(0.5))
+    if cut.gain <= SIGNIFICANT * cut.error:  # identifiers gain only by fitting less noise
+        return False
     merged = choose_size(column, recipe, sizes, sample, folds, settings)
-    useful = cut.gain > SIGNIFICANT * cut.error
-    margin = _WORTH_A_HINT * cut.gain if useful else SIGNIFICANT * np.hypot(cut.error, merged.error)
-    return bool(cut.gain - merged.gain > margin) and not settings.deadline.cut_short
+    return merged.gain < (1 - _WORTH_A_HINT) * cut.gain and not settings.deadline.cut_short

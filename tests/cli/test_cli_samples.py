@@ -47,6 +47,7 @@ def test_special_codes_stand_outside_the_order_in_the_stored_map(lecam):
     [
         ("--monotone auto", "--monotone is for categories that have an order"),
         ("--special a", "--special is for categories that have an order"),
+        ("--special a b c --ordered", "names every category"),
         ("--min-share 0.1 --soft", "--soft or --min-share"),
         ("--min-share 0.1 --path", "--path or --min-share"),
         ("--loss squared", "labels that are numbers"),
@@ -88,6 +89,16 @@ def test_a_table_of_counts_by_score_is_a_numeric_target(lecam):
     Path("t.csv").write_text("film,1,2,5\na,10,0,0\nb,0,10,0\nc,0,5,5\nd,0,0,0\n")
     found = lecam("features t.csv --header --loss squared -k 2 --json")
     assert found["means"] == pytest.approx([1.5, 3.5])
+
+
+def test_weighted_rows_with_few_different_targets_are_held_out_as_rows(lecam):
+    rng = np.random.default_rng(0)
+    film = rng.integers(2, size=2000)
+    stars, weight = 2 * film + rng.integers(2, size=2000), rng.uniform(1, 2, 2000) / 1e4
+    pd.DataFrame({"film": film, "stars": stars, "w": weight}).to_csv("t.csv", index=False)
+    found = lecam("features t.csv --x film --y stars --weight w --loss squared --json")
+    assert found["held_out"]["gain"] == pytest.approx(1, abs=0.05)
+    assert found["total"] == pytest.approx(2000, rel=0.05)
 
 
 def test_a_quantity_under_another_loss_is_named(lecam, sales):

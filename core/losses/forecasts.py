@@ -27,7 +27,8 @@ class LogLoss(Loss):
         # Searches spend most of their time here; products with ones are the quickest row sums.
         ones = np.ones(weights.shape[-1])
         logs = weights / np.maximum(weights @ ones, TINIEST)[..., None]
-        np.log(np.maximum(logs, TINIEST, out=logs), out=logs)
+        logs += logs == 0  # the logarithm of 1 is much quicker than that of a subnormal number
+        np.log(logs, out=logs)
         logs *= weights
         return np.asarray(0.0 - logs @ ones)
 

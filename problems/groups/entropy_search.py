@@ -65,6 +65,12 @@ class EntropySearch(Search):
         parts = self.rows, columns, caps, padded[..., m], padded[..., -1]
         return _Table(*(np.array(part, order="C") for part in parts))
 
+    def measure(self, team: Array) -> tuple[Array, Array]:
+        sums = np.empty((len(team), self.k, len(self.prior)))
+        masses, risks = np.empty(self.k), np.empty(sums.shape[:2])
+        _measure_team(self.table.rows, np.ascontiguousarray(team, np.int64), sums, masses, risks)
+        return sums, risks
+
     def descend(self, team: Array, tol: float, thorough: bool = False) -> tuple[Array, Array]:
         team, k, (_, m, size) = (
             np.array(team, np.int64, order="C"),
@@ -102,7 +108,7 @@ def _descend(
     for _ in range(n_blocks):
         groups, stalled = team[place[0]], False
         if place[1] == 0:
-            risk = _measure(table.rows, groups, work)
+            risk = _measure(table.rows, groups, work.sums, work.masses, work.risks)
             stalled = risk >= progress[0]  # the last sweep's gains were rounding
             progress[0], progress[1] = risk, 0.0
         _screen(table, place[1], groups, work, doubt)
@@ -126,17 +132,23 @@ def _entropy(sums: Array, row: Array, sign: float, mass: float) -> float:
 
 
 @compiled_for_finite
-def _measure(rows: Array, groups: Array, work: _Groups) -> float:
+def _measure_team(rows: Array, team: Array, sums: Array, masses: Array, risks: Array) -> None:
+    for member in range(len(team)):
+        _measure(rows, team[member], sums[member], masses, risks[member])
+
+
+@compiled_for_finite
+def _measure(rows: Array, groups: Array, sums: Array, masses: Array, risks: Array) -> float:
     """Add up the groups from scratch, so that rounding cannot build up. Returns their risk."""
-    sums, total = work.sums, 0.0
+    total = 0.0
     sums.fill(0.0)
     for x in range(len(rows)):
         for y in range(rows.shape[1]):
             sums[groups[x], y] += rows[x, y]
     for z in range(len(sums)):
-        work.masses[z] = sums[z].sum()
-        work.risks[z] = _entropy(sums[z], sums[z], 0.0, work.masses[z])
-        total += work.risks[z]
+        masses[z] = sums[z].sum()
+        risks[z] = _entropy(sums[z], sums[z], 0.0, masses[z])
+        total += risks[z]
     return total
 
 

@@ -27,12 +27,14 @@ _BATCH_CELLS = 200_000
 
 def _unlike(team: Array, risks: Array, mass: Array) -> Array:
     """The best few members, leaving out those that nearly repeat a better one."""
-    k = int(team.max()) + 1
+    k, team = int(team.max()) + 1, team[np.argsort(risks, kind="stable")]
     kept: list[Array] = []
-    for groups in team[np.argsort(risks, kind="stable")]:
-        overlaps = (np.bincount(groups * k + other, mass, k * k).reshape(k, k) for other in kept)
-        if len(kept) < FINALISTS and all(table.max(axis=1).sum() < 0.85 for table in overlaps):
-            kept.append(groups)
+    while len(team) and len(kept) < FINALISTS:
+        kept.append(team[0])
+        cells = (np.arange(len(team))[:, None] * k + team) + team[0] * (len(team) * k)
+        overlaps = np.bincount(cells.ravel(), np.tile(mass, len(team)), k * len(team) * k)
+        shared = overlaps.reshape(k, len(team), k).max(axis=0).sum(axis=1)
+        team = team[1:][shared[1:] < 0.85]
     return np.array(kept)
 
 
@@ -114,8 +116,9 @@ class Search:
 
     def costs(self, sums: Array, blur: float = 0.01) -> Array:
         """The costs of each group's forecast, blurred towards the prior to keep them finite."""
-        blurred = sums + (blur * sums.sum(axis=-1, keepdims=True) + TINY) * self.prior
-        posteriors = blurred / blurred.sum(axis=-1, keepdims=True)
+        ones = np.ones((len(self.prior), 1))  # the quickest way to sum along a short axis
+        blurred = sums + (blur * (sums @ ones) + TINY) * self.prior
+        posteriors = blurred / (blurred @ ones)
         return np.minimum(self.loss.costs(posteriors), 1 / TINY)
 
     def nearest(self, costs: Array) -> tuple[Array, Array]:

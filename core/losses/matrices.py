@@ -1,7 +1,7 @@
 """Losses with finitely many actions."""
 
 import copy
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from ..limits import check_size
 from ..pickles import stored
 from .base import Loss
 
-_FEW_LABELS = 256
+_FEW_LABELS, _FEW_ROWS = 256, 256
 
 
 @stored
@@ -36,6 +36,10 @@ class CostMatrix(Loss):
     def matrix(self) -> Array:
         return self.table.values
 
+    @property
+    def n_actions(self) -> int:
+        return int(self.matrix.shape[1])
+
     def bind(self, prior: Array, labels: Labels) -> Loss:
         bound = copy.copy(self)
         bound.table = align(self.table, "loss", len(prior), labels, "labels")
@@ -48,10 +52,14 @@ class CostMatrix(Loss):
 
     def expected(self, weights: Array) -> Array:
         """The weighted loss of every action, `[..., action]`."""
-        check_size(
-            "The table of rows by actions", weights.size // len(self.matrix), len(self.matrix.T)
-        )
+        check_size("The table of rows by actions", weights.size // len(self.matrix), self.n_actions)
         return expected_costs(weights, self.matrix)
+
+    def expected_by_blocks(self, rows: Array) -> Iterator[tuple[slice, Array]]:
+        """`expected`, for as many rows at a time as fit the cache."""
+        step = max(self.batch_cells // self.n_actions, _FEW_ROWS)
+        for first in range(0, len(rows), step):
+            yield slice(first, first + step), self.expected(rows[first : first + step])
 
     def action(self, posterior: Array) -> Hashable:
         column = int(self.expected(posterior).argmin())
@@ -61,7 +69,11 @@ class CostMatrix(Loss):
         return np.asarray(self.matrix.T[self.expected(posteriors).argmin(axis=-1)])
 
     def risk(self, weights: Array) -> Array:
-        return np.asarray(self.expected(weights).min(axis=-1))
+        rows = weights.reshape(-1, weights.shape[-1])
+        risks = np.empty(len(rows))
+        for part, costs in self.expected_by_blocks(rows):
+            risks[part] = costs.min(axis=1)
+        return risks.reshape(weights.shape[:-1])
 
     def span(self, n_labels: int) -> float:
         return float(self.matrix.max() - self.matrix.min())
@@ -92,6 +104,10 @@ class _ZeroOneMatrix(CostMatrix):
     def table(self) -> Labelled:  # type: ignore[override]
         check_size("The zero-one loss", self.n_labels, self.n_labels)
         return Labelled(1 - np.eye(self.n_labels), self.labels, self.labels)
+
+    @property
+    def n_actions(self) -> int:
+        return self.n_labels
 
     def bind(self, prior: Array, labels: Labels) -> Loss:
         return ZeroOneLoss().bind(prior, labels)

@@ -12,6 +12,7 @@ from functools import partial, reduce
 import numpy as np
 
 from ...core.arrays import Array, one_hot
+from ...core.limits import check_size
 from ...core.losses import CostMatrix
 from ...core.parallel import parallel_map
 from ...core.settings import Deadline, Settings
@@ -28,12 +29,18 @@ _BLOCK_CELLS = 100_000
 
 def action_regrets(rows: Array, loss: CostMatrix) -> Array:
     """Each row's weighted regret for each action, `[action, x]`, finite and at most 1."""
-    regrets = np.ascontiguousarray(loss.expected(rows).T)
-    regrets -= regrets.min(axis=0)
+    check_size("The table of rows by actions", len(rows), loss.n_actions)
+    regrets, finite = np.empty((loss.n_actions, len(rows))), 0.0
+    for part, costs in loss.expected_by_blocks(rows):
+        block = regrets[:, part]
+        block[:] = costs.T
+        block -= block.min(axis=0)
+        finite += block.max(axis=0, where=block < np.inf, initial=0.0).sum()
     # A regret above a whole solution's is never chosen, so capping it there changes nothing.
-    finite = np.where(np.isinf(regrets), 0.0, regrets).max(axis=0).sum()
     cap = 2 * min(finite, regrets.sum(axis=1).min())
-    return np.asarray(np.minimum(regrets, cap) / cap if cap > 0 else np.sign(regrets))
+    if cap == 0:
+        return np.asarray(np.sign(regrets, out=regrets))
+    return np.asarray(np.divide(np.minimum(regrets, cap, out=regrets), cap, out=regrets))
 
 
 def _blocks(regrets: Array, deadline: Deadline) -> Iterator[Array]:
@@ -71,23 +78,20 @@ def best_action_runs(regrets: Array, n_groups: int, deadline: Deadline) -> Array
     return np.asarray(starts[1:])
 
 
-def is_exhaustive(regrets: Array, n_groups: int) -> bool:
-    """Whether there are few enough sets of actions to try them all."""
-    work = math.comb(len(regrets), n_groups) * n_groups * (regrets.shape[1] + 50)
-    return n_groups == 1 or work <= EXHAUSTIVE_WORK
-
-
-def best_actions(regrets: Array, n_groups: int, settings: Settings) -> Array:
-    """The groups of the best `n_groups` actions: exact if there are few sets, else by swaps."""
-    favourites: Array = regrets.argmin(axis=0)
+def best_actions(regrets: Array, n_groups: int, settings: Settings) -> tuple[Array, bool]:
+    """The groups of the best `n_groups` actions, and whether the method is exact or local."""
+    # In blocks, as argmin would otherwise transpose the whole table.
+    blocks = np.array_split(regrets, min(1 + regrets.size // _BLOCK_CELLS, len(regrets.T)), axis=1)
+    favourites = np.concatenate([block.argmin(axis=0) for block in blocks])
     if len(np.unique(favourites)) <= n_groups:
-        return favourites
-    if is_exhaustive(regrets, n_groups):
+        return favourites, True
+    work = math.comb(len(regrets), n_groups) * n_groups * (regrets.shape[1] + 50)
+    if exact := n_groups == 1 or work <= EXHAUSTIVE_WORK:
         runs = [_try_all(regrets, n_groups, Run(settings))]
     else:
         search = partial(_swap_search, regrets, favourites, n_groups)
         runs = parallel_map(search, range(RESTARTS), settings, "restarts")
-    return np.asarray(regrets[min(runs, key=lambda run: run.upper).primal].argmin(axis=0))
+    return regrets[min(runs, key=lambda run: run.upper).primal].argmin(axis=0), exact
 
 
 def _try_all(regrets: Array, n_groups: int, run: Run) -> Run:

@@ -16,7 +16,7 @@ from ...core.errors import InputError
 from ...core.limits import MAX_SOLVER_CELLS, check_size
 from ...core.losses import CostMatrix, LogLoss, Loss, finite_risks
 from ...core.settings import Deadline, Settings
-from .actions import action_regrets, best_actions, is_exhaustive
+from .actions import action_regrets, best_actions
 from .constraints import UNCONSTRAINED, Constraints, Shares
 from .line import Line, as_line
 from .runs import best_cuts
@@ -95,8 +95,8 @@ def _unconstrained(table: Array, k: int, loss: Loss, ordered: bool, settings: Se
     if (exact := _best_partition(rows, k, loss, shares, settings)) is not None:
         return Grouped(exact[places], [], True)
     if isinstance(loss, CostMatrix):
-        regrets = action_regrets(rows, loss)
-        return Grouped(best_actions(regrets, k, settings)[places], [], is_exhaustive(regrets, k))
+        groups, is_exact = best_actions(action_regrets(rows, loss), k, settings)
+        return Grouped(groups[places], [], is_exact)
     run = local_search(rows, k, loss, settings.deadline).solve(settings)
     return Grouped(run.primal[places], run.history, False)
 

@@ -335,7 +335,7 @@ def _learn(
     if ordered:
         groups = groups_from_cuts(best_action_runs(regrets, k, settings.deadline), size)
     else:
-        groups = best_actions(regrets, k, settings)
+        groups = best_actions(regrets, k, settings)[0]
     if settings.deadline.cut_short:
         warn("The search reached time_limit. The error is exact, but a better map may exist.")
     # Values of probability 0 have no regret anywhere; they go to the nearest representative.

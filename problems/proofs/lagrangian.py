@@ -78,28 +78,34 @@ class Lagrangian:
         pool = Pool(space, run.primal.groups, self.k, self.settings, effort)
         noise = (self.k + 1) * space.rounding(pool.gap)
         for number in itertools.count(1):
-            if self._is_over() or pool.gap + bonus - noise <= run.lower or pool.gap <= noise:
+            if self._is_over() or pool.gap - noise <= max(run.lower - bonus, 0.0):
                 return
-            smoothing = max(_FIRST_SMOOTHING * _SHRINKAGE ** (number - 1), _LEAST_SMOOTHING)
-            if pool.tune(smoothing) or number == 1:  # a new pool has reassigned the rows
-                self._search_from(pool.groups)
-                pool.adopt(run.primal.groups)
-            estimate, allowed = pool.estimate, shortfall * pool.gap + noise
-            settled = pool.gap - estimate <= _LEVELS_SHARE * allowed or number >= _ROUNDS
-            slack, crowded = _BOXES_SHARE * allowed, False
-            if not isinstance(space, Points):
-                run.prove(estimate)  # every centre was a candidate
-            elif settled or number.bit_count() == 1:
-                # Until the levels settle, a try at a floor may double the work, and no more.
-                last = math.inf if settled else 2 * effort.work - start
-                boxes = Boxes(
-                    space, pool, bonus, max(slack, (pool.gap - estimate) * (not settled)), last
-                )
-                branch_and_bound(boxes, space.whole(), run)
-                crowded = boxes.crowded
-            run.prove(run.lower, "lagrangian")  # names the floor if it is new
-            if settled and not crowded and estimate - pool.estimate <= slack:
-                return
+            pool.tune(max(_FIRST_SMOOTHING * _SHRINKAGE ** (number - 1), _LEAST_SMOOTHING))
+            allowed = shortfall * pool.gap + noise
+            settled = pool.gap - pool.estimate <= _LEVELS_SHARE * allowed or number >= _ROUNDS
+            if not (settled or number.bit_count() == 1):
+                continue
+            pool.round_off()
+            self._search_from(pool.groups)
+            pool.adopt(run.primal.groups)
+            if settled:
+                slack = _BOXES_SHARE * max(allowed, (pool.gap - pool.estimate) / 2)
+                if self._bound_loads(pool, bonus, slack, math.inf):
+                    return
+            else:  # a rough floor, for which the work so far may be doubled
+                self._bound_loads(pool, bonus, pool.gap - pool.estimate, 2 * effort.work - start)
+
+    def _bound_loads(self, pool: Pool, bonus: float, slack: float, work: float) -> bool:
+        """Prove a floor from the pool's levels. Returns False if another try could do better."""
+        estimate, crowded = pool.estimate, False
+        if isinstance(pool.space, Points):
+            boxes = Boxes(pool.space, pool, bonus, slack, work)
+            branch_and_bound(boxes, pool.space.whole(), self.run)
+            crowded = boxes.crowded
+        else:
+            self.run.prove(estimate)  # every centre was a candidate
+        self.run.prove(self.run.lower, "lagrangian")  # names the floor if it is new
+        return not crowded and estimate - pool.estimate <= slack
 
     def _search_from(self, groups: Array) -> None:
         if not isinstance(self.loss, CostMatrix):  # the pool has swapped their actions already

@@ -9,7 +9,7 @@ from .effort import Effort
 from .levels import improve_levels, loads_at
 from .spaces import ROUNDING, Space
 
-_SIZE, _SIZE_PER_GROUP = 200, 6
+_SIZE, _SIZE_PER_GROUP = 200, 10
 _CELLS = 10_000_000
 _WORK_PER_CANDIDATE = 40
 
@@ -22,6 +22,7 @@ class Pool:
         homes: Its centres.
         gap: Its gap.
         centres: Those with the highest loads.
+        opened: Those that the levels were last fitted to, the most open first.
         heaviest: The highest load known at the present levels.
     """
 
@@ -32,8 +33,9 @@ class Pool:
         self.rng, self.gap = settings.generator(), np.inf
         self.size = max(min(max(_SIZE, _SIZE_PER_GROUP * k), _CELLS // len(groups)), 3 * k)
         self.adopt(groups)
-        self.centres, self.heaviest = self.homes, np.inf
+        self.centres = self.opened = self.homes
         self.levels = space.regrets(self.homes).min(axis=0) + self.gap
+        self.refresh()
 
     def floors(self, loads: Array | float) -> Array:
         """The floors, rounded down, that would hold if no centre had more than these loads."""
@@ -46,20 +48,19 @@ class Pool:
         """The floor, if no centre is heavier than those known."""
         return float(self.floors(self.heaviest))
 
-    def adopt(self, groups: Array) -> bool:
+    def adopt(self, groups: Array) -> None:
         """Take the centres of these groups as the homes, if they are better."""
         homes = self.space.best_centres(groups == np.arange(self.k)[:, None])
         regrets = self.space.regrets(homes)
         gap = float(regrets.min(axis=0) @ self.space.masses)
-        if better := gap < self.gap * (1 - ROUNDING):
+        if gap < self.gap * (1 - ROUNDING):
             self.homes, self.gap, self.groups = homes, gap, regrets.argmin(axis=0)
-        return better
 
     def add(self, centres: Array) -> None:
         """Keep those of these centres that are heavier than all the known ones."""
         loads = self._loads(centres)
         self.centres = np.r_[centres[loads > self.heaviest], self.centres]
-        self.heaviest = loads.max(initial=self.heaviest)
+        self.heaviest = float(loads.max(initial=self.heaviest))
 
     def refresh(self) -> None:
         """Look for heavy centres, and drop the light ones."""
@@ -67,30 +68,25 @@ class Pool:
         centres = np.unique(np.r_[self.centres, fresh], axis=0)
         loads = self._loads(centres)
         self.centres = centres[np.argsort(-loads, kind="stable")[: self.size]]
-        self.heaviest = loads.max()
+        self.heaviest = float(loads.max())
 
-    def tune(self, smoothing: float) -> bool:
-        """Fit the levels to the pool, with hinges rounded over this share of the gap.
-
-        Returns whether the centres that it opens lead to a better map.
-        """
-        if self.heaviest == np.inf:
-            self.refresh()
-        centres, masses = np.r_[self.homes, self.centres], self.space.masses
-        regrets = self.space.regrets(centres)
+    def tune(self, smoothing: float) -> None:
+        """Fit the levels to the pool, with hinges rounded over this share of the gap."""
+        centres, space = np.r_[self.homes, self.centres], self.space
+        blur = smoothing * self.gap
         self.levels, openings = improve_levels(
-            regrets, masses, self.levels, self.k, smoothing * self.gap, self.effort
+            space.regrets(centres), space.masses, self.levels, self.k, blur, self.effort
         )
-        order = np.argsort(-openings, kind="stable")
-        self.centres = centres[order]
+        self.centres = self.opened = centres[np.argsort(-openings, kind="stable")]
         self.refresh()
-        return self._regroup(regrets[order[: 2 * self.k + len(order) // 4]] * masses)
 
-    def _regroup(self, regrets: Array) -> bool:
-        chosen = np.arange(self.k) % len(regrets)
-        swaps = swap_actions(regrets, chosen, self.settings)
-        self.effort.spend(_WORK_PER_CANDIDATE * regrets.size * len(swaps.history))
-        return self.adopt(regrets[swaps.primal].argmin(axis=0))
+    def round_off(self) -> None:
+        """Look for a better map, by swaps among the centres that the levels open most."""
+        likely = self.opened[: 2 * self.k + len(self.opened) // 4]
+        regrets = self.space.regrets(likely) * self.space.masses
+        swaps = swap_actions(regrets, np.arange(self.k) % len(regrets), self.settings)
+        self.effort.spend((_WORK_PER_CANDIDATE + self.k / 2) * regrets.size * len(swaps.history))
+        self.adopt(regrets[swaps.primal].argmin(axis=0))
 
     def _loads(self, centres: Array) -> Array:
         space, n = self.space, len(self.levels)

@@ -17,7 +17,6 @@ def test_a_box_bounds_each_centre_in_it_and_is_tight_when_small(loss, n_labels):
     table = rng.poisson(2, (300, n_labels)) + np.eye(n_labels)[np.arange(300) % n_labels]
     space, _ = as_points(table / table.sum(), loss)
     pool = Pool(space, np.arange(300) % 3, 3, settings, Effort(settings))
-    pool.refresh()
     boxes, cells = Boxes(space, pool, 0.0, 0.0, np.inf), space.whole()
     for _ in range(16 * n_labels):
         floors = boxes.bound(cells, Run(settings))

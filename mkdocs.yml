@@ -27,6 +27,7 @@ nav:
       - deficiency.md
       - feature-maps.md
       - losses.md
+      - gap-floors.md
       - bottleneck.md
       - comparing.md
       - reconstruction.md

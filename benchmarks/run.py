@@ -11,6 +11,7 @@ NAMES = (
     "search",
     "rate",
     "grouping",
+    "proof",
     "modes",
     "held_out",
     "intervals",

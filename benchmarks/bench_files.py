@@ -1,12 +1,20 @@
-"""Counting and grouping a Parquet file far larger than the memory that it is allowed."""
+"""A whole command, reading CSV tables, and a Parquet file far larger than the memory it takes."""
 
 import json
+import os
+import subprocess
+import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import duckdb
-from common import agree, heading, peak_megabytes
+import numpy as np
+import pandas as pd
+from common import EXAMPLES, RELEASE, agree, heading, peak_megabytes, release_environment, timed
+
+from lecam.learn import read_table
 
 ROWS, CATEGORIES, LABELS = 50_000_000, 20_000, 5
 
@@ -39,7 +47,50 @@ def write_sample(path: Path) -> None:
         )
 
 
-def run(tables: Path | None) -> None:
+def features(flags: str, environment: dict[str, str], folder: str) -> tuple[float, float]:
+    """The wall time of the command in a new process, and the deficiency of its map."""
+    command = [sys.executable, "-m", "lecam.cli", "features", "--json", *flags.split()]
+    command.append(str(EXAMPLES / "flights_route_delay.csv"))
+    environment = {**environment, "PYTHONDONTWRITEBYTECODE": ""}  # a warm start has bytecode
+    start = time.perf_counter()
+    printed = subprocess.check_output(command, env=environment, cwd=folder)
+    return time.perf_counter() - start, json.loads(printed)["deficiency"]["value"]
+
+
+def whole_command() -> None:
+    heading("lecam features on the example table, warm, with imports (target 1.5)")
+    print(f"| flags | seconds | {RELEASE} | times faster | deficiency | {RELEASE} |")
+    print("|---" * 6 + "|")
+    environments = dict(os.environ), release_environment()
+    with tempfile.TemporaryDirectory() as folder:
+        for flags in ("-k 4", "-k 4 --loss log"):
+            # The two take turns, so that both meet the same load. The first turn compiles.
+            turns = [[features(flags, one, folder) for one in environments] for _ in range(4)]
+            (took, value), (before, value_before) = np.min(turns[1:], axis=0)
+            print(
+                f"| {flags} | {took:.2f} | {before:.2f} | {before / took:.2f} | {value:.5f} "
+                f"| {value_before:.5f} |",
+                flush=True,
+            )
+
+
+def csv_tables() -> None:
+    heading("Reading a CSV table of counts (target at 20 x 5,000: 0.2 of pandas's speed)")
+    print("| rows x labels | seconds | pandas | times faster |")
+    print("|---" * 4 + "|")
+    for shape in (20, 5000), (5000, 20):
+        counts = pd.DataFrame(np.random.default_rng(0).integers(100, size=shape))
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "table.csv")
+            counts.add_prefix("x", axis=0).add_prefix("y").to_csv(path)
+            took, table = timed(partial(read_table, path))
+            peer_took, peer = timed(partial(pd.read_csv, path, index_col=0))
+        agree(table.equals(peer.astype(float)), "the tables differ")
+        size = f"{shape[0]:,} x {shape[1]:,}"
+        print(f"| {size} | {took:.3f} | {peer_took:.3f} | {peer_took / took:.2f} |", flush=True)
+
+
+def large_file() -> None:
     heading(f"A Parquet file of {ROWS:,} rows, {CATEGORIES:,} categories and {LABELS} labels")
     with tempfile.TemporaryDirectory() as folder:
         data, report = Path(folder, "rows.parquet"), Path(folder, "report.json")
@@ -51,6 +102,12 @@ def run(tables: Path | None) -> None:
             print(f"{name:<32}{time.perf_counter() - start:>7.1f} s{peak:>7.0f} MB at the peak")
         found = json.loads(report.read_text())
     agree(found["total"] == ROWS and len(found["groups"]) == CATEGORIES, "rows went missing")
+
+
+def run(tables: Path | None) -> None:
+    whole_command()
+    csv_tables()
+    large_file()
 
 
 if __name__ == "__main__":

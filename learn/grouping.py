@@ -18,7 +18,7 @@ from ..problems.groups.constraints import Constraints
 from ..problems.maps.features import learn_map
 from ..problems.maps.results import FeatureMap
 from ..solvers import Backend
-from .ordering import Order, place_strays
+from .ordering import Order, in_plain_numbers, place_strays
 from .smoothing import WEAKEST, as_counts, as_strength, calibrate, smooth
 
 DEFAULT_GROUPS = 8
@@ -125,6 +125,7 @@ def learn_grouping(
     """
     settings = Settings.read(solver, tol, time_limit, random_state, n_jobs, progress)
     recipe = Recipe(as_count(n_groups, "n_groups"), loss, smoothing, ordered)
+    joint = in_plain_numbers(joint) if ordered else joint
     return with_origin(fit_grouping(as_counts(joint), recipe, settings).grouping, joint)
 
 

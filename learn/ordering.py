@@ -1,14 +1,15 @@
 """The order of a table's rows, the rows that stand outside it, and the edges between runs."""
 
 from collections.abc import Collection, Hashable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..core.arrays import Array, normalise_rows
 from ..core.inputs import Labelled
 from ..core.pickles import stored
-from ..formats.categories import find_rows
+from ..formats.categories import find_rows, respell_numbers
 from ..formats.grouping import as_numbers
 
 _MOST_SEEDS = 64
@@ -47,6 +48,18 @@ class Order(NamedTuple):
         below, above = self.spans[starts - 1, 1], self.spans[starts, 0]
         middle = np.clip(below, -largest, largest) / 2 + np.clip(above, -largest, largest) / 2
         return np.asarray(np.where(middle > below, middle, above))
+
+
+def in_plain_numbers(joint: Any, where: str = "joint") -> Any:
+    """A table counted from a file, with numbers such as 1,125 read as the file means them."""
+    if not isinstance(joint, pd.DataFrame) or "sep" not in joint.attrs:
+        return joint
+    marks = joint.attrs.get("decimal"), joint.attrs["sep"]
+    if (plain := respell_numbers(list(map(str, joint.index)), *marks, where)) is None:
+        return joint
+    merged = joint.groupby(plain.places).sum().set_axis(plain.names)
+    merged.attrs = joint.attrs
+    return merged
 
 
 def place_strays(strays: Array, runs: Array, n_apart: int, least_weight: float) -> Array:

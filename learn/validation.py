@@ -20,6 +20,7 @@ from ..problems.deficiency.measure import Deficiency, map_deficiency
 from ..solvers import Backend
 from .estimate import Draw, whole_draws
 from .grouping import Fit, Recipe, fit_grouping
+from .ordering import in_plain_numbers
 from .sheets import draws_sheet, held_out_sheet
 from .smoothing import as_counts, is_sample, round_counts, smooth
 
@@ -139,6 +140,7 @@ def held_out_risk(
     if not sizes:
         raise InputError("n_groups is empty. Give at least one number of groups.")
     n_folds = as_count(n_folds, "n_folds", 2)
+    joint = in_plain_numbers(joint) if ordered else joint
     return cross_validate(as_counts(joint), recipes, scoring, n_folds, settings)
 
 
@@ -226,6 +228,7 @@ def noise_floor(
     """
     settings = Settings.read(solver, tol, time_limit, random_state, n_jobs, progress)
     recipe = Recipe(as_count(n_groups, "n_groups"), loss, smoothing, ordered, hard)
+    joint = in_plain_numbers(joint) if ordered else joint
     return shuffled_floor(as_counts(joint), recipe, as_count(n_shuffles, "n_shuffles"), settings)
 
 

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...core.arrays import Array
 from ...core.errors import InputError, warn
 from ...core.inputs import Labelled
 from ...core.settings import Settings
-from ...formats.categories import Respelt, find_rows, respell_numbers, warn_of_lookalikes
+from ...formats.categories import find_rows, respell_numbers, warn_of_lookalikes
 from ...formats.grouping import as_numbers
 from ...formats.observations import count_observations
 from ...learn.columns import MAX_BINS, Column, in_bins
 from ...learn.grouping import Recipe
-from ...learn.ordering import Order
+from ...learn.ordering import Order, in_plain_numbers
 from ...learn.sample import DEFAULT_FOLDS, Sample, read_weights, warn_if_quantity
 from ...learn.selection import SIGNIFICANT, choose_size
 from ...learn.smoothing import is_sample, round_counts
@@ -63,10 +64,7 @@ def load_classes(args: argparse.Namespace) -> pd.DataFrame:
     if args.y is not None:
         numbers = as_numbers(frame.columns.tolist())
         warn_if_quantity(numbers[~np.isnan(numbers)], f"--y {args.y}", "--loss squared")
-    if plain := _to_be_cut(frame, frame.index.tolist(), args):
-        attrs, frame = frame.attrs, frame.groupby(plain[0]).sum()
-        frame.index, frame.attrs = pd.Index(plain[1]), attrs
-    return frame
+    return in_plain_numbers(frame, args.table) if _is_cut(args) else frame
 
 
 def load_numbers(args: argparse.Namespace) -> pd.DataFrame:
@@ -75,8 +73,9 @@ def load_numbers(args: argparse.Namespace) -> pd.DataFrame:
         options = file_options(args)
         (cells,) = count_observations(args.table, args.x, args.y, args.weight, options, True)
         warn_of_lookalikes(cells["x"].cat.categories, f"{args.table}: the categories")
-        if plain := _to_be_cut(cells, cells["x"].cat.categories.tolist(), args):
-            cells["x"] = pd.Categorical.from_codes(plain[0][cells["x"].cat.codes], plain[1])
+        x, marks = cells["x"].cat, (args.decimal, cells.attrs["sep"])
+        if _is_cut(args) and (plain := respell_numbers(x.categories.tolist(), *marks, args.table)):
+            cells["x"] = pd.Categorical.from_codes(plain.places[x.codes], plain.names)
         return cells
     frame = load_table(args, args.table)
     values, counts = as_numbers(frame.columns.tolist()), frame.to_numpy()
@@ -97,10 +96,8 @@ def load_numbers(args: argparse.Namespace) -> pd.DataFrame:
     return cells
 
 
-def _to_be_cut(frame: pd.DataFrame, names: list[str], args: argparse.Namespace) -> Respelt | None:
-    if "sep" in frame.attrs and (args.ordered or args.monotone or args.special):
-        return respell_numbers(names, args.decimal, frame.attrs["sep"], args.table)
-    return None
+def _is_cut(args: argparse.Namespace) -> bool:
+    return bool(args.ordered or args.monotone or args.special)
 
 
 def of_numbers(cells: pd.DataFrame) -> tuple[Column, Sample]:
@@ -108,20 +105,30 @@ def of_numbers(cells: pd.DataFrame) -> tuple[Column, Sample]:
     if not cells["mass"].any():
         raise InputError("The weights are all zero. Some weight must be positive.")
     cells = cells[cells["mass"] > 0]
-    if "n" in cells and not is_sample(round_counts(cells["mass"].to_numpy())):
-        # Folds and the effective sample size go by rows. Those of a cell share its weight.
-        rows = np.repeat(np.arange(len(cells)), cells["n"])
-        cells = cells.assign(mass=cells["mass"] / cells["n"]).iloc[rows]
-    weights = read_weights(cells["mass"].to_numpy(), len(cells))[0]
-    sample, x = Sample.of_numbers(cells["y"].to_numpy(float), weights), cells["x"].cat
-    return Column.tabulate(x.codes.to_numpy(int), x.categories.tolist(), sample), sample
+    places, weights = _as_rows(cells["mass"].to_numpy(float), cells.get("n"))
+    sample, x = Sample.of_numbers(cells["y"].to_numpy(float)[places], weights), cells["x"].cat
+    return Column.tabulate(x.codes.to_numpy(int)[places], x.categories.tolist(), sample), sample
 
 
-def of_classes(table: Labelled) -> tuple[Column, Sample]:
-    """The sample behind a table of counts."""
+def of_classes(table: Labelled, n_rows: Array | None = None) -> tuple[Column, Sample]:
+    """The sample behind a table of counts, or of the weights of `n_rows[x, y]` rows."""
     x, y = table.values.nonzero()
-    classes = table.columns or tuple(range(table.values.shape[1]))
-    return Column(x, table), Sample(y, table.values[x, y], classes)
+    places, weights = _as_rows(table.values[x, y], None if n_rows is None else n_rows[x, y])
+    sample = Sample(y[places], weights, table.columns or tuple(range(table.values.shape[1])))
+    counts = sample.tabulate(x[places], len(table.values))
+    return Column(x[places], table._replace(values=counts)), sample
+
+
+def _as_rows(masses: Array, n_rows: Any) -> tuple[Array, Array]:
+    """Each row's cell and weight. Whole counts stay one row, which the folds divide.
+
+    Other weights say nothing of how many observations there were, so a cell's rows share its mass.
+    """
+    places = np.arange(len(masses))
+    if n_rows is not None and not is_sample(round_counts(masses)):
+        sizes = np.asarray(n_rows, dtype=int)
+        places, masses = np.repeat(places, sizes), np.repeat(masses / sizes, sizes)
+    return places, read_weights(masses, len(masses))[0]
 
 
 def order_helps(column: Column, sample: Sample, recipe: Recipe, settings: Settings) -> bool:

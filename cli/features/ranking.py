@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...core.arrays import Array
 from ...core.errors import InputError, warn
 from ...core.inputs import Labelled
 from ...core.parallel import parallel_map
@@ -23,6 +24,7 @@ from ...learn.grouping import Recipe
 from ...learn.ordering import Order
 from ...learn.sample import DEFAULT_FOLDS, Fold, Sample, warn_if_quantity
 from ...learn.selection import AUTO_SIZES, SIGNIFICANT, choose_size, fit_column
+from ...learn.smoothing import is_sample, round_counts
 from ..tables import file_options, load_loss
 from .columns import of_classes, of_numbers, read_settings
 
@@ -93,7 +95,8 @@ def rank(args: argparse.Namespace, numeric: bool) -> Ranking:
     recipe = replace(recipe, special=tuple(args.special or ()))
     tables, settings = _read(args, numeric), read_settings(args)
     task = partial(_fit, args, recipe, numeric)
-    found = parallel_map(task, tables, settings, "columns", at_least=len(tables), divide_time=True)
+    jobs = list(zip(tables, _count_rows(args, tables, numeric), strict=True))
+    found = parallel_map(task, jobs, settings, "columns", at_least=len(jobs), divide_time=True)
     if (args.monotone or args.special) and all(c.grouping.edges is None for c in found):
         flag = "--monotone" if args.monotone else "--special"
         raise InputError(f"{flag} is for columns of numbers, and {args.table} has none.")
@@ -125,10 +128,26 @@ def _read(args: argparse.Namespace, numeric: bool) -> list[pd.DataFrame]:
     return tables
 
 
+def _count_rows(
+    args: argparse.Namespace, tables: list[pd.DataFrame], numeric: bool
+) -> list[Array | None]:
+    """The number of rows in each cell, for tables of weights that are not whole counts."""
+    if numeric or all(is_sample(round_counts(table.to_numpy())) for table in tables):
+        return [None] * len(tables)
+    unweighted = count_observations(args.table, None, args.y, None, file_options(args))
+    by_name = {table.attrs["columns"][0]: table.to_numpy() for table in unweighted}
+    return [by_name[table.attrs["columns"][0]] for table in tables]
+
+
 def _fit(
-    args: argparse.Namespace, recipe: Recipe, numeric: bool, frame: pd.DataFrame, settings: Settings
+    args: argparse.Namespace,
+    recipe: Recipe,
+    numeric: bool,
+    job: tuple[pd.DataFrame, Array | None],
+    settings: Settings,
 ) -> Ranked:
-    column, sample = of_numbers(frame) if numeric else of_classes(_as_table(frame))
+    frame, n_rows = job
+    column, sample = of_numbers(frame) if numeric else of_classes(_as_table(frame), n_rows)
     sizes = AUTO_SIZES if args.k is None else range(1 if args.choose_k else args.k, args.k + 1)
     folds = sample.deal(args.folds or DEFAULT_FOLDS, settings.generator())
     recipe, settings = replace(recipe, variance=sample.variance), replace(settings, progress=False)

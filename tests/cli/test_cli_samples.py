@@ -7,7 +7,13 @@ import pandas as pd
 import pytest
 
 from lecam import feature_deficiency
-from lecam.learn import FeatureGrouper, estimate_deficiency, load_grouping
+from lecam.learn import (
+    FeatureGrouper,
+    estimate_deficiency,
+    learn_grouping,
+    load_grouping,
+    read_table,
+)
 
 QUICK = "--noise-floor 0 --estimate 0 --json"
 
@@ -99,6 +105,22 @@ def test_weighted_rows_with_few_different_targets_are_held_out_as_rows(lecam):
     found = lecam("features t.csv --x film --y stars --weight w --loss squared --json")
     assert found["held_out"]["gain"] == pytest.approx(1, abs=0.05)
     assert found["total"] == pytest.approx(2000, rel=0.05)
+
+
+def test_weighted_rows_of_classes_are_ranked_as_rows(lecam):
+    rng = np.random.default_rng(0)
+    side, weight = rng.integers(2, size=2000), rng.uniform(1, 2, 2000) / 1e4
+    y = side ^ (rng.random(2000) < 0.1)
+    pd.DataFrame({"side": side, "y": y, "w": weight}).to_csv("t.csv", index=False)
+    (column,) = lecam("features t.csv --y y --weight w --json")["columns"]
+    assert column["gain"] == pytest.approx(np.log(2 * 0.1**0.1 * 0.9**0.9), abs=0.05)
+
+
+def test_python_cuts_a_files_decimal_commas_as_the_command_does(lecam):
+    Path("t.csv").write_text("x;y\n" + "0,5;a\n1,125;a\n2,5;b\n10,25;b\n" * 5)
+    grouping = learn_grouping(read_table("t.csv", x="x", y="y"), 2, loss="log", ordered=True)
+    found = lecam(f"features t.csv --x x --y y -k 2 --ordered --loss log {QUICK}")
+    assert grouping.edges.tolist() == found["edges"] == [1.8125]
 
 
 def test_a_quantity_under_another_loss_is_named(lecam, sales):

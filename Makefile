@@ -10,13 +10,13 @@ INSTALL := $(BIN)/python -m pip install --quiet --config-settings editable_mode=
 .PHONY: demo test lint docs wheel benchmark
 
 demo: .venv/plain-$(STAMP)
-	$(BIN)/lecam features examples/flights_route_delay.csv -k 4
+	$(BIN)/lecam features examples/flights_route_delay.csv -k 4 --noise-floor 0 --estimate 0
 	@echo
 	$(BIN)/lecam bound --loss '0,1;4,0' --channel '0.8,0.1,0.1;0.1,0.4,0.5' --input-prior 0.5,0.5
 	@echo
-	$(BIN)/lecam modes examples/flights_route_delay.csv
+	$(BIN)/lecam modes examples/flights_route_delay.csv -k 2 | sed -n 1,5p
 	@echo
-	$(BIN)/lecam figures --out demo-output
+	$(BIN)/lecam figures --out demo-output > /dev/null
 
 test: .venv/dev-$(STAMP)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 tests

@@ -33,6 +33,7 @@ nav:
       - reconstruction.md
       - scikit-learn.md
       - binning.md
+      - reading.md
       - shipping.md
   - How well could any learner do?:
       - rate-distortion.md

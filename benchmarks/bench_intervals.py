@@ -3,6 +3,7 @@
 Each population is a finite table, so the truth is the summary of the whole table, by weight.
 """
 
+import copy
 from pathlib import Path
 from typing import Any
 
@@ -58,8 +59,9 @@ def coverage(cells: pd.DataFrame, loss: Any, size: int, rng: np.random.Generator
 
 def run(tables: Path | None = None) -> None:
     heading(f"Coverage of 95% intervals in {FITS * TRIALS:,} trials, by the number of new rows")
-    rng = np.random.default_rng(0)
-    for name, (cells, loss) in populations(rng).items():
+    start = np.random.default_rng(0)
+    for name, (cells, loss) in populations(start).items():
+        rng = copy.deepcopy(start)  # so that no population's figures depend on another's
         for size in TEST_ROWS:
             gain, lost = coverage(cells, loss, size, rng)
             print(f"{name:16} {size:6,} rows   gain {gain:.1%}   loss {lost:.1%}", flush=True)

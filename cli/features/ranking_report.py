@@ -76,7 +76,7 @@ def _answer(ranking: Ranking, best: Ranked) -> str:
 def _table(ranking: Ranking, unit: float) -> str:
     columns, scale = ranking.best_first, loss_unit(ranking.loss, unit)[0]
     names = shorten(names_of(column.name for column in columns), _NAME_ROOM)
-    gains = aligned_decimals(np.array([column.gain / scale for column in columns]))
+    gains = aligned_decimals(np.array([column.gain / scale for column in columns]), 3)
     rows = [
         [
             *(name, column.kind, f"{column.n_values:,}", len(column.grouping.masses)),

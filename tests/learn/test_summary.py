@@ -52,7 +52,7 @@ def test_intervals_cover_the_truth_95_times_in_100():
     samples = rng.multinomial(400, joint.ravel(), 400)
     found = pd.concat(fitted.summary(cells, y, sample_weight=sample) for sample in samples)
     for name, value in zip(("gain", "loss"), truth, strict=True):
-        assert 0.92 <= (found[f"{name}_lower"].le(value) & found[f"{name}_upper"].ge(value)).mean()
+        assert (found[f"{name}_lower"].le(value) & found[f"{name}_upper"].ge(value)).mean() >= 0.92
         assert (found[f"{name}_lower"].gt(value) | found[f"{name}_upper"].lt(value)).mean() >= 0.02
 
 

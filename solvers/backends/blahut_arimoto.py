@@ -7,7 +7,7 @@ import numpy as np
 from ...core.arrays import TINY, Array, normalise_rows
 from ...core.divergences import MUTUAL
 from ..forms import DISTORTION, RATE, ChannelCoding, SourceCoding
-from ..native.sweeps import LEAST_MASS, MAX_SWEEPS, Sweeps
+from ..native.information.sweeps import LEAST_MASS, MAX_SWEEPS, Sweeps
 from ..program import Points, Program
 from ..run import Backend, Run
 

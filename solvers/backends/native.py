@@ -19,15 +19,15 @@ class Native(Backend):
 
                 yield from solve_decoding(decoding, run)
             case SourceCoding() as source:
-                from ..native.source_coding import solve_source_coding
+                from ..native.information.source_coding import solve_source_coding
 
                 yield from solve_source_coding(source, run)
             case Transport() as transport:
-                from ..native.transport import solve_transport
+                from ..native.information.transport import solve_transport
 
                 yield from solve_transport(transport, run)
             case ChannelCoding() as channel:
-                from ..native.channel_coding import solve_channel_coding
+                from ..native.information.channel_coding import solve_channel_coding
 
                 yield from solve_channel_coding(channel, run)
             case FiniteGame() as finite:

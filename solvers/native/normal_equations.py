@@ -6,10 +6,13 @@ from typing import TypeAlias
 import numpy as np
 from scipy.linalg import lapack
 
-from ...core.arrays import Array
+from ...core.arrays import TINY, Array
 from ...core.limits import check_size
 
 Inverse: TypeAlias = Callable[[Array], Array]
+
+_LARGE = 200_000
+_LEAST_SINGLE = 1e-15  # so that no product is a slow subnormal
 
 
 def invert(diagonal: Array, plus: Array, minus: Array | None, damping: Array) -> Inverse:
@@ -24,11 +27,21 @@ def invert(diagonal: Array, plus: Array, minus: Array | None, damping: Array) ->
     matrix = plus @ plus.T
     if minus is not None:
         # Summing the Laplacian's edges for its diagonal avoids cancelling near a pole.
-        edges = minus @ minus.T
+        edges = _roughly_squared(minus) if minus.size > _LARGE else minus @ minus.T
         edges.flat[:: m + 1] = 0.0
         matrix -= edges
         diagonal = edges.sum(axis=1)
     return invert_definite(matrix, diagonal + damping + matrix.diagonal())
+
+
+def _roughly_squared(positive: Array) -> Array:
+    """`positive @ positive.T` in single precision. A Laplacian's edges need no more."""
+    scale = np.maximum(positive.max(axis=1), TINY)[:, None]
+    single = (positive / scale).astype(np.float32)
+    single[single < _LEAST_SINGLE] = 0.0
+    square: Array = (single @ single.T) * scale
+    square *= scale.T
+    return square
 
 
 def invert_definite(matrix: Array, diagonal: Array) -> Inverse:

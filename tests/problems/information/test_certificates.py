@@ -68,7 +68,9 @@ def test_the_only_good_actions_may_lie_in_the_last_block():
 def test_the_worst_input_prior_stopped_early_is_on_the_safe_side(monkeypatch):
     problem = [1, 1], "zero-one", [[1, 0], [0.5, 0.5], [0.6, 0.4]], "worst"
     truth = lecam.distortion_bound(*problem)
-    monkeypatch.setattr("lecam.solvers.native.channel_coding._InputPrior.max_iterations", 0)
+    monkeypatch.setattr(
+        "lecam.solvers.native.information.channel_coding._InputPrior.max_iterations", 0
+    )
     monkeypatch.setattr("lecam.solvers.registry.BACKENDS", lecam.solvers.registry.BACKENDS[:1])
     rough = lecam.distortion_bound(*problem)
     assert not rough.converged and rough.lower < truth.lower <= truth.upper < rough.upper

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.arrays import TINY, Array, normalise_rows
-from ..forms import RATE, Transport, TransportDual
-from ..program import Points
-from ..run import Run
-from .normal_equations import invert_definite
-from .predictor_corrector import TO_BOUNDARY, PrimalDual, predictor_corrector
+from ....core.arrays import TINY, Array, normalise_rows
+from ...forms import RATE, Transport, TransportDual
+from ...program import Points
+from ...run import Run
+from ..normal_equations import invert_definite
+from ..predictor_corrector import TO_BOUNDARY, PrimalDual, predictor_corrector
 
 _OVERSTATEMENT = 5  # by which the gap usually exceeds the bracket's width
 _MAX_REJECTIONS = 12  # of points that looked converged

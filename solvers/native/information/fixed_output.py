@@ -6,9 +6,9 @@ That is smooth, so Newton's method with a line search serves, with a barrier on 
 
 import numpy as np
 
-from ..forms import SourceCoding
-from ..program import Points
-from ..run import Run
+from ...forms import SourceCoding
+from ...program import Points
+from ...run import Run
 from .source_iterations import (
     ARMIJO,
     BACKTRACK,

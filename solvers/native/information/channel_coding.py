@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ...core.arrays import TINY, Array, normalise_rows
-from ..forms import ChannelCoding
-from ..program import Points
-from ..run import Run
-from .normal_equations import invert, invert_definite
-from .predictor_corrector import TO_BOUNDARY, PrimalDual, longest_step, predictor_corrector
+from ....core.arrays import TINY, Array, normalise_rows
+from ...forms import ChannelCoding
+from ...program import Points
+from ...run import Run
+from ..normal_equations import invert, invert_definite
+from ..predictor_corrector import TO_BOUNDARY, PrimalDual, longest_step, predictor_corrector
 
 _LEAST_BUDGET = 1e-12
 _LEAST_STEP = 1e-10  # steps shrink to nothing if the budgets conflict

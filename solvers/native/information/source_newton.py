@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import TINY, Array
-from ...core.divergences import MUTUAL
-from ..forms import RATE, SourceCoding
-from ..pricing import Prices, price
-from .normal_equations import invert
-from .predictor_corrector import longest_step
+from ....core.arrays import TINY, Array
+from ....core.divergences import MUTUAL
+from ...forms import RATE, SourceCoding
+from ...pricing import Prices, price
+from ..normal_equations import invert
+from ..predictor_corrector import longest_step
 
 RAREST = 1e-14
 """The least mass that a label is given at first."""

@@ -5,11 +5,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ...core.arrays import normalise_rows
-from ..forms import RATE
-from ..pricing import price
-from ..run import Run, Start
-from .predictor_corrector import PrimalDual, predictor_corrector
+from ....core.arrays import Array, normalise_rows
+from ...forms import RATE
+from ...pricing import price
+from ...run import Run
+from ..predictor_corrector import PrimalDual, predictor_corrector
 from .source_newton import MOST_GROWTH, Constraints, Dual, Iterate, Newton
 
 State: TypeAlias = tuple[Iterate, Constraints]
@@ -19,6 +19,7 @@ DAMPING = 0.1  # Levenberg-Marquardt's, as a multiple of each row's error
 _PROGRESS, _PATIENCE = 0.7, 5  # stop after this many steps that shrink no error by this factor
 _UNSETTLED_CHANGE, _SETTLING_STEPS = 0.3, 25  # in the logarithm of a free multiplier
 _TO_BOUNDARY = 0.98
+_WARM_SHARE = 0.03  # of the gap at a given point, from which the central path is taken up
 ARMIJO, BACKTRACK, MAX_BACKTRACKS = 1e-4, 0.4, 40
 _OUTPUT_BAND, LIMIT_BAND = 1e4, 30.0  # how far multipliers may stray from the central path
 
@@ -42,13 +43,20 @@ def cold_start(dual: Dual) -> State:
     return point._replace(output=(point.output + uniform) / 2), at
 
 
-def warm_start(dual: Dual, start: Start) -> State:
-    """Start at a given slope from an output and potentials that are nearly optimal there."""
-    gap, potentials, none = 0.03 * start.gap, start.dual[: len(dual.prior)], np.zeros(0)
-    at, mu = dual.evaluate(potentials, none, None, gap), gap / dual.n_pairs
+def warm_start(
+    dual: Dual,
+    potentials: Array,
+    free: Array,
+    output: Array,
+    gap: float,
+    shifts: Array | None = None,
+) -> State:
+    """Start from a point that is about `gap` from optimal."""
+    gap *= _WARM_SHARE
+    at, mu = dual.evaluate(potentials, free, shifts, gap), gap / dual.n_pairs
     # The old output knows which actions matter, so the slacks are fitted to it.
-    slacks = np.maximum(-at.values, mu / np.maximum(start.primal, 0.1 / dual.n_pairs))
-    return Iterate(potentials, none, slacks, np.maximum(start.primal, mu / slacks), none), at
+    slacks = np.maximum(-at.values, mu / np.maximum(output, 0.1 / dual.n_pairs))
+    return Iterate(potentials, free, slacks, np.maximum(output, mu / slacks), mu / free), at
 
 
 def infeasible_method(dual: Dual, state: State, run: Run) -> Iterator[State]:

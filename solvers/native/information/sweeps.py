@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...core.arrays import Array, normalise_rows
-from ..forms import SourceCoding
-from ..pricing import LEAST_EXPONENT
-from ..run import Run
+from ....core.arrays import Array, normalise_rows
+from ...forms import SourceCoding
+from ...pricing import LEAST_EXPONENT
+from ...run import Run
 
 MAX_SWEEPS = 200_000
 LEAST_MASS = 1e-100  # keeps products from being slow subnormals

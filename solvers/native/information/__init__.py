@@ -1,0 +1,1 @@
+"""The native methods for rates, distortion bounds and capacities."""

@@ -1,0 +1,40 @@
+"""Working sets of actions, for large rate-distortion problems.
+
+Either few actions are used, or neighbours are so alike that a few do nearly as well as all. So a
+set takes some actions by merit, and others evenly spaced.
+"""
+
+import numpy as np
+
+from ....core.arrays import Array
+
+MAX_ROUNDS = 12
+ROUND_ACCURACY = 1e-3
+"""The share of the last round's gap to which a round is solved."""
+
+_FEWEST = 160  # actions for which a working set is worth its rounds
+_LEAST_ROOM = 32
+_BY_MERIT, _BY_SPACING = 5, 2  # times the root of the size, which is about how many are used
+
+
+def first_actions(merits: Array, n_labels: int) -> Array:
+    n = len(merits)
+    if n < _FEWEST:
+        return np.arange(n)
+    root = np.sqrt(min(n, 4 * n_labels))
+    best = np.argsort(-merits)[: int(_BY_MERIT * root) + _LEAST_ROOM]
+    return np.union1d(best, _evenly(np.arange(n), int(_BY_SPACING * root)))
+
+
+def next_actions(used: Array, prices: Array) -> Array:
+    """Add to the used actions some of those whose prices are positive or nearly so."""
+    if len(prices) < _FEWEST:
+        return np.arange(len(prices))
+    others, room = np.delete(np.arange(len(prices)), used), len(used) // 2 + _LEAST_ROOM
+    gainful = _evenly(others[prices[others] > 0], room // 2)
+    best = others[np.argsort(-prices[others])[:room]]
+    return np.unique(np.concatenate([used, gainful, best]))
+
+
+def _evenly(actions: Array, count: int) -> Array:
+    return actions[np.linspace(0, len(actions) - 1, min(count, len(actions))).round().astype(int)]

@@ -17,7 +17,7 @@ from .source_newton import RAREST, Dual
 
 _MANY_ACTIONS = 500  # with fewer, pricing them all in each round costs what a working set saves
 _CROWDED = 0.9  # the share of a working set in use that shows that all actions are needed
-_OVERLAP = 8  # how many times over a working set's posteriors must be able to cover the prior
+_OVERLAP = 5  # how many times over a working set's posteriors must be able to cover the prior
 _RAREST_OF_ALL = 1e-60
 _MAX_REJECTIONS = 8  # of points that looked converged
 
@@ -76,7 +76,7 @@ def _on_working_sets(whole: Dual, kept: Array, state: State, gap: float, run: Ru
             yield whole.points(point._replace(output=output), priced)
             return
         used = kept[point.output * len(kept) > point.slacks]
-        if len(used) > _CROWDED * len(kept) and run.start is None:
+        if _CROWDED * len(kept) < len(used) < len(whole.prior) and run.start is None:
             return
         kept = next_actions(used, priced.values)
         part = Dual(whole.form.only(kept))

@@ -58,7 +58,7 @@ def features(flags: str, environment: dict[str, str], folder: str) -> tuple[floa
 
 
 def whole_command() -> None:
-    heading("lecam features on the example table, warm, with imports (target 1.5)")
+    heading("lecam features on the example table, warm, with imports (target for -k 4: 1.5)")
     print(f"| flags | seconds | {RELEASE} | times faster | deficiency | {RELEASE} |")
     print("|---" * 6 + "|")
     environments = dict(os.environ), release_environment()

@@ -83,8 +83,10 @@ def test_a_column_gets_the_same_groups_in_memory_and_through_every_file(lecam, k
         for grouping in fitted, load_grouping("map.json"):
             for column in values, frame["c"], polars["c"], columns_of(polars)[0]:
                 assert grouping.assign(column).tolist() == expected
-        for file in files:
-            lecam(f"apply {rng.choice(['map.json', 'map.csv'])} {file} --out out.csv")
+        # Only pandas spells a column's values differently when it has no null.
+        for file in files if None in values else ["pandas.csv"]:
+            stored = "map.json" if None in values else "map.csv"
+            lecam(f"apply {stored} {file} --out out.csv")
             assert pd.read_csv("out.csv")["group"].tolist() == expected, file
         # A map learnt from any file fits the frame.
         learnt = one_each(read_table(rng.choice(files), x="c", y="y").index)

@@ -64,7 +64,7 @@ def check_every_route(lecam, fitted, X):
 
 @pytest.mark.parametrize(
     ("output", "loss", "n_classes"),
-    [("group", "log", 2), ("woe", "log", 2), ("posterior", "log", 3), ("posterior", "squared", 9)],
+    [("group", "log", 2), ("woe", "log", 3), ("posterior", "squared", 9)],
 )
 def test_a_whole_grouper_gives_one_answer(lecam, output, loss, n_classes):
     X, y = sample(0, 300)

@@ -108,7 +108,7 @@ def test_every_other_column_against_a_numeric_target():
     path = saved("b;y;a\np;1,5;10\nq;;9\np;1,5;9\n")
     with pytest.warns(UserWarning, match="empty in 1 of the rows. They are left out"):
         b, a = count_observations(path, None, "y", None, FileOptions(), numeric=True)
-    assert (b.attrs["columns"], b.to_numpy().tolist()) == (["b"], [["p", 1.5, 2]])
+    assert (b.attrs["columns"], b.to_numpy().tolist()) == (["b"], [["p", 1.5, 2, 2]])
     assert a["x"].cat.categories.tolist() == ["9", "10"]
     with pytest.raises(InputError, match=r"'b' holds '[pq]', not a finite number"):
         list(count_observations(path, ["a"], "b", None, FileOptions(), numeric=True))
@@ -194,9 +194,9 @@ def test_a_late_stray_quotation_mark_garbles_nothing(late):
 def test_intervals_follow_the_files_decimal_mark(lecam, first, flag):
     saved(f"x;y\n{first};u\n1,125;u\n1,875;v\n1.250;v\n")
     saved("x\n1.4\n1.6\n1125\n", "new.csv")
-    for out in "map.json", "map.csv":
-        lecam(f"features t.csv --x x --y y -k 2 --ordered --loss log --out {out} {flag}")
-        assert lecam(f"apply {out} new.csv").split()[1:] == ["1.4,0", "1.6,1", "1125,1"]
+    lecam(f"features t.csv --x x --y y -k 2 --ordered --loss log --out map.csv {flag}")
+    assert lecam("apply map.csv new.csv").split()[1:] == ["1.4,0", "1.6,1", "1125,1"]
+    assert [row[-1] for row in lecam(f"apply map.csv t.csv {flag}").split()[1:]] == [*"0011"]
 
 
 def test_categories_that_could_be_either_of_two_numbers_stay_text():

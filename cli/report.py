@@ -59,11 +59,6 @@ def round_outward(lower: float, upper: float, digits: int = 9) -> tuple[str, str
     return round_down(lower, low), round_up(upper, high)
 
 
-def format_bracket(result: Certified, unit: float = 1.0) -> str:
-    """`[lower, upper]`, rounded outward."""
-    return "[{}, {}]".format(*round_outward(result.lower / unit, result.upper / unit))
-
-
 class Rounded(NamedTuple):
     """A certified number as text, and a bracket that holds as printed: `+/- e` or `in [a, b]`."""
 

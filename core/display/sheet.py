@@ -15,11 +15,8 @@ def format_table(
     texts = (map(str, row) for row in (header, *rows))
     cells = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in texts]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    pads = [str.ljust if j in left else str.rjust for j in range(len(widths))]
-    return "\n".join(
-        "  ".join(pad(*cell) for pad, *cell in zip(pads, row, widths, strict=True)).rstrip()
-        for row in cells
-    )
+    forms = [f"{'<' if j in left else '>'}{width}" for j, width in enumerate(widths)]
+    return "\n".join("  ".join(map(format, row, forms)).rstrip() for row in cells)
 
 
 class Sheet(NamedTuple):

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from lecam.cli.report import as_floor, format_bracket, round_down, round_up, rounded
+from lecam.cli.report import as_floor, round_down, round_up, rounded
 
 
 @pytest.mark.parametrize("value", [2 / 3, 1 / 3, -2 / 3, -1 / 3, 2e-20 / 3])
@@ -21,7 +21,7 @@ def certified(lower, upper, converged=True):
 
 
 def test_a_bracket_is_scaled_and_then_rounded():
-    assert format_bracket(certified(2, 4), 3) == "[0.66, 1.34]"
+    assert rounded(certified(2, 4), 3).bracket == "in [0.66, 1.34]"
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,9 @@ from collections.abc import Callable
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
+import sweep_deficiency
 import sweep_information as information
+import sweep_minimax
 from joblib import Parallel, delayed
 
 import lecam
@@ -22,6 +24,8 @@ import lecam
 Check = Callable[[np.random.Generator], tuple[str, bool, bool]]
 
 KINDS: dict[str, tuple[Check, float]] = {
+    "deficiency": (sweep_deficiency.check, 0.22),
+    "minimax": (sweep_minimax.check, 0.08),
     "rate": (information.check_rate, 0.3),
     "hamming": (information.check_hamming, 0.05),
     "constrained": (information.check_constrained, 0.1),

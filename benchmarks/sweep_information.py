@@ -76,9 +76,8 @@ def _overlap(one: Any, lower: Any, upper: Any, unit: float = 1.0) -> None:
 
 
 def _proved(found: Any, *problem: Any, unit: float = 1.0, **options: Any) -> None:
-    if not isinstance(options.get("f", ""), lecam.Alpha):
-        proof = lecam.verify(found, *problem, **options)
-        _overlap(found, proof.lower, proof.upper, unit)
+    proof = lecam.verify(found, *problem, **options)
+    _overlap(found, proof.lower, proof.upper, unit)
 
 
 def _spread(prior: np.ndarray, loss: np.ndarray) -> tuple[float, float]:

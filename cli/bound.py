@@ -8,6 +8,7 @@ from ..core.inputs import Labelled, align, as_array, as_channel, as_prior
 from ..core.parallel import track
 from ..problems.decisions.risk import bayes_risk
 from ..problems.information.bound import distortion_bound
+from .limits import add_budget_options, add_constraint_options, load_budgets, load_constraints
 from .options import settings_in_turn, wants_progress
 from .report import as_floor, bracket_fields, format_table, print_json, rounded
 from .tables import add_source_options, load_matrix, load_source, load_vector, read_f, unit_of
@@ -15,6 +16,7 @@ from .tables import add_source_options, load_matrix, load_source, load_vector, r
 _SMOOTH, _LINEAR = ["mutual", "hellinger", "chi2", "reverse-kl"], ["variational", "best"]
 DEFAULT_F = _SMOOTH + _LINEAR
 _BY_SOLVER = {"highs": _LINEAR, "native": _SMOOTH, "blahut-arimoto": ["mutual"]}
+_IN_RATE_UNITS = "rate", "slope", "potentials", "multipliers"
 SUMMARY = "bound from below the risk of any learner that sees a channel's output"
 EXAMPLE = """
 lecam bound --loss '0,1;4,0' --channel '0.8,0.1,0.1;0.1,0.4,0.5' --input-prior 0.5,0.5
@@ -29,6 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs = parser.add_mutually_exclusive_group()
     inputs.add_argument("--input-prior", help="the distribution of the channel's input, or 'worst'")
     inputs.add_argument("--experiment", help="labels by inputs; it also gives the true Bayes risk")
+    parser.add_argument("--rtol", type=float, help="also aim for this share of the bound as width")
+    add_budget_options(parser)
+    add_constraint_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -42,26 +47,33 @@ def run(args: argparse.Namespace) -> None:
     divergences = read_f(args.f or usual, ("best",))
     if channel is None and len(divergences) > 1:
         raise InputError("--rate is the information for one f. Give one --f, or a --channel.")
+    limits = load_constraints(args) | load_budgets(args) | {"rtol": args.rtol}
     bounds, turns = [], settings_in_turn(args, len(divergences))
     for f, settings in zip(track(divergences, "Bounds", wants_progress()), turns, strict=True):
         rate = args.rate if args.rate is None or f == "best" else args.rate * unit_of(f, args)[0]
-        bound = distortion_bound(prior, loss, channel, input_prior, rate=rate, f=f, **settings)
-        bounds.append(bound)
+        settings |= limits
+        bounds.append(
+            distortion_bound(prior, loss, channel, input_prior, rate=rate, f=f, **settings)
+        )
     best = max(bounds, key=lambda bound: bound.value)
     rows, fields = [], {}
     for bound in bounds:
         unit, name = unit_of(bound.f, args)
         at = f"{bound.rate / unit:.6g} {name}".strip()
         rows.append([bound.f, at, *rounded(bound), bound.solver])
-        scaled = {key: getattr(bound, key) / unit for key in ("rate", "slope", "potentials")}
+        scaled = {key: getattr(bound, key) / unit for key in _IN_RATE_UNITS}
         fields[bound.f.name] = {**bracket_fields(bound), **scaled, "unit": name or None}
     if args.json:
         print_json({"bounds": fields, "bound": best.value, "f": best.f.name, "bayes_risk": risk})
         return
     print(format_table(["f", "rate", "bound", "bracket", "solver"], rows))
-    print(f"\nNo learner that sees only the output can have a risk below {as_floor(best)}.")
+    keeping = ", and keeps the constraints," if args.constraint or args.output_prior else ""
+    print(
+        f"\nNo learner that sees only the output{keeping} can have a risk below {as_floor(best)}."
+    )
     if risk is not None:
-        print(f"With this experiment, the true Bayes risk is {risk:.8g}.")
+        free = " without them" if keeping else ""
+        print(f"With this experiment, the true Bayes risk is {risk:.8g}{free}.")
 
 
 def _channel(

@@ -4,6 +4,7 @@ import argparse
 
 from ..core.files import write_csv
 from ..problems.information.curve import rate_distortion_curve
+from .limits import add_constraint_options, load_constraints
 from .options import settings_in_turn, wants_progress
 from .report import format_table, print_json, round_outward
 from .tables import add_source_options, load_source, read_f, unit_of
@@ -18,14 +19,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-n", "--points", type=int, default=50, help="how many (default: 50)")
     parser.add_argument("--out", metavar="FILE", help="write the points as CSV")
     parser.add_argument("--plot", metavar="FILE", help="draw the curves (.png, .svg or .pdf)")
+    add_constraint_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     prior, loss = load_source(args)
     divergences = read_f(args.f or ["mutual"])
-    curves, fields = [], {}
+    curves, fields, limits = [], {}, load_constraints(args)
     for f, settings in zip(divergences, settings_in_turn(args, len(divergences)), strict=True):
-        settings["progress"] = wants_progress()
+        settings |= limits | {"progress": wants_progress()}
         curve = rate_distortion_curve(prior, loss, f=f, n_points=args.points, **settings)
         curves.append(curve)
         unit, name = unit_of(curve.f, args)

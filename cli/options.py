@@ -26,11 +26,18 @@ def check_outputs(args: argparse.Namespace) -> None:
 
         plot_format(args.plot)
     others = (value for name, value in vars(args).items() if name not in ("out", "plot"))
-    inputs = [value for value in others if isinstance(value, str) and os.path.isfile(value)]
+    inputs = list(filter(os.path.isfile, _texts(list(others))))
     for path in filter(None, (out, args.plot)):
         check_writable(path)
         if os.path.exists(path) and any(map(Path(path).samefile, inputs)):
             raise InputError(f"Cannot write {path}: it is one of the inputs. Give another name.")
+
+
+def _texts(value: Any) -> list[str]:
+    """The strings in an argument's value, which repeating a flag makes a list."""
+    if isinstance(value, list):
+        return [text for item in value for text in _texts(item)]
+    return [value] if isinstance(value, str) else []
 
 
 def add_solver_options(parser: argparse.ArgumentParser, tol: float | None = DEFAULT_TOL) -> None:

@@ -9,11 +9,17 @@ from .features import (
 from .groups import plot_features
 from .modes import plot_modes
 from .papers import write_paper_figures
-from .rate_distortion import plot_distortion_bound, plot_divergence, plot_rate_distortion_curve
+from .rate_distortion import (
+    plot_capacity_curve,
+    plot_distortion_bound,
+    plot_divergence,
+    plot_rate_distortion_curve,
+)
 
 __all__ = [
     "plot_assessment",
     "plot_bottleneck_curve",
+    "plot_capacity_curve",
     "plot_distortion_bound",
     "plot_divergence",
     "plot_feature_path",

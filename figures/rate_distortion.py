@@ -1,4 +1,4 @@
-"""Plots of rate-distortion curves, bounds and divergences."""
+"""Plots of rate-distortion curves, bounds, capacities and divergences."""
 
 import math
 from typing import Any
@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from ..core.user_divergence import as_divergence
 from ..problems.information.bound import DistortionBound
+from ..problems.information.capacity import CapacityCurve
 from ..problems.information.curve import RateDistortionCurve
 from .canvas import axes_or_new, plain
 
@@ -51,6 +52,29 @@ def plot_distortion_bound(
     ax.axvline(result.value, color=color, lw=1, label=f"{name} bound, {result.value:.4g}")
     ax.set(xlabel=DISTORTION, ylabel=ax.get_ylabel() or "Rate")
     ax.legend()
+    return ax
+
+
+def plot_capacity_curve(
+    result: CapacityCurve,
+    ax: Axes | None = None,
+    *,
+    label: str | None = None,
+    color: Any = None,
+    bits: bool = False,
+) -> Axes:
+    """Draw the capacity against the budget, over its shaded brackets."""
+    ax, unit = axes_or_new(ax), math.log(2) if bits else 1.0
+    budgets, name = result.budgets, label and plain(label)
+    marker = "o" if len(budgets) == 1 else None
+    (line,) = ax.plot(budgets, result.capacities / unit, color=color, label=name, marker=marker)
+    ends = result.lower / unit, result.upper / unit
+    ax.fill_between(budgets, *ends, color=line.get_color(), alpha=0.25, lw=0)
+    ax.set(xlabel="Budget: mean cost of the input (units of the cost)")
+    ax.set(ylabel=f"Capacity ({'bits' if bits else 'nats'})")
+    ax.set_ylim(0, 1.05 * max(ax.dataLim.ymax, 1e-12))
+    if label:
+        ax.legend()
     return ax
 
 

@@ -90,3 +90,43 @@ def test_an_early_stop_is_a_warning_and_the_json_is_clean(run_python):
     done = run_python("-m", "lecam.cli", "capacity", "1,0;0.5,0.5", "--time-limit", "0", "--json")
     assert done.stderr.startswith("lecam: warning:")
     assert json.loads(done.stdout)["capacity"]["converged"] is False
+
+
+def test_capacity_takes_budgets_and_traces_their_curve(lecam):
+    report = lecam("capacity 1,0;0,1 --cost 0,1 --budget 0.2 --cost 0,2 --budget 0.2 --json")
+    assert report["capacity"]["value"] == pytest.approx(binary_entropy(0.1))
+    assert report["multipliers"] == pytest.approx([0, math.log(9) / 2], abs=1e-4)
+    assert "rises by 2.0000 bits" in lecam("capacity 1,0;0,1 --cost 0,1 --budget 0.2 --bits")
+    lecam("capacity 1,0;0,1 --cost 0,1 -n 4 --out curve.csv --plot curve.svg")
+    curve = pd.read_csv("curve.csv")
+    assert list(curve.capacity) == pytest.approx(list(map(binary_entropy, curve.budget)), abs=1e-7)
+    assert "Budget" in Path("curve.svg").read_text()
+
+
+def test_bound_and_curve_take_constraints(lecam):
+    source = "--loss 0,1;1,0 --output-prior 0.8,0.2"
+    assert lecam(f"bound {source} --rate 9 --json")["bound"] == pytest.approx(0.3)
+    source = "--loss 0,1;1,0 --constraint 0,1;0,1 0.2"
+    assert "keeps the constraints" in lecam(f"bound {source} --rate 9")
+    assert lecam(f"curve {source} -n 3 --json")["curves"]["mutual"]["distortions"] == pytest.approx(
+        [0.3, 0.4, 0.5], abs=0.09
+    )
+    worst = "--channel 1,0;0,1 --input-prior worst --cost 0,1 --budget 0.1 --rtol 1e-3"
+    report = lecam(f"bound --loss 0,1;1,0 {worst} --json")
+    assert report["bounds"]["mutual"]["rate"] == pytest.approx(binary_entropy(0.1))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("capacity 1,0;0,1 --budget 1", "--budget for each --cost"),
+        ("capacity 1,0;0,1 --cost 1,2 --budget 0", "nearest limit"),
+        ("capacity 1,0;0,1 --plot c.png", "Give one --cost"),
+        ("capacity 1,0;0,1 --cost cost.csv --out cost.csv", "one of the inputs"),
+        ("curve --loss 0,1;1,0 --constraint 0,1;0,1 much", "then a number"),
+    ],
+)
+def test_bad_budgets_and_constraints(lecam, line, message):
+    Path("cost.csv").write_text("cost\n0\n1\n")
+    lecam(line, 2)
+    assert message in lecam.err

@@ -13,7 +13,7 @@ _LEAST_USAGE = 1e-11
 def state_conic(form: SourceCoding) -> Conic:
     f, goal = form.f, form.goal
     joint = cp.Variable(form.costs.shape[1:], nonneg=True, name="joint")
-    output = cp.Variable((1, joint.shape[1]), name="output")
+    output = cp.Variable((1, joint.shape[1]), name="output_prior")
     flat = cp.vec(joint, order="C")
     rate, cones = f.cone(flat, cp.vec(form.prior[:, None] @ output, order="C"))
     measures = [rate, *(costs.ravel() @ flat for costs in form.costs)]

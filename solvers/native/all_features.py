@@ -15,7 +15,6 @@ from . import all_features_kernel as kernel
 from .all_features_kernel import Features, RightSide, Rows, Scratch, Sums, Variables
 from .decoding_method import DecodingMethod, MapBlocks
 from .normal_equations import invert_scaled
-from .predictor_corrector import TO_BOUNDARY
 
 # Blocks of rows are the threads' tasks, and short ones let Ctrl-C through.
 _WORK_PER_BLOCK, _CHUNKS_PER_BLOCK = 200_000_000, 64
@@ -37,6 +36,9 @@ class AllFeatures(DecodingMethod):
         packed = order * (order + 1) // 2
         check_size("The solver", chunks * LANES, 4 * k + 6 * m + packed, limit=MAX_SOLVER_CELLS)
         self.features = Features(centres, coupling, keeps_s, 1 / (k * mass), np.ones(2))
+        self.affine = RightSide(residuals=1.0, mu=0.0, second_order=0.0, d_multipliers=np.zeros(k))
+        self.barrier = self.affine._replace(residuals=0.0, mu=1.0)
+        self.corrected = self.affine._replace(second_order=1.0)
         point = Variables(*(new_lanes(chunks, size) for size in (k, m, m, k, m)))
         # Large tables are bound by memory, and the next step corrects a step's rounding.
         step = Variables(*(new_lanes(*part.shape[:2], dtype=np.float32) for part in point))
@@ -68,18 +70,16 @@ class AllFeatures(DecodingMethod):
                 kernel.sweep(stage, block, self.rows, self.features, sides, sums, own.scratch)
             return sums
 
+        totals: Sums
         totals, *others = self.map_blocks(sweep_block, self.blocks)
         for sums in others:
             for total, part in zip(totals, sums, strict=True):
                 total += part
-        return Sums(*totals)
+        return totals
 
     def _linearise(self) -> bool:
         """Take the stored step and factorise the rows' blocks there, in one pass over memory."""
-        unmoved = np.zeros(len(self.feature_masses))
-        affine = RightSide(residuals=1.0, mu=0.0, second_order=0.0, d_multipliers=unmoved)
-        barrier = RightSide(residuals=0.0, mu=1.0, second_order=0.0, d_multipliers=unmoved)
-        self.affine, sums = affine, self._sweep(kernel.FACTORISE, affine, barrier)
+        sums = self._sweep(kernel.FACTORISE, self.affine, self.barrier)
         self.schur, (self.affine_masses, self.masses_per_mu) = sums.schur, sums.masses
         self.value = float(sums.objective[0])
         return not self.deadline.passed
@@ -90,8 +90,8 @@ class AllFeatures(DecodingMethod):
 
     def predict(self) -> tuple[float, float]:
         d_multipliers = self.solve(self.affine_masses - self.feature_masses)
-        predictor = self.affine._replace(d_multipliers=d_multipliers)
-        sums = self._sweep(kernel.PREDICT, predictor, self.affine._replace(second_order=1.0))
+        predictor = RightSide(residuals=1.0, mu=0.0, second_order=0.0, d_multipliers=d_multipliers)
+        sums = self._sweep(kernel.PREDICT, predictor, self.corrected)
         self.corrected_masses, gap = sums.masses[1], float(sums.gap[0, 0])
         self.n_lagging = self._count_lagging(gap)
         return gap, max(self._step_lengths(sums.gap, 1.0)[1], 0.0)
@@ -103,31 +103,28 @@ class AllFeatures(DecodingMethod):
         d_multipliers = self.solve(masses - self.feature_masses)
         corrector = RightSide(residuals=1.0, mu=mu, second_order=1.0, d_multipliers=d_multipliers)
         sums = self._sweep(kernel.CORRECT, corrector, corrector)
-        lengths, self.gap = self._step_lengths(sums.gap, TO_BOUNDARY)
+        lengths, self.gap = self._step_lengths(sums.gap, kernel.TO_BOUNDARY)
         shortest = 1e-2 if self.n_lagging else 1e-6
-        if not (np.isfinite(d_multipliers).all() and self.gap > 0 and lengths.max() > shortest):
+        if not (np.isfinite(d_multipliers).all() and self.gap > 0 and max(lengths) > shortest):
             return False
         self.features.lengths[:] = lengths
         self.features.multipliers[:] += lengths[kernel.DUAL] * d_multipliers
         return self._linearise()
 
-    def _step_lengths(self, gap: Array, fraction: float) -> tuple[Array, float]:
+    def _step_lengths(self, gap: Array, fraction: float) -> tuple[tuple[float, float], float]:
         """The primal and dual lengths that fit all rows but those that lag, and the gap there."""
         limits, rank = self.rows.limits, -1 - self.n_lagging
 
-        def ranked(side: int) -> float:
+        def length(side: int) -> float:
             values = limits[:, side].flatten()
+            if not self.n_lagging:
+                return fraction / max(float(values[values.argmax()]), fraction)
             values.partition(rank)
-            return float(values[rank])
+            return fraction / max(float(values[rank]), fraction)
 
-        if self.n_lagging:
-            worst = np.array([*self.map_blocks(ranked, (kernel.PRIMAL, kernel.DUAL))])
-        else:
-            worst = limits.max(axis=(0, 2))
-        primal, dual = lengths = fraction / np.maximum(worst, fraction)
-        return lengths, float(
-            gap[0, 0] + primal * gap[1, 0] + dual * (gap[0, 1] + primal * gap[1, 1])
-        )
+        primal, dual = self.map_blocks(length, (kernel.PRIMAL, kernel.DUAL))
+        (now, by_dual), (by_primal, by_both) = gap.tolist()
+        return (primal, dual), now + primal * by_primal + dual * (by_dual + primal * by_both)
 
     def scores(self) -> Array:
         return from_lanes(self.rows.point.w, len(self.target))

@@ -6,11 +6,13 @@ from ...core.arrays import Array
 from ..compiling import compiled
 from ..lanes import LANES
 from .decoding_method import DUAL_RIDGE, PRIMAL_RIDGE
-from .predictor_corrector import TO_BOUNDARY
 from .row_blocks import add_schur, factorise, solve
 
 FACTORISE, PREDICT, CORRECT = range(3)
 PRIMAL, DUAL = range(2)
+
+TO_BOUNDARY = 0.98
+"""The fraction of the way that a step may go. This method bears more than the others do."""
 
 
 class Variables(NamedTuple):

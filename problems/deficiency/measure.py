@@ -120,8 +120,8 @@ def deficiency(
         return _as_deficiency(solution, scores, normalise_rows(reach), *labels)
     weights = as_prior(np.ones(m) if prior is None else prior)
     weights = align(weights, "prior", m, want.rows, "labels (rows of source)")
-    joints = (np.multiply(table.values.T, weights.values, order="C") for table in (want, have))
-    solution = refine(DecoderProgram(*joints), settings)
+    wanted, had = (np.multiply(one.values.T, weights.values, order="C") for one in (want, have))
+    solution = refine(DecoderProgram(wanted, had), settings)
     labels = want.columns, weights.rows, have.columns
     return _as_deficiency(solution, solution.dual, weights.values, *labels)
 

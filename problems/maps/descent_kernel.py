@@ -156,7 +156,7 @@ def _move_decoder(rows: Rows, state: State, width: Any, scratch: Scratch) -> flo
                 errors[y, x], weighted[y, x] = new, new * mass[x]
                 scores[y, x] = old + MEMORY * (new - old)
                 part += new * mass[x] * error
-            value += part
+            value += float(part)
         _accumulate(pulls, r, weighted)
         _multiply(merged, errors, gains)
         for z in range(k):

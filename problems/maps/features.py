@@ -194,7 +194,8 @@ def learn_map(
         if found.points is not None:
             places = np.maximum(np.cumsum(used) - 1, 0)
             places = places if found.places is None else found.places[places]
-            known = expand(*found.points, table.values, order, places, prior > 0)
+            flows, scores = found.points
+            known = expand(flows, scores, table.values, order, places, prior > 0)
         late = replace(settings, deadline=Deadline(max(left.remaining, _GRACE)))
         proof = map_deficiency(table, Labelled(encoder, table.rows), late, known)
         history = [old for old in history[:-1] if old > proof.value] + [proof.value]

@@ -42,7 +42,7 @@ def _halve(rows: Array, starts: Array, runs: Array) -> Array:
         along = np.einsum("xy,xy->x", offsets, axes.take(runs, axis=0))
     side = along > 0
     one_sided = np.bincount(runs, side) % np.bincount(runs) == 0
-    return np.where(one_sided[runs], np.arange(len(rows)) % 2 == 0, side)
+    return np.asarray(np.where(one_sided[runs], np.arange(len(rows)) % 2 == 0, side))
 
 
 def _into_runs(table: Array, members: Array, groups: Array) -> tuple[Array, Array, Array, Array]:

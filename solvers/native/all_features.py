@@ -57,7 +57,7 @@ class AllFeatures(DecodingMethod):
         list(self.map_blocks(start_block, self.blocks))
         self._linearise()
 
-    def _sweep(self, stage: int, *sides: RightSide) -> Sums:
+    def _sweep(self, stage: int, sides: tuple[RightSide, RightSide]) -> Sums:
         """The blocks' sums are added in order, so they are the same however many threads ran."""
         (k, m), own = self.centres.shape, self.per_thread
 
@@ -70,16 +70,16 @@ class AllFeatures(DecodingMethod):
                 kernel.sweep(stage, block, self.rows, self.features, sides, sums, own.scratch)
             return sums
 
-        totals: Sums
-        totals, *others = self.map_blocks(sweep_block, self.blocks)
-        for sums in others:
+        blocks = self.map_blocks(sweep_block, self.blocks)
+        totals: Sums = next(blocks)
+        for sums in blocks:
             for total, part in zip(totals, sums, strict=True):
                 total += part
         return totals
 
     def _linearise(self) -> bool:
         """Take the stored step and factorise the rows' blocks there, in one pass over memory."""
-        sums = self._sweep(kernel.FACTORISE, self.affine, self.barrier)
+        sums = self._sweep(kernel.FACTORISE, (self.affine, self.barrier))
         self.schur, (self.affine_masses, self.masses_per_mu) = sums.schur, sums.masses
         self.value = float(sums.objective[0])
         return not self.deadline.passed
@@ -91,7 +91,7 @@ class AllFeatures(DecodingMethod):
     def predict(self) -> tuple[float, float]:
         d_multipliers = self.solve(self.affine_masses - self.feature_masses)
         predictor = RightSide(residuals=1.0, mu=0.0, second_order=0.0, d_multipliers=d_multipliers)
-        sums = self._sweep(kernel.PREDICT, predictor, self.corrected)
+        sums = self._sweep(kernel.PREDICT, (predictor, self.corrected))
         self.corrected_masses, gap = sums.masses[1], float(sums.gap[0, 0])
         self.n_lagging = self._count_lagging(gap)
         return gap, max(self._step_lengths(sums.gap, 1.0)[1], 0.0)
@@ -102,7 +102,7 @@ class AllFeatures(DecodingMethod):
         masses = self.corrected_masses + mu * self.masses_per_mu
         d_multipliers = self.solve(masses - self.feature_masses)
         corrector = RightSide(residuals=1.0, mu=mu, second_order=1.0, d_multipliers=d_multipliers)
-        sums = self._sweep(kernel.CORRECT, corrector, corrector)
+        sums = self._sweep(kernel.CORRECT, (corrector, corrector))
         lengths, self.gap = self._step_lengths(sums.gap, kernel.TO_BOUNDARY)
         shortest = 1e-2 if self.n_lagging else 1e-6
         if not (np.isfinite(d_multipliers).all() and self.gap > 0 and max(lengths) > shortest):

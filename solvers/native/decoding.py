@@ -36,7 +36,7 @@ def solve_decoding(form: Decoding, run: Run) -> Points:
     if run.start is not None:  # an interior-point method cannot go on from it, but it may suffice
         yield run.start.primal, run.start.dual
     # Proportional rows carry the same evidence, so merging them changes neither experiment.
-    labels = form.source.any(axis=0)
+    labels = form.source.sum(axis=0) > 0
     target, rows = merge_equal_posteriors(
         form.target if labels.all() else form.target.compress(labels, axis=1)
     )

@@ -12,11 +12,13 @@ from lecam import (
     InputError,
     KernelLoss,
     ProperLoss,
+    SquaredError,
     TiltedLoss,
     bayes_act,
     bayes_risk,
     feature_gap,
     information,
+    learn_features,
     regret,
 )
 from lecam.core.divergences import NAMED
@@ -184,3 +186,19 @@ def test_numerical_costs_do_not_depend_on_the_size_of_a_batch():
     )
     loss.batch_cells = 30
     assert loss.costs(posteriors) == pytest.approx(BrierLoss().costs(posteriors), abs=1e-7)
+
+
+@pytest.mark.parametrize("name", ["log", "brier", "zero-one", "tilted", "hellinger", "squared"])
+def test_nothing_is_labels_by_labels(name):
+    """Such an array would take 13 GB."""
+    m, rng = 40_000, np.random.default_rng(0)
+    loss = {
+        "tilted": TiltedLoss("log", 1 + rng.random(m)),
+        "hellinger": InformationLoss("hellinger"),
+        "squared": SquaredError(np.arange(m)),
+    }.get(name, name)
+    one, other = rng.random((2, m))
+    joint = np.array([one, other, 2 * one])
+    assert learn_features(joint, 2, loss=loss).groups.tolist() == [0, 1, 0]
+    lost = bayes_risk(joint.sum(axis=0)[None], loss) - bayes_risk(joint, loss)
+    assert feature_gap(joint, [0, 0, 0], loss) == pytest.approx(lost) and lost > 0

@@ -119,7 +119,8 @@ def _swap_search(regrets: Array, favourites: Array, k: int, index: int, settings
 def swap_actions(regrets: Array, chosen: Array, settings: Settings) -> Run:
     """Make the best swap of one of the chosen actions for another, until none helps."""
     run, chosen, k = Run(settings), chosen.copy(), len(chosen)
-    while (total := regrets[chosen].min(axis=0).sum()) < run.upper * (1 - 1e-12):
+    # Rounding can leave a total just under 0, which must not count as a gain over itself.
+    while (total := max(regrets[chosen].min(axis=0).sum(), 0.0)) < run.upper * (1 - 1e-12):
         run.attain(total, chosen.copy())
         if run.deadline.passed:
             break

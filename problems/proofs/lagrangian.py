@@ -63,7 +63,9 @@ class Lagrangian:
                 self._raise_floor(part, bonus - space.rounding(), _REDUCED_SHORTFALL)
         if not isinstance(space, Points) or space.dimension <= DIMENSIONS[-1]:
             self._raise_floor(space, 0.0, SHORTFALL)
-        floor = ordered(run.lower, run.upper)[0] * self.unit
+        # A gap is a difference of risks, and its rounding is in proportion to them.
+        risk = float(abs(self.loss.risk(self.rows)).sum()) / self.unit
+        floor = ordered(run.lower, run.upper, 1 + risk)[0] * self.unit
         return run.primal, GapFloor(min(floor, run.primal.history[-1]), run.dual)
 
     def _is_over(self) -> bool:

@@ -186,3 +186,9 @@ def test_awkward_tables(table, name, k, ordered):
     assert history[-1] == pytest.approx(feature_gap(table, groups, loss), abs=1e-12)
     runs = quadratic_program(table, k, loss)
     assert history[-1] == pytest.approx(runs, abs=1e-12) if ordered else history[-1] <= runs + 1e-9
+
+
+def test_swaps_end_when_rounding_leaves_a_negative_regret():
+    settings = Settings.read(time_limit=5)
+    run = actions.swap_actions(1 - np.eye(3, 2) - 1e-16, np.array([0, 2]), settings)
+    assert sorted(run.primal) == [0, 1] and not settings.deadline.cut_short

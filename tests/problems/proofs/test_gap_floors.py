@@ -177,3 +177,12 @@ def test_the_option_and_the_field():
     assert plain.gap_floor is None and both.floor.value == plain.floor.value
     assert pickle.loads(pickle.dumps(both)).gap_floor.value == both.gap_floor.value
     assert f"gap_floor={both.gap_floor.value:.9g}" in repr(both)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_gap_that_drowns_in_a_heavy_rows_risk_raises_no_alarm(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    table, costs = np.r_[rng.random((1, 4)) * 1e14, np.eye(4)], rng.random((4, 9))
+    monkeypatch.setattr(floors, "best_groups", deal)
+    found = learn_features(table, 2, loss=costs, prove=True)
+    assert 0 <= found.gap_floor.value <= found.gap < 1e-13

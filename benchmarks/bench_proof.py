@@ -53,7 +53,7 @@ def shares(folder: Path | None) -> None:
                 print(
                     f"| {name} | {len(table):,} x {len(table.T)} | {loss} | {k} | "
                     f"{permille / 10:.1f}%{' within a minute' * bool(limit)} | "
-                    f"{found.gap_floor.method} | {seconds:.2f} | {seconds / search:.0f} |",
+                    f"{found.gap_floor.method} | {seconds:.2f} | {seconds / search:.1f} |",
                     flush=True,
                 )
                 if permille >= 990 or len(table) < LARGE_ROWS or (loss, k) != CASES[0]:

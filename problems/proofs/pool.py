@@ -35,6 +35,7 @@ class Pool:
         self.adopt(groups)
         self.centres = self.opened = self.homes
         self.levels = space.regrets(self.homes).min(axis=0) + self.gap
+        self.heaviest = 0.0
         self.refresh()
 
     def floors(self, loads: Array | float) -> Array:

@@ -18,6 +18,9 @@ from .spelling import GROUPED, choose_decimal, clean, natural_order
 from .sql import literal
 
 MISSING_LABEL = "(missing)"
+_NO_NUMBER = ("", "NA", "N/A", "#N/A", "NAN", "NULL")
+"""How R, spreadsheets and databases write that a numeric target is missing."""
+
 _HEAD, _LISTED = 2000, ["x", "y", "mass", "n"]
 
 
@@ -192,10 +195,12 @@ def _screen(cells: pd.DataFrame, path: PathLike, x: list[str], y: str) -> None:
 
 
 def _tabulate(cells: pd.DataFrame, path: PathLike, x: str, y: str, numeric: bool) -> pd.DataFrame:
-    if unlabelled := int(cells["n"][cells["y"] == ""].sum()):
+    missing = cells["y"].str.upper().isin(_NO_NUMBER) if numeric else cells["y"] == ""
+    if unlabelled := int(cells["n"][missing].sum()):
         fate = "They are left out." if numeric else f"They count as the label {MISSING_LABEL}."
-        warn(f"{path}: {y!r} is empty in {unlabelled:,} of the rows. {fate}", UserWarning)
-    cells = cells[cells["y"] != ""] if numeric else cells
+        state = "has no number" if numeric else "is empty"
+        warn(f"{path}: {y!r} {state} in {unlabelled:,} of the rows. {fate}", UserWarning)
+    cells = cells[~missing] if numeric else cells
     rows = pd.Index(sorted(cells["x"].unique(), key=natural_order), name=x)
     if numeric:
         for cell in cells["y"][~np.isfinite(cells["number"])][:1] if len(cells) else [""]:

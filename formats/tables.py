@@ -91,14 +91,18 @@ def read_table(
 def read_matrix(path: PathLike, options: FileOptions, counts: bool = False) -> pd.DataFrame:
     """A table of `counts`, or a matrix, which has no totals and may be negative or infinite."""
     if suffix_of(path) == ".npy":
-        table, corner = _read_array(path), None
+        table, corner, marks = _read_array(path), None, {}
     else:
-        table, corner = find_table(read_grid(path, options, index_first=True), counts)
+        grid = read_grid(path, options, index_first=True)
+        table, corner = find_table(grid, counts)
+        marks = {"sep": grid.sep, "decimal": options.decimal}
     for bad, fault in ((np.isinf(table.values), "infinite"), (table.values < 0, "negative")):
         for row, column in np.argwhere(bad & counts)[:1].tolist():
             found = f"is {fault} ({table.values[row, column]:g})."
             raise cell_error(table, row, column, path, f"{found} Counts are finite, 0 or more.")
-    return _frame(table).rename_axis(index=corner and str(corner))
+    frame = _frame(table).rename_axis(index=corner and str(corner))
+    frame.attrs.update(marks)
+    return frame
 
 
 def read_vector(path: PathLike, options: FileOptions) -> pd.Series:

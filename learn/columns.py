@@ -100,7 +100,10 @@ def as_runs(column: pd.Series, sample: Sample, max_bins: int, special: Sequence[
         for value in () if holds_numbers(inside) else inside:
             if not isinstance(value, Real | Decimal):
                 where = "A column" if column.name is None else f"Column {column.name!r}"
-                raise InputError(f"{where} is to be cut into intervals, but holds {value!r}.")
+                raise InputError(
+                    f"{where} is to be cut into intervals, but holds {value!r}. Make it numbers or "
+                    "an ordered Categorical, or name that value in special."
+                )
         places, spans = bin_numbers(inside.to_numpy(float), sample.weights[~outside], max_bins)
         names = spans[:, 0].tolist()
     # A special code that the sample lacks is listed too, or it would fall in an interval.

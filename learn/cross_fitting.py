@@ -129,7 +129,8 @@ def try_out(
     sums, products = np.zeros(len(candidates)), np.zeros((len(candidates),) * 2)
     for train, test, overlap in splits:
         x, y = test.nonzero()
-        blind = first.costs(normalise_rows(train.sum(axis=0) + first.prior / 2)[None])
+        # A label that only the test rows have must surprise this forecast and the groups' alike.
+        blind = first.costs(normalise_rows(train.sum(axis=0), first.prior)[None])
         gains, slopes = [], []
         for candidate in candidates:
             own, groups, forecasts = candidate.refit(train, settings)

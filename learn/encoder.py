@@ -56,7 +56,13 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _names(self, input_features: Any = None) -> list[str]:
         """A name for each column and each crossing."""
         names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
-        return ["_x_".join(str(names[j]) for j in places) for places in self._sources]
+        found = list(map(str, names))
+        for places in self._crossings:
+            name = "_x_".join(found[j] for j in places)
+            while name in found:
+                name += "_"
+            found.append(name)
+        return found
 
     def _columns(self, X: Any, reset: bool) -> list[pd.Series]:
         """Each column with its own dtype, which one array for them all would lose."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arrays import Array, normalise_rows
+from ..core.display.trials import draws_sheet
 from ..core.errors import warn
 from ..core.inputs import Labelled, as_joint, as_map
 from ..core.parallel import parallel_map
@@ -17,7 +18,6 @@ from ..core.settings import Settings, as_count
 from ..problems.deficiency.measure import map_program
 from ..solvers import Backend
 from ..solvers.registry import refine
-from .sheets import draws_sheet
 from .smoothing import as_counts, as_strength
 
 DRAWS = 20

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..core.arrays import Array
 from ..core.display.groups import weight_of_evidence
 from ..core.errors import InputError, warn
+from ..core.losses import NAMED
 from ..core.parallel import parallel_map
 from ..core.pickles import public
 from ..core.settings import DEFAULT_TOL, Settings, as_choice, as_count
@@ -49,8 +50,8 @@ class FeatureGrouper(ColumnEncoder):
             y for a number.
         smoothing: Pseudo-counts per category, `"auto"` for empirical Bayes, or None for none.
         intervals: The columns to cut into intervals: a list of names or positions, True for all
-            or False for none. `"auto"` cuts those with fractions, and those of whole numbers if
-            that lowers the held-out risk.
+            or False for none. `"auto"` cuts those with fractions, and those of whole numbers unless
+            they do clearly better as codes on held-out rows.
         max_bins: Cuts fall between at most this many bins of about equal weight.
         cv: The number of folds, a scikit-learn splitter, or None for no cross-fitting.
         cross: Tuples of columns. The combinations of each are grouped, after the columns.
@@ -183,7 +184,10 @@ class FeatureGrouper(ColumnEncoder):
         """
         check_is_fitted(self, "groupings_")
         if not self._fits:
-            raise InputError("This grouper was stored without its counts. Fit it again.")
+            raise InputError(
+                "summary needs the training counts, which the version of lecam that fitted this "
+                "grouper did not keep. Fit it again. For its groups, see groupings_[i].to_frame()."
+            )
         if X is None and y is None and sample_weight is None:
             gains = [fit.gain()[0] for fit in self._fits]
             return rank_columns(self._names(), self._fits, {"gain": gains})
@@ -202,7 +206,8 @@ class FeatureGrouper(ColumnEncoder):
     ) -> tuple[Array, list[Any]]:
         effort = self.solver, self.tol, self.time_limit, self.random_state, self.n_jobs
         settings, max_bins = Settings.read(*effort), as_count(self.max_bins, "max_bins", 2)
-        numeric = isinstance(self.loss, str) and self.loss == SQUARED
+        named = isinstance(self.loss, str) and as_choice(self.loss, "loss", (*NAMED, SQUARED))
+        numeric = named == SQUARED
         self._check_output(numeric)
         data = self._read(X, y, weights, groups, settings, numeric)
         loss = "brier" if numeric else self.loss

@@ -2,13 +2,15 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
 from ..core.settings import as_count
+from ..formats.categories import find_rows, value_of
 from ..problems.groups.constraints import Constraints
 from .columns import holds_numbers, is_measurement, is_plain_numbers
 from .grouping import DEFAULT_GROUPS, Recipe
@@ -37,7 +39,8 @@ def _place(key: Any, columns: Sequence[pd.Series], name: str) -> int:
         return names.index(key)
     if isinstance(key, Integral) and not isinstance(key, bool) and 0 <= int(key) < len(names):
         return int(key)
-    raise InputError(f"{name} names {key!r}, which is not a column of X.")
+    positions = f" A number is a position, from 0 to {len(names) - 1}." * isinstance(key, Integral)
+    raise InputError(f"{name} names {key!r}, which is not a column of X.{positions}")
 
 
 def read_sources(cross: Any, columns: Sequence[pd.Series]) -> list[Sources]:
@@ -83,11 +86,26 @@ def _as_sizes(n_groups: Any) -> Sequence[int]:
     return AUTO_SIZES if isinstance(n_groups, str) else [as_count(n_groups, "n_groups")]
 
 
-def _as_codes(special: Any) -> tuple[Hashable, ...]:
+def _as_codes(special: Any, column: pd.Series) -> tuple[Hashable, ...]:
+    """The special codes as this column holds them, so that "-9" is -9 as it is in `transform`."""
     codes = tuple(special) if _is_list(special) else () if special is None else (special,)
     if any(map(_is_list, codes)):
         raise InputError(f"special must list single values, as in [-9, -8]; got {special!r}.")
+    if codes and isinstance(column.dtype, pd.CategoricalDtype):
+        levels = column.cat.categories.tolist()
+        pairs = zip(codes, find_rows(codes, levels), strict=True)
+        return tuple(code if row < 0 else levels[row] for code, row in pairs)
+    if codes and holds_numbers(column):
+        single = str(column.dtype).lower() == "float32"
+        return tuple(_as_number(code, single) for code in codes)
     return codes
+
+
+def _as_number(code: Hashable, single: bool) -> Hashable:
+    value = value_of(code) if isinstance(code, str) else code
+    if not isinstance(value, Real):
+        return code
+    return np.float32(value).item() if single and isinstance(value, float) else value
 
 
 def _read_intervals(intervals: Any, columns: Sequence[pd.Series]) -> list[bool | None]:
@@ -132,7 +150,7 @@ def make_plans(
     for places, size, share, trend, codes in zip(sources, *values, strict=True):
         parts, cut = [columns[j] for j in places], len(places) == 1 and wanted[places[0]]
         share, trend = Constraints.read(share, trend)[:2]
-        own = replace(recipe, min_share=share, monotone=trend, special=_as_codes(codes))
+        own = replace(recipe, min_share=share, monotone=trend, special=_as_codes(codes, parts[0]))
         asked = [name for name in ("monotone", "special") if getattr(own, name)]
         named = [name for name in asked if isinstance(given[name], Mapping)]
         cuts = _readings(parts[0], own, bool(named)) if cut is None else (cut,)

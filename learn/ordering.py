@@ -51,13 +51,15 @@ class Order(NamedTuple):
 
 
 def in_plain_numbers(joint: Any, where: str = "joint") -> Any:
-    """A table counted from a file, with numbers such as 1,125 read as the file means them."""
+    """A table from a file, with numbers such as 1,125 read as the file means them."""
     if not isinstance(joint, pd.DataFrame) or "sep" not in joint.attrs:
         return joint
     marks = joint.attrs.get("decimal"), joint.attrs["sep"]
     if (plain := respell_numbers(list(map(str, joint.index)), *marks, where)) is None:
         return joint
-    merged = joint.groupby(plain.places).sum().set_axis(plain.names)
+    # Observations are sorted by value. A table of counts keeps the order that its author gave it.
+    merged = joint.groupby(plain.places, sort="columns" in joint.attrs).sum()
+    merged.index = pd.Index([plain.names[i] for i in merged.index], name=joint.index.name)
     merged.attrs = joint.attrs
     return merged
 

@@ -24,10 +24,10 @@ SIGNIFICANT = 3.0
 folds share their training rows, so that under no dependence the ratio spreads wider than 1."""
 
 _CLOSE = 1.5
-"""The standard errors by which fewer groups may fall short of the best, and still be chosen."""
+"""The standard errors by which the simpler choice may fall short of the best, and still be made."""
 
-_CLEARLY = 1e-3
-"""The share of the gain by which a later reading of a column must beat an earlier one."""
+_CLEARLY = 0.01
+"""The least share of the gain of intervals by which codes must beat them, however much data."""
 
 _CHOOSING_TIME = 0.6
 
@@ -122,6 +122,12 @@ def choose_size(
     return Choice(candidates[chosen], float(gains.values[chosen]), float(errors[chosen]))
 
 
+def _codes_win(codes: Choice, runs: Choice) -> bool:
+    """Intervals are easier to read and place every new number, so codes must be clearly better."""
+    lead = codes.gain - max(runs.gain, 0.0)
+    return lead > max(_CLOSE * codes.error, _CLEARLY * runs.gain)
+
+
 def fit_column(
     readings: Sequence[Column],
     recipe: Recipe,
@@ -133,16 +139,18 @@ def fit_column(
 ) -> tuple[ColumnFit, Array | None]:
     """Group the best reading of a column into the best of these numbers of groups.
 
+    `readings` holds one, or the column as codes and then as intervals.
+
     Returns the fit, and with `cross_fit` each row's group as learnt without its fold.
     """
     column, recipe, candidate = readings[0], replace(recipe, n_groups=sizes[0]), None
     if len(readings) * len(sizes) > 1:
-        choosing, best = settings.share(_CHOOSING_TIME), None
+        choosing, choices = settings.share(_CHOOSING_TIME), []
         for i, reading in enumerate(readings):
             share = choosing.share(1 / (len(readings) - i))
-            choice = choose_size(reading, recipe, sizes, sample, folds, share)
-            if best is None or choice.gain > best.gain + _CLEARLY * abs(best.gain):
-                column, best, candidate = reading, choice, choice.candidate
+            choices.append(choose_size(reading, recipe, sizes, sample, folds, share))
+        best = 0 if len(choices) == 1 or _codes_win(*choices) else 1
+        column, candidate = readings[best], choices[best].candidate
     if candidate is None or recipe.loss is None:
         size = sizes[0] if candidate is None else candidate.recipe.n_groups
         share = settings.share(1 / (1 + len(folds)) if cross_fit and column.order else 1.0)

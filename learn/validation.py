@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.arrays import Array, expect, normalise_rows
 from ..core.display.names import listing
+from ..core.display.trials import draws_sheet, held_out_sheet
 from ..core.errors import InputError, warn
 from ..core.inputs import Labelled, as_encoder, as_joint
 from ..core.losses import Loss, as_loss
@@ -21,7 +22,6 @@ from ..solvers import Backend
 from .estimate import Draw, whole_draws
 from .grouping import Fit, Recipe, fit_grouping
 from .ordering import in_plain_numbers
-from .sheets import draws_sheet, held_out_sheet
 from .smoothing import as_counts, is_sample, round_counts, smooth
 
 

@@ -78,6 +78,7 @@ def load_numbers(args: argparse.Namespace) -> pd.DataFrame:
             cells["x"] = pd.Categorical.from_codes(plain.places[x.codes], plain.names)
         return cells
     frame = load_table(args, args.table)
+    frame = in_plain_numbers(frame, args.table) if _is_cut(args) else frame
     values, counts = as_numbers(frame.columns.tolist()), frame.to_numpy()
     for label in frame.columns[~np.isfinite(values)][:1]:
         raise InputError(

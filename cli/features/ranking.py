@@ -22,20 +22,14 @@ from ...formats.observations import count_observations
 from ...learn.columns import MAX_BINS, Column, in_bins
 from ...learn.grouping import Recipe
 from ...learn.ordering import Order
-from ...learn.sample import DEFAULT_FOLDS, Fold, Sample, warn_if_quantity
-from ...learn.selection import AUTO_SIZES, SIGNIFICANT, choose_size, fit_column
+from ...learn.sample import DEFAULT_FOLDS, Sample, warn_if_quantity
+from ...learn.selection import AUTO_SIZES, SIGNIFICANT, fit_column
 from ...learn.smoothing import is_sample, round_counts
 from ..tables import file_options, load_loss
 from .columns import of_classes, of_numbers, read_settings
 
 _CODE = re.compile(r"0\d+")
 """No amount is written with a leading zero."""
-
-_TRIAL_SIZES = (1, 2, 4)
-
-_CLEARLY = 0.1
-"""Ranges are the easier to read and place every new number. Unordered groups of whole numbers are
-taken only if they gain this share more."""
 
 
 class Ranked(NamedTuple):
@@ -151,11 +145,12 @@ def _fit(
     sizes = AUTO_SIZES if args.k is None else range(1 if args.choose_k else args.k, args.k + 1)
     folds = sample.deal(args.folds or DEFAULT_FOLDS, settings.generator())
     recipe, settings = replace(recipe, variance=sample.variance), replace(settings, progress=False)
-    reading = _as_runs(column, sample, args, frame.attrs["sep"])
-    trial = replace(recipe, n_groups=max(sizes))
-    if reading is None or _are_codes(column, reading, trial, sample, folds, settings.share(0.3)):
-        reading, recipe = column, replace(recipe, monotone=None, special=())
-    fit = fit_column([reading], recipe, sizes, sample, folds, settings.share(0.8))[0]
+    runs = _as_runs(column, sample, args, frame.attrs["sep"])
+    if runs is None:
+        readings, recipe = [column], replace(recipe, monotone=None, special=())
+    else:
+        readings = [column, runs] if _may_be_codes(column, runs, recipe) else [runs]
+    fit = fit_column(readings, recipe, sizes, sample, folds, settings.share(0.8))[0]
     (name,), prior = frame.attrs["columns"], fit.candidate.prior
     grouping = replace(fit.grouping, columns=(name,), untyped=True)
     if sample.span is None:
@@ -180,20 +175,9 @@ def _as_runs(column: Column, sample: Sample, args: argparse.Namespace, sep: str)
     return None if order.spans is None else in_bins(column._replace(order=order), sample, MAX_BINS)
 
 
-def _are_codes(
-    column: Column,
-    runs: Column,
-    recipe: Recipe,
-    sample: Sample,
-    folds: list[Fold],
-    effort: Settings,
-) -> bool:
-    """Whether these are whole numbers whose order says little, and that no flag puts in order."""
+def _may_be_codes(column: Column, runs: Column, recipe: Recipe) -> bool:
+    """Whether these are whole numbers that no flag puts in order."""
     spans = np.asarray(runs.order and runs.order.spans)
     holds_special = (find_rows(recipe.special, column.table.rows or (), untyped=True) >= 0).any()
-    if recipe.monotone or holds_special or (spans != spans.round()).any() or len(spans) <= 2:
-        return False
-    sizes = [*(size for size in _TRIAL_SIZES if size < recipe.n_groups), recipe.n_groups]
-    cut = choose_size(runs, recipe, sizes, sample, folds, effort.share(0.5))
-    merged = choose_size(column, recipe, sizes, sample, folds, effort)
-    return merged.gain - cut.gain > max(_CLEARLY * cut.gain, merged.error)
+    whole = (spans == spans.round()).all()
+    return bool(whole and len(spans) > 2 and not recipe.monotone and not holds_special)

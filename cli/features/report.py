@@ -7,9 +7,9 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.display.names import counted
+from ...core.display.trials import held_out_sheet
 from ...formats.grouping import Grouping
 from ...formats.storage import category_names
-from ...learn.sheets import held_out_sheet
 from ...learn.smoothing import is_sample
 from ...learn.validation import can_resample
 from ...problems.maps.results import log_likelihood_ratios

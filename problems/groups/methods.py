@@ -113,7 +113,7 @@ def _constrained(
     line, n_seen = as_line(table, loss), int(table.any(axis=0).sum())
     if trend and line is None and n_seen > 1:
         raise InputError(
-            f"monotone needs two labels or a SquaredError loss, as {n_seen} labels have no one "
+            f"monotone needs two labels or a numeric target, as {n_seen} labels have no one "
             "rate to rise or fall. Merge the labels into two, or leave out monotone."
         )
     k = shares.most_groups(k)

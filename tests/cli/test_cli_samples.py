@@ -146,3 +146,22 @@ def test_the_estimate_stands_beside_the_observed_deficiency(lecam):
     report = " ".join(lecam("features t.csv -k 1 --loss log").split())
     assert "estimate, not a bound" in report
     assert "solver's error and not the sample's" in report
+
+
+@pytest.mark.parametrize("loss", ["log", "squared"])
+def test_a_count_table_names_its_rows_with_one_decimal_mark(lecam, loss):
+    Path("t.csv").write_text(";0;1\n0,5;90;10\n0,875;90;10\n1,125;10;90\n1,5;10;90\n")
+    assert lecam(f"features t.csv -k 2 --ordered --loss {loss} {QUICK}")["edges"] == [1.0]
+    assert learn_grouping(read_table("t.csv"), 2, ordered=True).edges.tolist() == [1.0]
+
+
+def test_a_count_table_keeps_its_order_when_its_numbers_are_respelt(lecam):
+    Path("t.csv").write_text(";a;b\n1,125;9;1\n0,5;9;1\n2,5;1;9\n")
+    found = learn_grouping(read_table("t.csv"), 2, ordered=True)
+    assert found.x_labels == ("1.125", "0.5", "2.5")
+
+
+def test_rows_whose_numeric_target_is_na_are_left_out(lecam):
+    Path("t.csv").write_text("x,y\n" + "a,1\na,NA\nb,3\nb,#N/A\nb,\n" * 5)
+    found = lecam("features t.csv --x x --y y --loss squared -k 2 --json")
+    assert (found["total"], sorted(found["means"])) == (10, [1, 3])

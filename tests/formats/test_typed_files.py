@@ -106,7 +106,7 @@ def test_a_stray_quotation_mark_does_not_unquote_the_rest():
 
 def test_every_other_column_against_a_numeric_target():
     path = saved("b;y;a\np;1,5;10\nq;;9\np;1,5;9\n")
-    with pytest.warns(UserWarning, match="empty in 1 of the rows. They are left out"):
+    with pytest.warns(UserWarning, match="no number in 1 of the rows. They are left out"):
         b, a = count_observations(path, None, "y", None, FileOptions(), numeric=True)
     assert (b.attrs["columns"], b.to_numpy().tolist()) == (["b"], [["p", 1.5, 2, 2]])
     assert a["x"].cat.categories.tolist() == ["9", "10"]

@@ -249,3 +249,52 @@ def test_a_shuffle_that_was_cut_short_does_not_raise_the_noise_floor(monkeypatch
 def test_squared_loss_names_the_row_that_is_no_number(y):
     with pytest.raises(InputError, match=r"squared.*y\[1\]"):
         FeatureGrouper(2, "squared").fit([["a"], ["b"]], y)
+
+
+@pytest.mark.parametrize("intervals", [False, True])
+def test_a_class_seen_once_hides_no_gain_and_makes_none(intervals):
+    rng = np.random.default_rng(0)
+    X = rng.integers(4, size=(1000, 2))
+    y = (rng.random(1000) < 0.35 + 0.1 * X[:, 0]).astype(int)
+    grouper = FeatureGrouper(4, "log", intervals=intervals)
+    before = grouper.fit(X, y).summary()["gain"]
+    y[:20] = np.arange(2, 22)
+    after = grouper.fit(X, y).summary()["gain"]
+    assert before["x0"] > 0.02 and after.tolist() == pytest.approx(before.tolist(), abs=0.01)
+    chosen = grouper.set_params(n_groups="auto").fit(X, y).summary()["groups"]
+    assert chosen["x0"] > 1 == chosen["x1"]
+
+
+def test_whole_numbers_are_cut_unless_codes_clearly_do_better():
+    rng = np.random.default_rng(0)
+    X = rng.integers(12, size=(4000, 12))
+    y = rng.random(4000) < 0.1 + 0.04 * X[:, 0] + 0.3 * (X[:, 1] % 2)
+    amount, code, *noise = (
+        g.edges is not None for g in FeatureGrouper(4, "log").fit(X, y).groupings_
+    )
+    assert amount and not code and sum(noise) >= 8
+
+
+@pytest.mark.parametrize(
+    ("column", "code"),
+    [
+        (pd.Series([1, 2, 3, 4]), "2"),
+        (pd.Series([1.1, 2.2, 3.3, 4.4], dtype="float32"), 2.2),
+        (pd.Series(pd.Categorical(list("1234"), ordered=True)), 2),
+    ],
+)
+def test_a_special_code_is_found_however_it_is_typed(column, code):
+    X, y = column.repeat(50).to_frame("x"), np.repeat([0, 1, 0, 1], 50)
+    grouper = FeatureGrouper(2, "log", special=[code], intervals=True).fit(X, y)
+    assert grouper.transform(X)[:, 0].tolist() == y.tolist()
+
+
+def test_a_crossing_takes_no_name_of_a_column():
+    X = pd.DataFrame({"a": list("pq"), "b": list("pq"), "a_x_b": list("pq")})
+    names = FeatureGrouper(2, "log", cross=[("a", "b")]).fit(X, [0, 1]).get_feature_names_out()
+    assert names.tolist() == ["a", "b", "a_x_b", "a_x_b_"]
+
+
+def test_an_unknown_loss_is_told_of_squared():
+    with pytest.raises(InputError, match="'squared'; got 'mse'"):
+        FeatureGrouper(loss="mse").fit([[0], [1]], [0.5, 1.5])

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array
-from ..core.display.groups import aligned_decimals
-from ..core.display.names import counted
-from ..core.display.sheet import Sheet
+from ..arrays import Array
+from .groups import aligned_decimals
+from .names import counted
+from .sheet import Sheet
 
 _LATE = "The time limit cut this short."
 

@@ -13,7 +13,7 @@ from ...core.limits import check_size
 from ..forms import FiniteGame, SmoothGame
 from ..program import Points
 from ..run import Run
-from .normal_equations import Inverse, invert_definite, invert_tall
+from .normal_equations import Inverse, invert_definite, invert_stacked, invert_tall
 from .predictor_corrector import PrimalDual, longest_step, predictor_corrector
 
 _TO_BOUNDARY = 0.99
@@ -23,9 +23,20 @@ _TIE = 1e-4  # a regret below this share of the costs in question may be a tie
 _LEAST_STEP = 1e-10
 _PATIENCE = 20  # steps that do not narrow the bracket, as at a corner of the Bayes risk
 _ROUNDING = 16 * EPS
+_MOST_STACKED = 600  # labels for which the most accurate factorisation is cheap
+_LEAST_BATCH = 64  # labels that join the working set at once
+_ROUND_GAIN = 1e-5  # by which one working set may narrow the bracket
+_LEAST_BATCHES = 8  # with fewer labels than this many batches, all are taken from the start
 
 
 def solve_finite_game(form: FiniteGame, run: Run) -> Points:
+    batch = max(form.allowed.size, _LEAST_BATCH)
+    if len(form.costs) > _LEAST_BATCHES * batch:
+        return _on_working_set(form, run, batch)
+    return _on_all_labels(form, run)
+
+
+def _on_all_labels(form: FiniteGame, run: Run) -> Points:
     point = _RuleAndPrior(form, run)
     for _ in predictor_corrector(point):
         if point.gap < 10 * run.tol:
@@ -33,6 +44,37 @@ def solve_finite_game(form: FiniteGame, run: Run) -> Points:
         if point.gap < run.tol / 100 or run.deadline.passed:
             yield point.rule, point.prior
     yield point.rule, point.prior
+
+
+def _on_working_set(form: FiniteGame, run: Run, batch: int) -> Points:
+    """Solve for a few labels, and add some of those whose risk is then higher.
+
+    A least favourable prior needs no more labels than the rule has cells, and a crowd of nearly
+    equal ones would keep the steps short.
+    """
+
+    def spread(labels: Array) -> Array:
+        return labels[:: 1 + len(labels) // batch]
+
+    def aim() -> float:
+        return max(run.tol / 100, _ROUND_GAIN * min(run.width, 1.0))
+
+    m = len(form.costs)
+    kept = spread(np.arange(m))
+    while True:
+        part = FiniteGame(form.likelihoods[kept], form.costs[kept], form.allowed)
+        point, prior, target = _RuleAndPrior(part, run), np.zeros(m), aim()
+        for _ in predictor_corrector(point):
+            if point.gap < target or run.deadline.passed:
+                break
+        prior[kept] = point.prior
+        yield point.bayes_rule(), prior
+        yield point.rule, prior
+        risks = form.risks(point.rule)
+        higher = np.flatnonzero(risks > risks[kept].max())
+        if not len(higher) and aim() > target / 2:
+            return
+        kept = np.union1d(kept, spread(higher[np.argsort(-risks[higher])]))
 
 
 def solve_smooth_game(form: SmoothGame, run: Run) -> Points:
@@ -53,7 +95,8 @@ def _invert_roots(diagonal: Array, roots: Iterable[Array], width: int) -> Invers
     m = len(diagonal)
     if m > 2 * width:
         check_size("The Newton system", m, width)
-        return invert_tall(diagonal, np.hstack([*roots]))
+        invert = invert_stacked if m <= _MOST_STACKED else invert_tall
+        return invert(diagonal, np.hstack([*roots]))
     check_size("The Newton system", m, m)
     matrix = np.zeros((m, m))
     for root in roots:

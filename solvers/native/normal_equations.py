@@ -12,6 +12,7 @@ from ...core.limits import check_size
 Inverse: TypeAlias = Callable[[Array], Array]
 
 _LARGE = 200_000
+_QR_BLOCK = 16
 _LEAST_SINGLE = 1e-15  # so that no product is a slow subnormal
 
 
@@ -52,6 +53,16 @@ def invert_definite(matrix: Array, diagonal: Array) -> Inverse:
         if not failed:
             break
     return lambda rhs: np.asarray(lapack.dpotrs(factor, rhs, lower=True)[0])
+
+
+def invert_stacked(diagonal: Array, root: Array) -> Inverse:
+    """A solver for diag(diagonal) + root root', from the QR factors of the two roots stacked.
+
+    Multiplying out, or Woodbury's identity, would round away what tells nearly equal rows apart.
+    """
+    block = min(len(diagonal), _QR_BLOCK)
+    factor = lapack.dtpqrt(0, block, np.diag(np.sqrt(diagonal)).T, root.T, overwrite_a=True)[0]
+    return lambda rhs: np.asarray(lapack.dpotrs(factor, rhs)[0])
 
 
 def invert_tall(diagonal: Array, root: Array) -> Inverse:

@@ -111,6 +111,15 @@ def test_many_more_labels_than_cells():
     holds(found, by_linprog(experiment, loss), slack=1e-7)
 
 
+@pytest.mark.parametrize("tol", [1e-8, 1e-10])
+def test_a_crowd_of_nearly_equal_labels(tol):
+    biases = np.linspace(0, 1, 50_000)[:, None]
+    experiment, costs = binom.pmf(np.arange(4), 3, biases), abs(biases - np.linspace(0, 1, 5))
+    found = lecam.minimax_risk(experiment, costs, solver="native", tol=tol)
+    bayes_risk = (experiment.T * found.prior @ costs).min(axis=1).sum()
+    assert 0 <= (experiment @ found.rule * costs).sum(axis=1).max() - bayes_risk < tol
+
+
 def test_a_tiny_risk_keeps_its_digits_and_rare_outputs_get_their_bayes_act():
     experiment = lecam.repeated([[0.6, 0.4], [0.4, 0.6]], 1000)
     truth = binom.sf(500, 1000, 0.4) + binom.pmf(500, 1000, 0.4) / 2

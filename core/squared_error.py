@@ -11,7 +11,7 @@ from .errors import InputError
 from .inputs import Labelled, align, as_finite
 from .losses import Loss
 
-_WIDEST_RANGE = 1e150
+_NARROWEST_RANGE, _WIDEST_RANGE = 1e-140, 1e150
 
 
 class SquaredError(Loss):
@@ -37,10 +37,11 @@ class SquaredError(Loss):
         self.values: Array = table.values.copy()
         self.labels = table.rows
         self.centre = float(self.values[0])
-        if float(self.values.max()) - float(self.values.min()) > _WIDEST_RANGE:
+        width = float(self.values.max()) - float(self.values.min())
+        if width and not _NARROWEST_RANGE <= width <= _WIDEST_RANGE:
             raise InputError(
                 f"values run from {self.values.min():g} to {self.values.max():g}, so their squared "
-                "differences overflow. Rescale them."
+                f"differences {'overflow' if width > 1 else 'underflow'}. Rescale them."
             )
 
     @property

@@ -56,7 +56,8 @@ def as_line(table: Array, loss: Loss) -> Line | None:
         tilt *= base.weights.values
         base = base.base
     seen = np.flatnonzero(table.any(axis=0))
-    if isinstance(base, SquaredError) and (base is loss or len(seen) > 2):
+    # A subclass may have other costs.
+    if type(base) is SquaredError and (base is loss or len(seen) > 2):
         masses = np.maximum(table @ tilt, TINIEST)
         means = (table * tilt / masses[:, None]) @ base.deviations
         # Each row counts as a point at its mean: its own variance is in no gap.

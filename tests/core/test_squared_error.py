@@ -12,6 +12,7 @@ from lecam import (
     bayes_risk,
     bottleneck,
     feature_gap,
+    learn_features,
     regret,
 )
 
@@ -51,8 +52,24 @@ def test_the_bottleneck_agrees_with_the_rank_one_kernel():
 
 @pytest.mark.parametrize(
     ("values", "message"),
-    [([0, np.nan, 1, 2], "NaN"), ([0, 1], "4 labels"), ([-1e308, 0, 1, 1e308], "overflow")],
+    [
+        ([0, np.nan, 1, 2], "NaN"),
+        ([0, 1], "4 labels"),
+        ([-1e308, 0, 1, 1e308], "overflow"),
+        ([0, 0, 0, 1e-170], "underflow"),
+    ],
 )
 def test_bad_values_are_explained(values, message):
     with pytest.raises(InputError, match=message):
         bayes_risk(JOINT, SquaredError(values))
+
+
+def test_a_subclass_is_grouped_by_its_own_costs():
+    class WithBrier(SquaredError):
+        def costs(self, posteriors):
+            return super().costs(posteriors) + 9 * KernelLoss(np.eye(3)).costs(posteriors)
+
+    # The first two rows have the same mean.
+    joint, loss = [[5, 0, 5], [0, 10, 0], [4, 0, 6]], WithBrier([0, 1, 2])
+    found = learn_features(joint, 2, loss=loss)
+    assert found.gap == pytest.approx(feature_gap(joint, [0, 1, 0], loss))

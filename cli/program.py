@@ -7,6 +7,7 @@ import gc
 import importlib
 import io
 import os
+import re
 import sys
 import textwrap
 import warnings
@@ -23,6 +24,9 @@ COMMANDS = (
     *("features", "apply", "compare", "bound", "curve", "capacity", "minimax"),
     *("modes", "hscore", "verify", "figures"),
 )
+
+# argparse alone would take -1,0,1 or -1e-3 for a flag.
+_NEGATIVE_VALUE = re.compile(r"-\.?\d")
 
 
 class _Version(argparse.Action):
@@ -45,6 +49,7 @@ def build_parser() -> argparse.ArgumentParser:
         command.description = f"{module.SUMMARY[0].upper()}{module.SUMMARY[1:]}."
         command.epilog = "example:\n" + textwrap.indent(module.EXAMPLE.strip(), "  ")
         command.formatter_class = argparse.RawDescriptionHelpFormatter
+        command._negative_number_matcher = _NEGATIVE_VALUE
         command.add_argument("--json", action="store_true", help="print JSON for scripts")
         command.set_defaults(run=module.run, out=None, plot=None, out_suffixes=(".csv",))
         module.add_arguments(command)

@@ -28,3 +28,10 @@ def test_a_forecast(lecam):
 def test_a_bad_number_of_observations(lecam, n, message):
     lecam(f"minimax 0.9,0.1;0.1,0.9 --loss zero-one --repeat {n}", 2)
     assert message in lecam.err
+
+
+def test_typed_values_may_begin_with_a_minus_sign(lecam):
+    report = lecam("minimax 1,0;0.5,0.5;0,1 --values -1,0,1 --json")
+    assert report["rule"] == pytest.approx([-0.5, 0.5], abs=1e-3)
+    report = lecam("capacity 1,0;0,1 --cost -.5,0.5 --budget -4e-1 --json")
+    assert report["input_prior"]["1"] == pytest.approx(0.1)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import EPS, TINY, Array, normalise_rows
-from ...core.divergences import Divergence
+from ...core.divergences import MUTUAL, Divergence
 from . import rates
 from .arithmetic import INFINITY, ONE, ZERO, Number, ceiling, floor, round_down
 from .divergences import divergence
@@ -40,8 +40,10 @@ def source_points(
 
     `kept` marks the result's labels that the source has.
     """
+    if rate == INFINITY:  # the bound is then priced in mutual information, whatever f is
+        f, name = MUTUAL, "mutual"
     measure = divergence(name)
-    full_support = measure.needs_full_support and (rate is None or rate < INFINITY)
+    full_support = measure.needs_full_support
     channels = Polytope(**source, full_support=full_support)
     (count, _, n), m = channels.costs.shape, len(kept)
     guess = read_point(result, "test_channel", m, n)[kept]

@@ -123,6 +123,8 @@ def _least_distortion(
     shifts: Array,
 ) -> Ends:
     """The least expected loss of a channel in the polytope, at a rate between these ends."""
+    if rate[0] == INFINITY:  # this rules out no channel, and nor does log(labels) nats
+        f, rate = "mutual", (INFINITY, arb(len(prior)).log())
     measure, multipliers = divergence(f), np.maximum(multipliers, ZERO)
     full_support = measure.needs_full_support and rate[1] < INFINITY
     channels = Polytope(prior, costs, limits, output_prior, full_support)

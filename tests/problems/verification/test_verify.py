@@ -201,3 +201,11 @@ def test_what_cannot_be_proved_is_refused_by_name(problem, options, message):
 def test_another_kind_of_result_is_refused_by_name():
     with pytest.raises(lecam.InputError, match="cannot prove a BayesAct"):
         lecam.verify(lecam.bayes_act([1, 1], "log"), [1, 1], "log")
+
+
+@pytest.mark.parametrize("f", ["mutual", "reverse-kl", "variational"])
+def test_an_infinite_rate_leaves_what_the_constraints_cost(f):
+    options = {"rate": np.inf, "f": f, "output_prior": [1, 1, 1]}
+    found = lecam.distortion_bound([5, 3, 2], "zero-one", **options)
+    proof = lecam.verify(found, [5, 3, 2], "zero-one", **options)
+    assert proof.lower <= Fraction(1, 6) <= proof.upper < proof.lower + 1e-8

@@ -1,6 +1,6 @@
 """A grouping as it would be without a fold: the fold's groups, and the gain on held-out rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,9 +11,9 @@ from ..core.inputs import Labelled
 from ..core.pickles import stored
 from ..core.settings import Settings
 from ..formats.grouping import Grouping
-from .grouping import Recipe, fit_ordered
+from .grouping import Recipe, fit_grouping, fit_ordered
 from .ordering import Order
-from .sample import Fold, Split
+from .sample import Fold, PackedSplit
 
 WELL_KNOWN = 100
 """In a category with this many observations, one row's label has no sway over the group."""
@@ -25,6 +25,13 @@ _TIE = 1e-3
 """Two groups suit a category alike if they differ by this share of its gain over no feature."""
 
 _BLOCK_CELLS = 1_000_000
+
+
+class Refit(NamedTuple):
+    """What a fold learns: each category's group, and the groups' forecasts."""
+
+    groups: Array
+    forecasts: Array
 
 
 @stored
@@ -40,41 +47,67 @@ class Candidate(NamedTuple):
     def prior(self) -> Array:
         return normalise_rows(self.table.values.sum(axis=0))
 
+    @property
+    def is_free(self) -> bool:
+        """Whether the groups lie on no line, as intervals and the rates of two labels do.
+
+        Such groups can follow the noise of every row. A fold that started from them would know
+        something of its own labels, so it must search anew to be scored.
+        """
+        return self.order is None and self.table.values.shape[1] > 2
+
     def costs(self, posteriors: Array) -> Array:
         """The loss of acting on each posterior, `[..., y]`. No label is quite ruled out."""
         prior = self.prior
         loss = self.recipe.scorer(self.table)
         return loss.costs(posteriors + 1e-9 * (prior - posteriors))
 
-    def refit(self, train: Array, settings: Settings) -> tuple[Array, Array, Array]:
-        """Learn from `train` alone.
+    def refit_folds(self, splits: Sequence[PackedSplit], settings: Settings) -> list[Refit]:
+        """Learn from each fold's training rows alone. The folds share the time."""
+        counts = self.table.values
+        return [
+            self._refit(split.unpack(counts).train, settings.share(1 / (len(splits) - i)))
+            for i, split in enumerate(splits)
+        ]
 
-        Returns:
-            For each category, the group of the whole fit that suits it best, and its group in the
-            new fit; and the forecast of each new group.
-        """
+    def _refit(self, train: Array, settings: Settings) -> Refit:
         grouping, sizes = self.grouping, train.sum(axis=1)
         prior = normalise_rows(train.sum(axis=0), self.prior)
         if len(grouping.masses) == 1 or not sizes.any():
-            return np.full(len(train), grouping.fallback), np.zeros(len(train), int), prior[None]
+            return Refit(np.zeros(len(train), int), prior[None])
         if self.order is None:
-            suited = groups = self._reassign(train)
+            groups = self._search(train, settings).groups if self.is_free else self._reassign(train)
             rows = normalise_rows(train + grouping.smoothing * prior) * sizes[:, None]
-            merged = sum_by_group(rows, groups, len(grouping.masses))
+            merged = sum_by_group(rows, groups, max(len(grouping.masses), groups.max() + 1))
         else:
-            quiet = replace(settings, progress=False)
-            own = fit_ordered(self.table._replace(values=train), self.order, self.recipe, quiet)
-            groups, posteriors = own.grouping.groups, own.grouping.posteriors
-            merged = posteriors * own.grouping.masses[:, None] * sizes.sum()
-            # Only among the intervals that it overlaps, so that a group stays a range.
-            overlaps = np.zeros((len(merged), len(grouping.masses)), dtype=bool)
-            overlaps[groups, grouping.groups] = True
-            risks = expected_costs(
-                posteriors, self.costs(np.vstack([grouping.posteriors, prior])).T
-            )
-            risks[:, :-1][~overlaps] = np.inf
-            suited = _best_or_own(risks[groups], grouping.groups)
-        return suited, groups, normalise_rows(merged + prior / 2)
+            own = self._search(train, settings)
+            groups, merged = own.groups, own.posteriors * own.masses[:, None] * sizes.sum()
+        return Refit(groups, normalise_rows(merged + prior / 2))
+
+    def suit(self, train: Array, settings: Settings) -> Array:
+        """For each category, the group of the whole fit that best suits what `train` says of it."""
+        grouping = self.grouping
+        if len(grouping.masses) == 1 or not train.any():
+            return np.full(len(train), grouping.fallback)
+        if self.order is None:
+            return self._reassign(train)
+        own, prior = self._search(train, settings), normalise_rows(train.sum(axis=0))
+        # Only among the intervals that it overlaps, so that a group stays a range.
+        overlaps = np.zeros((len(own.masses), len(grouping.masses)), dtype=bool)
+        overlaps[own.groups, grouping.groups] = True
+        costs = self.costs(np.vstack([grouping.posteriors, prior])).T
+        risks = expected_costs(own.posteriors, costs)
+        risks[:, :-1][~overlaps] = np.inf
+        return _best_or_own(risks[own.groups], grouping.groups)
+
+    def _search(self, train: Array, settings: Settings) -> Grouping:
+        """The groups of `train` alone. For categories, log loss stands in for deficiency."""
+        table, quiet = self.table._replace(values=train), replace(settings, progress=False)
+        if self.order is not None:
+            return fit_ordered(table, self.order, self.recipe, quiet).grouping
+        loss = "log" if self.recipe.loss is None else self.recipe.loss
+        recipe = replace(self.recipe, loss=loss, smoothing=self.grouping.smoothing)
+        return fit_grouping(table, recipe, quiet).grouping
 
     def _reassign(self, train: Array) -> Array:
         """The group whose Bayes act does best against each category's smoothed counts."""
@@ -122,24 +155,22 @@ class Gains(NamedTuple):
 
 
 def try_out(
-    candidates: Sequence[Candidate], splits: Iterable[Split], settings: Settings
-) -> tuple[Gains, list[Array]]:
-    """Score groupings of one table. Also gives the last one's groups of categories in each fold."""
-    first, total, suited = candidates[0], 0.0, []
-    sums, products = np.zeros(len(candidates)), np.zeros((len(candidates),) * 2)
-    for train, test, overlap in splits:
+    judge: Candidate, refits: Sequence[Sequence[Refit]], splits: Sequence[PackedSplit]
+) -> Gains:
+    """Score groupings of the judge's table by its loss, given their refits `[grouping][fold]`."""
+    total, sums, products = 0.0, np.zeros(len(refits)), np.zeros((len(refits),) * 2)
+    for split, *learnt in zip(splits, *refits, strict=True):
+        train, test, overlap = split.unpack(judge.table.values)
         x, y = test.nonzero()
         # A label that only the test rows have must surprise this forecast and the groups' alike.
-        blind = first.costs(normalise_rows(train.sum(axis=0), first.prior)[None])
+        blind = judge.costs(normalise_rows(train.sum(axis=0), judge.prior)[None])
         gains, slopes = [], []
-        for candidate in candidates:
-            own, groups, forecasts = candidate.refit(train, settings)
+        for groups, forecasts in learnt:
             with np.errstate(invalid="ignore"):  # a label that neither forecast allows
-                saved = np.nan_to_num(blind - candidate.costs(forecasts), posinf=0.0, neginf=0.0)
+                saved = np.nan_to_num(blind - judge.costs(forecasts), posinf=0.0, neginf=0.0)
             saved *= len(forecasts) > 1
             gains.append(saved[groups[x], y])
             slopes.append((saved[:, -1] - saved[:, 0])[groups])
-        suited.append(own)
         total += test.sum()
         sums += np.dot(gains, test[x, y])
         products += np.dot(gains * test[x, y], np.transpose(gains))
@@ -147,7 +178,7 @@ def try_out(
             products -= np.dot(slopes * overlap, np.transpose(slopes))
     total = total or 1.0
     means = sums / total
-    return Gains(means, (products / total - np.outer(means, means)) / total), suited
+    return Gains(means, (products / total - np.outer(means, means)) / total)
 
 
 def encode_rows(

@@ -20,7 +20,15 @@ from ..core.settings import Settings, as_count
 from ..formats.categories import warn_of_lookalikes
 from ..formats.grouper import columns_of
 from .options import Sources, read_sources
-from .sample import DEFAULT_FOLDS, Fold, Sample, read_weights, warn_if_flattened, warn_if_quantity
+from .sample import (
+    DEFAULT_FOLDS,
+    Fold,
+    Sample,
+    read_weights,
+    warn_if_flattened,
+    warn_if_quantity,
+    warn_if_survey_weights,
+)
 
 _FOR_NUMBERS = 'FeatureGrouper the loss "squared"'
 
@@ -88,6 +96,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             check_consistent_length(columns[0], y)
         weights, given = read_weights(weights, len(y))
         used = weights > 0
+        warn_if_survey_weights(weights[used])
         if numeric:
             self.__dict__.pop("classes_", None)
             sample = Sample.of_numbers(_as_numbers(y)[used], weights[used])

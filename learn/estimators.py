@@ -25,7 +25,7 @@ from .encoder import ColumnEncoder
 from .grouping import DEFAULT_GROUPS, Recipe
 from .modal_features import ModalFeatures as ModalFeatures  # where its first pickles look
 from .options import Plan, make_plans
-from .sample import DEFAULT_FOLDS, SQUARED, Fold, Sample, read_weights
+from .sample import DEFAULT_FOLDS, SQUARED, Fold, Sample, read_weights, warn_if_survey_weights
 from .selection import ColumnFit, fit_column
 from .summary import Trial, rank_columns, score_columns
 
@@ -197,6 +197,7 @@ class FeatureGrouper(ColumnEncoder):
         check_consistent_length(columns[0], y)
         weights = read_weights(sample_weight, len(y))[0]
         used = weights > 0
+        warn_if_survey_weights(weights[used])
         trial = Trial.read(self._fits[0], y[used], weights[used])
         parts = [[columns[j][used] for j in places] for places in self._sources]
         return rank_columns(self._names(), self._fits, score_columns(self._fits, parts, trial))

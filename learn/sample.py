@@ -20,6 +20,10 @@ DEFAULT_FOLDS = 5
 MANY_VALUES = 100
 """A target with more numbers than this for its classes is probably a quantity."""
 
+_MANY_ROWS = 100
+_LARGE_COUNT = 1000
+"""Among that many rows of real counts, the counts vary within a class, and some are below this."""
+
 
 class Part(NamedTuple):
     """Some rows, and how much of the weight of each."""
@@ -36,7 +40,6 @@ class Fold(NamedTuple):
     unseen: Part
 
 
-@stored
 class Split(NamedTuple):
     """One column's counts `[x, y]` for a fold.
 
@@ -48,6 +51,25 @@ class Split(NamedTuple):
     train: Array
     test: Array
     overlap: Array | None
+
+    def pack(self, counts: Array) -> "PackedSplit":
+        cells = np.flatnonzero((self.train != counts) | (self.test > 0))
+        return PackedSplit(cells, self.train.flat[cells], self.test.flat[cells], self.overlap)
+
+
+@stored
+class PackedSplit(NamedTuple):
+    """A `Split` to be kept: only the cells that the fold takes from the column's counts."""
+
+    cells: Array
+    train: Array
+    test: Array
+    overlap: Array | None
+
+    def unpack(self, counts: Array) -> Split:
+        train, test = counts.copy(), np.zeros(counts.shape)
+        train.flat[self.cells], test.flat[self.cells] = self.train, self.test
+        return Split(train, test, self.overlap)
 
 
 class Sample(NamedTuple):
@@ -117,7 +139,7 @@ class Sample(NamedTuple):
         keys = keys if self.span else keys.astype(np.min_scalar_type(len(self.classes)))
         order = order[keys.argsort(kind="stable")]
         repeats = np.zeros(0, dtype=np.int64)
-        if 1 < self.weights.max() < 2**53 and (self.weights == self.weights.round()).all():
+        if self._holds_repeats():
             repeats = self.weights.astype(np.int64) - 1
         folds = []
         for i in range(min(n_folds, len(order))):
@@ -130,6 +152,17 @@ class Sample(NamedTuple):
                 part = Part(np.flatnonzero(dealt), dealt[dealt > 0].astype(float))
             folds.append(Fold(rows, part, part))
         return folds
+
+    def _holds_repeats(self) -> bool:
+        """Whether rows stand for several observations. Whole class weights only look as if so."""
+        weights = self.weights
+        if not (1 < weights.max() < 2**53 and (weights == weights.round()).all()):
+            return False
+        if self.span or len(weights) < _MANY_ROWS or not np.ptp(weights):
+            return True
+        by_class = np.zeros(len(self.classes))
+        by_class[self.labels] = weights
+        return bool((by_class[self.labels] != weights).any())
 
     def folds_from(self, splits: Iterable[tuple[Any, Any]], used: Array) -> list[Fold]:
         """The folds of a splitter, whose row numbers also count the rows that are not `used`."""
@@ -181,6 +214,17 @@ def warn_if_flattened(sample: Sample, given: float, flattened: dict[str, bool]) 
             f"{size:,.1f} observations, the effective sample size. Smoothing then flattens "
             f"{', '.join(names)} toward the prior. Round the weights if they are counts; otherwise "
             "cap the largest, or set smoothing to a number.",
+            UserWarning,
+        )
+
+
+def warn_if_survey_weights(weights: Array) -> None:
+    """Speak up if weights that are read as counts look like the people that each row stands for."""
+    if len(weights) >= _MANY_ROWS and weights.min() >= _LARGE_COUNT:
+        warn(
+            f"sample_weight is whole, so its {len(weights):,} rows count as {weights.sum():,.0f} "
+            "observations. If these are survey weights, divide them by their mean: as counts, they "
+            "make noise look certain.",
             UserWarning,
         )
 

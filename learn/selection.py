@@ -11,9 +11,9 @@ from ..core.pickles import stored
 from ..core.settings import Settings
 from ..formats.grouping import Grouping
 from .columns import Column
-from .cross_fitting import Candidate, Gains, encode_rows, try_out
+from .cross_fitting import Candidate, encode_rows, try_out
 from .grouping import Recipe, fit_grouping, fit_ordered
-from .sample import Fold, Sample, Split
+from .sample import Fold, PackedSplit, Sample
 from .smoothing import is_flattened
 
 AUTO_SIZES = (1, 2, 3, 4, 5, 6, 8, 12, 16)
@@ -29,6 +29,9 @@ _CLOSE = 1.5
 _CLEARLY = 0.01
 """The least share of the gain of intervals by which codes must beat them, however much data."""
 
+_PATIENCE = 2
+"""Where each fold needs a full search, `"auto"` stops after this many numbers that do no better."""
+
 _CHOOSING_TIME = 0.6
 
 
@@ -38,13 +41,13 @@ class ColumnFit(NamedTuple):
 
     Attributes:
         span: The range of a numeric target, of which `candidate` knows only fractions.
-        evidence: The held-out gain and its standard error; or, as intervals must be cut anew in
-            each fold, the counts from which to find them when they are wanted.
+        evidence: The held-out gain and its standard error; or, if the fit had no need of them,
+            the counts from which to find them when they are wanted.
     """
 
     candidate: Candidate
     span: tuple[float, float] | None
-    evidence: tuple[float, float] | list[Split]
+    evidence: tuple[float, float] | list[PackedSplit]
 
     @property
     def grouping(self) -> Grouping:
@@ -70,13 +73,11 @@ class ColumnFit(NamedTuple):
         """
         found = self.evidence
         if isinstance(found, list):
-            found = _only(try_out([self.candidate], found, settings or Settings())[0])
+            refits = self.candidate.refit_folds(found, settings or Settings())
+            gains = try_out(self.candidate, [refits], found)
+            found = float(gains.values[0]), float(gains.errors()[0])
         unit = 1.0 if self.span is None else (self.span[1] - self.span[0]) ** 2 / 2
         return found[0] * unit, found[1] * unit
-
-
-def _only(gains: Gains) -> tuple[float, float]:
-    return float(gains.values[0]), float(gains.errors()[0])
 
 
 def _learn(column: Column, recipe: Recipe, settings: Settings) -> Candidate:
@@ -85,6 +86,11 @@ def _learn(column: Column, recipe: Recipe, settings: Settings) -> Candidate:
     else:
         fit = fit_ordered(column.table, column.order, recipe, settings)
     return Candidate(column.table, column.order, recipe, fit.grouping)
+
+
+def _packed_splits(column: Column, sample: Sample, folds: Sequence[Fold]) -> list[PackedSplit]:
+    counts = column.table.values
+    return [split.pack(counts) for split in sample.splits(column.codes, counts, folds)]
 
 
 class Choice(NamedTuple):
@@ -107,14 +113,18 @@ def choose_size(
     recipe = replace(recipe, loss="log" if recipe.loss is None else recipe.loss)
     if column.order is None:
         recipe = replace(recipe, smoothing=recipe.strength(column.table.values))
-    candidates, searching = [], settings.share(0.2 if column.order else 0.8)
+    splits = _packed_splits(column, sample, folds)
+    candidates, refits = [], []
     for i, size in enumerate(sizes):
-        share = searching.share(1 / (len(sizes) - i))
-        candidates.append(_learn(column, replace(recipe, n_groups=size), share))
+        share = settings.share(1 / (len(sizes) - i))
+        own = _learn(column, replace(recipe, n_groups=size), share.share(1 / (1 + len(folds))))
+        candidates.append(own)
+        refits.append(own.refit_folds(splits, share))
         if size >= len(column.table.values) or (size > 1 and settings.deadline.passed):
             break
-    splits = sample.splits(column.codes, column.table.values, folds)
-    gains = try_out(candidates, splits, settings)[0]
+        if own.is_free and try_out(own, refits, splits).values.argmax() <= i - _PATIENCE:
+            break
+    gains = try_out(candidates[0], refits, splits)
     best, errors = int(gains.values.argmax()), gains.errors()
     chosen = int(np.argmax(gains.values >= gains.values[best] - _CLOSE * gains.errors(best)))
     if not (gains.values > SIGNIFICANT * errors).any():
@@ -143,23 +153,25 @@ def fit_column(
 
     Returns the fit, and with `cross_fit` each row's group as learnt without its fold.
     """
-    column, recipe, candidate = readings[0], replace(recipe, n_groups=sizes[0]), None
+    column, choice = readings[0], None
     if len(readings) * len(sizes) > 1:
         choosing, choices = settings.share(_CHOOSING_TIME), []
         for i, reading in enumerate(readings):
             share = choosing.share(1 / (len(readings) - i))
             choices.append(choose_size(reading, recipe, sizes, sample, folds, share))
         best = 0 if len(choices) == 1 or _codes_win(*choices) else 1
-        column, candidate = readings[best], choices[best].candidate
-    if candidate is None or recipe.loss is None:
-        size = sizes[0] if candidate is None else candidate.recipe.n_groups
+        column, choice = readings[best], choices[best]
+    evidence: tuple[float, float] | list[PackedSplit]
+    if choice is not None and recipe.loss is not None:
+        candidate, evidence = choice.candidate, (choice.gain, choice.error)
+    else:
+        size = sizes[0] if choice is None else choice.candidate.recipe.n_groups
         share = settings.share(1 / (1 + len(folds)) if cross_fit and column.order else 1.0)
         candidate = _learn(column, replace(recipe, n_groups=size), share)
-    splits = sample.splits(column.codes, column.table.values, folds)
-    if column.order is not None and not cross_fit:
-        return ColumnFit(candidate, sample.span, list(splits)), None
-    gains, suited = try_out([candidate], splits, settings)
-    fit = ColumnFit(candidate, sample.span, _only(gains))
+        evidence = _packed_splits(column, sample, folds)
+    fit = ColumnFit(candidate, sample.span, evidence)
     if not cross_fit:
         return fit, None
+    splits = sample.splits(column.codes, column.table.values, folds)
+    suited = [candidate.suit(split.train, settings) for split in splits]
     return fit, encode_rows(candidate, column.codes, folds, suited, settings.generator())

@@ -298,3 +298,29 @@ def test_a_crossing_takes_no_name_of_a_column():
 def test_an_unknown_loss_is_told_of_squared():
     with pytest.raises(InputError, match="'squared'; got 'mse'"):
         FeatureGrouper(loss="mse").fit([[0], [1]], [0.5, 1.5])
+
+
+def test_noise_gains_nothing_against_many_classes():
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(40, size=(2000, 2)), rng.integers(12, size=2000)
+    grouper = FeatureGrouper(4, "log", smoothing=50, intervals=False)
+    assert (grouper.fit(X, y).summary()["gain"] < 0.002).all()
+    grouper.set_params(n_groups="auto", smoothing="auto")
+    assert grouper.fit(X[:, :1], y).summary()["groups"].tolist() == [1]
+
+
+@pytest.mark.parametrize("encoder", [FeatureGrouper(4, "log", output="woe"), ModalFeatures()])
+def test_whole_class_weights_do_not_leak_a_rows_label(encoder):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(2000, size=(2000, 1)).astype(str), rng.integers(2, size=2000)
+    found = encoder.fit_transform(X, y, sample_weight=np.where(y, 5, 1))
+    assert abs(np.corrcoef(found[:, 0], y)[0, 1]) < 0.1
+
+
+def test_survey_weights_that_pass_for_counts_are_announced():
+    rng = np.random.default_rng(0)
+    X, y, people = *rng.integers(2, size=(2, 200, 1)), rng.integers(10_000, 90_000, 200)
+    with pytest.warns(UserWarning, match="survey weights"):
+        grouper = FeatureGrouper(2, "log").fit(X, y[:, 0], people)
+    with pytest.warns(UserWarning, match="survey weights"):
+        grouper.summary(X[::-1], y[:, 0], sample_weight=people)

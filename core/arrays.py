@@ -131,3 +131,17 @@ def merge_equal_posteriors(table: Array) -> tuple[Array, Array]:
         )
     places[used] = numbers
     return sum_by_group(rows, places[used], int(places.max()) + 1), places
+
+
+def evenly_spaced(items: Array, most: int) -> Array:
+    """No more than this many of the items, from the first on."""
+    return items[:: 1 + len(items) // most]
+
+
+def above_the_kept(values: Array, kept: Array, most: int) -> Array:
+    """Some places whose value is above all those of a working set, the highest among them.
+
+    They are spread over all such places, as the very highest may be nearly alike.
+    """
+    above = np.flatnonzero(values > values[kept].max())
+    return evenly_spaced(above[np.argsort(-values[above])], most)

@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import EPS, TINY, Array, normalise_rows
+from ...core.arrays import EPS, TINY, Array, above_the_kept, evenly_spaced, normalise_rows
 from ...core.inputs import is_sparse
 from ...core.limits import MAX_NONZEROS, check_size
 from ...core.pickles import stored
 from ...solvers.forms import Decoding, LinearProgram
-from ...solvers.program import Points, Program, Solution, safe_dual_value
+from ...solvers.program import Master, Points, Program, Solution, safe_dual_value
 
 _CELLS_PER_BLOCK = 1 << 17
+_MOST_LABELS_AT_ONCE, _FIRST_LABELS = 400, 32  # for the worst case
 
 
 def dual_value(target: Array, source: Array, scores: Array) -> float:
@@ -124,7 +125,7 @@ class DecoderProgram(Program):
     def _size(self) -> int:
         return self.target.size * len(self.source)
 
-    def _structured(self) -> Decoding:
+    def _structured(self) -> Decoding | None:
         return Decoding(self.target, self.source)
 
     def to_linear(self) -> LinearProgram:
@@ -142,15 +143,25 @@ class DecoderProgram(Program):
 class WorstCaseProgram(DecoderProgram):
     """Minimise the largest L1 error of any label. Each column of both tables sums to 1.
 
-    The dual point is prior[y] W[x, y], for the least favourable prior.
+    The dual point is prior[y] W[x, y], for the least favourable prior. Beyond `most_labels`, it
+    is stated only for a working set of labels.
     """
+
+    most_labels: float = _MOST_LABELS_AT_ONCE
 
     def __repr__(self) -> str:
         return "a worst-case deficiency program"
 
-    def _structured(self) -> Decoding:
+    @property
+    def is_linear(self) -> bool:  # type: ignore[override]
+        return bool(self.target.shape[1] <= self.most_labels)
+
+    def _structured(self) -> Decoding | None:
         m = self.target.shape[1]
-        return Decoding(self.target / m, self.source / m, worst=True)
+        return Decoding(self.target / m, self.source / m, worst=True) if self.is_linear else None
+
+    def _master(self) -> Master | None:
+        return None if self.is_linear else _WorstLabels(self)
 
     def _primal_bound(self, primal: Array) -> tuple[float, Array]:
         decoder = _channel(primal)
@@ -177,6 +188,31 @@ class WorstCaseProgram(DecoderProgram):
         ]
         cost = [self.target, -self.source.sum(axis=1), np.zeros(m)]
         return _maximise(cost, blocks, n * m, np.ones(1))
+
+
+class _WorstLabels(Master):
+    """Solve for a few labels, and add some of those whose error is then higher."""
+
+    accuracy = 0.25
+
+    def __init__(self, whole: WorstCaseProgram) -> None:
+        self.whole = whole
+        self.kept = evenly_spaced(np.arange(whole.target.shape[1]), _FIRST_LABELS)
+
+    def restricted(self) -> Program:
+        target, source = (t.take(self.kept, axis=1) for t in (self.whole.target, self.whole.source))
+        return WorstCaseProgram(target, source, most_labels=np.inf)
+
+    def lift(self, restricted: Program, solution: Solution, tol: float) -> tuple[Array, Array]:
+        self.decoder, scores = solution.primal, np.zeros(self.whole.target.shape)
+        scores[:, self.kept] = solution.dual
+        return self.decoder, scores
+
+    def extend(self) -> bool:
+        errors = self.whole._errors(self.decoder).sum(axis=0)
+        higher = above_the_kept(errors, self.kept, max(len(self.kept) // 2, _FIRST_LABELS))
+        self.kept = np.union1d(self.kept, higher)
+        return bool(len(higher))
 
 
 @stored

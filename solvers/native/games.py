@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ...core.arrays import EPS, TINY, Array, normalise_rows
+from ...core.arrays import EPS, TINY, Array, above_the_kept, evenly_spaced, normalise_rows
 from ...core.limits import check_size
 from ..forms import FiniteGame, SmoothGame
 from ..program import Points
@@ -53,14 +53,11 @@ def _on_working_set(form: FiniteGame, run: Run, batch: int) -> Points:
     equal ones would keep the steps short.
     """
 
-    def spread(labels: Array) -> Array:
-        return labels[:: 1 + len(labels) // batch]
-
     def aim() -> float:
         return max(run.tol / 100, _ROUND_GAIN * min(run.width, 1.0))
 
     m = len(form.costs)
-    kept = spread(np.arange(m))
+    kept = evenly_spaced(np.arange(m), batch)
     while True:
         part = FiniteGame(form.likelihoods[kept], form.costs[kept], form.allowed)
         point, prior, target = _RuleAndPrior(part, run), np.zeros(m), aim()
@@ -70,11 +67,10 @@ def _on_working_set(form: FiniteGame, run: Run, batch: int) -> Points:
         prior[kept] = point.prior
         yield point.bayes_rule(), prior
         yield point.rule, prior
-        risks = form.risks(point.rule)
-        higher = np.flatnonzero(risks > risks[kept].max())
+        higher = above_the_kept(form.risks(point.rule), kept, batch)
         if not len(higher) and aim() > target / 2:
             return
-        kept = np.union1d(kept, spread(higher[np.argsort(-risks[higher])]))
+        kept = np.union1d(kept, higher)
 
 
 def solve_smooth_game(form: SmoothGame, run: Run) -> Points:

@@ -186,7 +186,7 @@ def test_labels_are_matched_by_name():
     [
         (lecam.TiltedLoss(lecam.InformationLoss(), [1, 2]), {}, "changes with the prior"),
         ("log", {"solver": "highs"}, "Use 'native' or 'scs'"),
-        (lecam.SquaredError([0, 1e-160]), {}, "underflow"),
+        (lecam.KernelLoss(1e-300 * np.eye(2)), {}, "underflow"),
         (np.ones((3, 2)), {}, "one for each of the 2 labels"),
     ],
 )

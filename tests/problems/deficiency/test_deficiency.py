@@ -6,6 +6,7 @@ import pytest
 from certificates import check_deficiency
 from scipy import sparse
 from scipy.optimize import linprog
+from scipy.stats import binom
 
 from lecam import (
     ConvergenceWarning,
@@ -193,3 +194,13 @@ def test_a_comparison_stopped_early_claims_nothing():
         early = compare_experiments(erasure, symmetric, time_limit=0)
     assert early.relation == "undecided"
     assert early.lower <= compare_experiments(erasure, symmetric).value <= early.upper
+
+
+def test_the_worst_prior_on_a_grid_too_fine_to_solve_whole():
+    biases = np.linspace(0, 1, 12_001)[:, None]
+    source, target = (binom.pmf(np.arange(n + 1), n, biases) for n in (1, 2))
+    found = deficiency(source, target, "worst", solver="native", tol=1e-6)
+    assert found.converged
+    assert np.abs(source @ found.decoder - target).sum(axis=1).max() == pytest.approx(found.upper)
+    coarse = deficiency(source[::6000], target[::6000], "worst", solver="highs")
+    assert found.lower == pytest.approx(coarse.value, abs=1e-6)  # 0, 1/2 and 1 are the hardest

@@ -6,7 +6,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.divergences import MUTUAL
-from ...forms import SourceCoding
+from ...forms import DISTORTION, SourceCoding
 from ...program import Points
 from ...run import Run
 from .action_sets import MAX_ROUNDS, ROUND_ACCURACY, first_actions, next_actions
@@ -18,6 +18,7 @@ from .source_newton import RAREST, Dual
 _MANY_ACTIONS = 500  # with fewer, pricing them all in each round costs what a working set saves
 _CROWDED = 0.9  # the share of a working set in use that shows that all actions are needed
 _OVERLAP = 5  # how many times over a working set's posteriors must be able to cover the prior
+_LOOSENINGS = 0.1, 1e-3  # of the limits, as shares of the tolerance
 _RAREST_OF_ALL = 1e-60
 _MAX_REJECTIONS = 8  # of points that looked converged
 
@@ -46,11 +47,22 @@ def solve_source_coding(form: SourceCoding, run: Run) -> Points:
             yield from _on_working_sets(dual, kept, state, cold[0].gap, run)
     for method in (infeasible_method, barrier_method):
         yield from _follow(dual, cold, method, run)
-    # Most f cannot tell a very rare label from a rare one, but those that grow like a power can.
-    if form.prior.min() < RAREST:
-        dual = Dual(form, _RAREST_OF_ALL)
+    for dual in _other_duals(form, run):
         for method in (infeasible_method, barrier_method):
             yield from _follow(dual, cold_start(dual), method, run)
+
+
+def _other_duals(form: SourceCoding, run: Run) -> Iterator[Dual]:
+    """Nearby problems, on which the methods may do better. Their points serve the true one."""
+    if len(form.costs) > 1:
+        # Limits that leave no room have multipliers without bound, whose rounding ruins the bound.
+        for share in _LOOSENINGS:
+            limits = form.goal.limits.copy()
+            limits[DISTORTION:] += share * run.tol
+            yield Dual(form._replace(goal=form.goal._replace(limits=limits)))
+    # Most f cannot tell a very rare label from a rare one, but those that grow like a power can.
+    if form.prior.min() < RAREST:
+        yield Dual(form, _RAREST_OF_ALL)
 
 
 def _on_working_sets(whole: Dual, kept: Array, state: State, gap: float, run: Run) -> Points:

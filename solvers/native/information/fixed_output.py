@@ -21,7 +21,7 @@ from .source_iterations import (
 from .source_newton import MOST_GROWTH, RAREST, Constraints, Dual, Iterate, Newton
 
 _MAX_REJECTIONS = 8  # of points that looked converged
-_UNBOUNDED = 1e13  # a multiplier that shows that the limits conflict
+_UNBOUNDED = 1e13  # a charge for the limits that shows that they conflict
 
 
 def solve_fixed_output(form: SourceCoding, run: Run) -> Points:
@@ -57,7 +57,7 @@ def solve_fixed_output(form: SourceCoding, run: Run) -> Points:
         ) or run.deadline.passed:
             yield dual.points(point, at)
             rejections += 1
-        if rejections > _MAX_REJECTIONS or not point.multipliers.max(initial=0.0) < _UNBOUNDED:
+        if rejections > _MAX_REJECTIONS or not point.multipliers @ dual.limits < _UNBOUNDED:
             break
         growth = step.multipliers / point.multipliers
         length = 1 / np.maximum(-growth / 0.99, growth / MOST_GROWTH).max(initial=1.0)

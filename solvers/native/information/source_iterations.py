@@ -18,6 +18,7 @@ MAX_STEPS = 300
 DAMPING = 0.1  # Levenberg-Marquardt's, as a multiple of each row's error
 _PROGRESS, _PATIENCE = 0.7, 5  # stop after this many steps that shrink no error by this factor
 _UNSETTLED_CHANGE, _SETTLING_STEPS = 0.3, 25  # in the logarithm of a free multiplier
+_LEAST_LIMIT, _LEAST_CHARGE = 1e-18, 0.01  # the second is a limit times its first multiplier
 _TO_BOUNDARY = 0.98
 _WARM_SHARE = 0.03  # of the gap at a given point, from which the central path is taken up
 ARMIJO, BACKTRACK, MAX_BACKTRACKS = 1e-4, 0.4, 40
@@ -28,7 +29,8 @@ def cold_start(dual: Dual) -> State:
     """Scale the columns and then the rows once, as if all actions were equally likely."""
     form, spread = dual.form, dual.form.spread
     # Rough fits of the optimal multiplier of a limit on a cost, and of one on the rate.
-    free = 2 / spread * (spread / np.maximum(dual.limits, 1e-12 * spread)) ** 0.4
+    limits = np.maximum(dual.limits, _LEAST_LIMIT * spread)
+    free = np.maximum(2 / spread * (spread / limits) ** 0.4, _LEAST_CHARGE / limits)
     if RATE in dual.limited:
         rate = dual.limits[0]
         free[0] = spread / 2 / min(np.sqrt(max(rate, 1e-20)), 1.0) / (1 + min(rate, 10) ** 2)

@@ -15,17 +15,13 @@ def add_budget_options(parser: argparse.ArgumentParser) -> None:
 
 def load_budgets(args: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments that `add_budget_options` collects."""
-    import pandas as pd
-
     costs, budgets = (
         [load_vector(args, one, "--cost") for one in args.cost or ()],
         args.budget or (),
     )
     if len(costs) != len(budgets):
         raise InputError(f"Give a --budget for each --cost; got {len(budgets)} for {len(costs)}.")
-    if any(set(cost.index) != set(costs[0].index) for cost in costs):
-        raise InputError("Every --cost must list the same inputs.")
-    return {"cost": pd.DataFrame(costs), "budget": budgets} if costs else {}
+    return {"cost": costs, "budget": budgets} if costs else {}
 
 
 def add_constraint_options(parser: argparse.ArgumentParser) -> None:

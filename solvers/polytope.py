@@ -16,9 +16,10 @@ from .forms import LinearProgram
 ALLOWANCE = 16 * EPS
 """The relative excess with which a limit still counts as met. An equality can be met no closer."""
 
-_PROJECTIONS = 8
+_PROJECTIONS, _HURRIED_PROJECTIONS = 8, 2
 _LARGEST_COEFFICIENT = 1e12
-_SURE_EXCESS = 1e-9  # beyond the tolerance of the linear programs
+_LEAST_EXCESS = 1e-13  # beyond the rounding of a vertex
+_BINDING = 1e-9  # the least multiplier of a limit that matters
 
 
 class Conflict(NamedTuple):
@@ -75,9 +76,11 @@ class Polytope:
         for ruled_out in self.costs[self.limits == 0] > 0:
             kept = np.where(ruled_out, 0.0, channel)
             channel = normalise_rows(kept) if kept.any(axis=1).all() else channel
-        for _ in range(_PROJECTIONS):
+        for count in range(_PROJECTIONS):
             if self.contains(channel):
                 return channel, True
+            if count >= _HURRIED_PROJECTIONS and self.deadline.passed:
+                break
             joint = self.prior[:, None] * channel
             directions = self.costs - np.einsum("jya,ya->jy", self.costs, channel)[..., None]
             factors = np.ones(channel.shape)
@@ -122,6 +125,13 @@ class Polytope:
         """The point at which one cost is least, if there is one."""
         return self._polish(self._solve(place, np.flatnonzero(self.limits < np.inf)))
 
+    def multipliers(self, place: int) -> Array:
+        """By how much the least of one cost falls for each unit of each limit."""
+        limited, multipliers = np.flatnonzero(self.limits < np.inf), np.zeros(len(self.limits))
+        if (solved := self._solve(place, limited)) is not None:
+            multipliers[limited] = np.abs(solved[1])
+        return multipliers
+
     def _polish(self, solved: tuple[Array, Array] | None) -> Array | None:
         channel, inside = (None, False) if solved is None else self._project(solved[0])
         return channel if inside else None
@@ -139,9 +149,9 @@ class Polytope:
                 return None
             least, binding = (
                 float(self.measures(solved[0])[place]),
-                np.abs(solved[1]) > _SURE_EXCESS,
+                np.abs(solved[1]) > _BINDING,
             )
-            if least > self.limits[place] + _SURE_EXCESS:
+            if least > self.limits[place] + _LEAST_EXCESS:
                 return Conflict(
                     place, [j for j, b in zip(order, binding, strict=False) if b], least
                 )

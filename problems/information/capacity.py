@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arrays import Array, Labels
 from ...core.errors import InputError, warn
-from ...core.inputs import Labelled, align, as_channel, as_finite
+from ...core.inputs import Labelled, align, as_array, as_channel, as_finite
 from ...core.limits import MAX_CURVE_POINTS, check_size
 from ...core.parallel import track
 from ...core.results import Certified, Result, warn_if_wide
@@ -17,6 +17,8 @@ from ...solvers import Backend
 from ...solvers.registry import refine
 from .programs.capacity import CapacityProgram
 from .sources.constraints import Constraint
+
+_NEAR_END = 0.98  # how closely a curve's last budget is placed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,13 +62,24 @@ class CapacityCurve(Result):
     converged: bool
 
 
-def _read_costs(channel: Labelled, cost: Any) -> Array:
-    """As `[j, x]`."""
-    single = isinstance(cost, Mapping) or np.ndim(np.array(cost, dtype=object)) < 2
-    table = as_finite(cost, "cost", 1 if single else 2)
-    table = table if single else Labelled(table.values.T, table.columns)
-    name = "cost" if single else "each row of cost"
-    return np.atleast_2d(align(table, name, len(channel.values), channel.rows, "inputs").values.T)
+def _read_costs(channel: Labelled, cost: Any) -> Labelled:
+    """As `[j, x]`, with the costs' names."""
+
+    def by_input(table: Labelled, name: str) -> Array:
+        return align(table, name, len(channel.values), channel.rows, "inputs").values.T
+
+    if not _is_vector(cost) and not isinstance(cost, list | tuple):
+        table = as_finite(cost, "cost", 2)
+        values = by_input(Labelled(table.values.T, table.columns), "each row of cost")
+        return Labelled(values, table.rows)
+    rows = {"cost": cost} if _is_vector(cost) else {f"cost[{j}]": c for j, c in enumerate(cost)}
+    return Labelled(np.array([by_input(as_finite(c, name, 1), name) for name, c in rows.items()]))
+
+
+def _is_vector(cost: Any) -> bool:
+    if isinstance(cost, list | tuple):
+        return all(np.isscalar(one) or one is None for one in cost)
+    return isinstance(cost, Mapping) or np.ndim(cost) < 2
 
 
 def capacity_program(channel: Labelled, cost: Any, budget: Any) -> CapacityProgram:
@@ -74,15 +87,14 @@ def capacity_program(channel: Labelled, cost: Any, budget: Any) -> CapacityProgr
         raise InputError("Give cost and budget together: the mean cost is kept within the budget.")
     if cost is None:
         return CapacityProgram(channel.values)
-    costs, limits = _read_costs(channel, cost), list(budget) if np.ndim(budget) else [budget]
-    if len(limits) != len(costs):
-        raise InputError(
-            f"budget must have a limit for each of the {len(costs)} costs; got {len(limits)}."
-        )
-    names = [f"budget[{j}]" for j in range(len(costs))] if len(costs) > 1 else ["budget"]
+    costs = _read_costs(channel, cost)
+    several, count = isinstance(budget, Mapping) or np.ndim(budget), len(costs.values)
+    given = as_array(budget if several else [budget], "budget", 1)
+    limits = align(given, "budget", count, costs.rows, "costs").values
+    names = [f"budget[{j!r}]" for j in costs.rows or range(count)] if count > 1 else ["budget"]
     budgets = [
         Constraint(row[None], as_number(limit, name, allow_infinite=True), name)
-        for row, limit, name in zip(costs, limits, names, strict=True)
+        for row, limit, name in zip(costs.values, limits, names, strict=True)
     ]
     return CapacityProgram(channel.values, budgets)
 
@@ -123,6 +135,25 @@ def capacity(
     return result
 
 
+def _useful_spending(
+    channel: Labelled, costs: Array, cheapest: Capacity, settings: Settings
+) -> float:
+    """About the least budget, above the cheapest input's cost, that attains the whole capacity."""
+    free = solve_capacity(channel, None, None, settings)
+    if free.upper <= cheapest.lower + 2 * settings.tol:
+        return 0.0
+    # Several input distributions may attain it, and the one found need not be the cheapest.
+    short, enough = 0.0, float(free.input_prior @ costs)
+    trial = _NEAR_END * enough
+    while short < _NEAR_END * enough and not settings.deadline.passed:
+        if solve_capacity(channel, costs, trial, settings).upper < free.lower:
+            short = trial
+        else:
+            enough = trial
+        trial = (short + enough) / 2
+    return enough
+
+
 def capacity_curve(
     channel: Any,
     cost: Any,
@@ -144,12 +175,11 @@ def capacity_curve(
     settings, table = Settings.read(solver, tol, time_limit), as_channel(channel)
     count = as_count(n_points, "n_points", 2)
     check_size("The curve", count, limit=MAX_CURVE_POINTS, remedy="Ask for fewer.")
-    costs, *others = _read_costs(table, cost)
+    costs, *others = _read_costs(table, cost).values
     if others:
         raise InputError("A curve is for one cost. Give cost as a vector, an entry for each input.")
-    free = solve_capacity(table, None, None, settings.share(1 / count))
     cheapest = solve_capacity(table, costs, costs.min(), settings.share(1 / count))
-    reach = free.input_prior @ (costs - costs.min()) if free.lower > cheapest.upper else 0.0
+    reach = _useful_spending(table, costs - costs.min(), cheapest, settings.share(1 / 3))
     budgets = np.unique(costs.min() + reach * np.linspace(0, 1, count) ** 2)
     points = [cheapest] + [
         solve_capacity(table, costs, budgets[i], settings.share(1 / (len(budgets) - i)))

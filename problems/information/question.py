@@ -44,7 +44,7 @@ class Question:
         self.weights = as_weights(prior, "prior", 1).values
         self.loss = as_loss(loss, self.prior, self.y_labels)
         if tol is None:
-            kind = LineSource if isinstance(self.loss, SquaredError) else ProperSource
+            kind = LineSource if type(self.loss) is SquaredError else ProperSource
             tol = DEFAULT_TOL if isinstance(self.loss, CostMatrix) else kind.default_tol
         as_backends(solver)
         self.settings = Settings.read(solver, tol, time_limit, rtol=rtol)
@@ -64,10 +64,13 @@ class Question:
                 f"{name} needs a loss with a list of actions, but this one has a continuum. Give "
                 "the cost matrix of the actions that may be used."
             )
+        self.action_labels = self.action_labels or _if_fitting(table, self.loss.matrix.shape[1])
         return align(table, name, self.loss.matrix.shape[1], self.action_labels, "actions").values
 
     def _constraint(self, name: str, matrix: Any, limit: Any) -> Constraint:
-        table = align(as_array(matrix, name, 2), name, len(self.prior), self.y_labels, "labels")
+        table = as_array(matrix, name, 2)
+        self.y_labels = self.y_labels or _if_fitting(table, len(self.prior))
+        table = align(table, name, len(self.prior), self.y_labels, "labels")
         if (bad := ~(table.values > -np.inf)).any():
             raise bad_entry(table, bad, name, "not a cost", "Give a number, or +inf to forbid it.")
         values = self._by_action(Labelled(table.values.T, table.columns), f"{name}'s columns").T
@@ -77,7 +80,7 @@ class Question:
 
     def source(self, full_support: bool) -> AnySource:
         weights, loss = self.weights, self.loss
-        if isinstance(loss, SquaredError):
+        if type(loss) is SquaredError:  # a subclass may have other costs
             return LineSource(weights, loss, loss.values, self.settings)
         if not isinstance(loss, CostMatrix):
             return ProperSource(weights, loss, self.settings)
@@ -98,11 +101,7 @@ class Question:
     ) -> Answer:
         settings = settings or self.settings
         if isinstance(source, ProperSource):
-            if (
-                f == MUTUAL
-                and isinstance(self.loss, LogLoss)
-                and settings.solver in ("auto", "native")
-            ):
+            if f == MUTUAL and type(self.loss) is LogLoss and settings.solver in ("auto", "native"):
                 return answer_erasure(source, goal)
             source.check_size()
         return answer(source, f, goal, settings, start)
@@ -116,6 +115,11 @@ class Question:
             "y_labels": self.y_labels,
             "action_labels": self.action_labels,
         }
+
+
+def _if_fitting(table: Labelled, size: int) -> Labels:
+    """The first names that are given serve for all later tables."""
+    return table.rows if len(table.values) == size else None
 
 
 def _pairs(constraints: Any) -> Iterable[tuple[str, Any, Any]]:

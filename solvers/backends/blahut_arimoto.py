@@ -24,7 +24,7 @@ class BlahutArimoto(Backend):
         return isinstance(form, ChannelCoding) and not len(form.budgets)
 
     def worth_trying(self, program: Program) -> bool:
-        return program._size() <= 500_000
+        return self.accepts(program) and program._size() <= 500_000
 
     def points(self, program: Program, run: Run) -> Points:
         match program._structured():

@@ -80,7 +80,13 @@ class CapacityProgram(Program):
 
     def _export(self, solution: Solution) -> Solution:
         output, found = np.split(solution.primal, [self.channel.shape[1]])
-        multipliers = np.zeros(len(self.budgets))
+        form, multipliers = self.form, np.zeros(len(self.budgets))
+        # With nothing to spend, any large multiplier will do. The least is the derivative.
+        excess = form.divergences(output) + found @ form.budgets - solution.upper
+        for j in np.flatnonzero(form.budgets == 0):
+            most, found[j], costly = found[j], 0.0, form.costs[j] > 0
+            needed = (excess - found @ form.costs)[costly] / form.costs[j, costly]
+            found[j] = min(needed.max(initial=0.0), most)
         multipliers[self.binding] = found / [limit.units.scale for limit in self.limits]
         return replace(
             solution, primal=np.append(output, multipliers), lower=max(solution.lower, 0.0)

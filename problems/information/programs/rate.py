@@ -24,7 +24,7 @@ from ....solvers.pricing import price
 from ....solvers.program import Master, Points, Program, Solution, safe_dual_value
 from ....solvers.registry import refine
 from ..sources.constrained import ConstrainedSource
-from ..sources.constraints import unmet
+from ..sources.constraints import END_MARGIN, unmet
 from ..sources.finite import Source
 from ..sources.standard_form import StandardForm
 from .ratio_columns import RatioColumns, transport_at_knots
@@ -182,7 +182,9 @@ class RateProgram(GoalProgram[Source]):
             return 0.0, blind
         found = self._least_informative
         if isinstance(source, ConstrainedSource) and found.lower > self.goal.limits[RATE]:
-            raise unmet(f"A rate of {self.goal.limits[RATE]:.9g}", source.names, found.upper)
+            raise unmet(
+                f"A rate of {self.goal.limits[RATE]:.9g}", source.names, found.upper, END_MARGIN
+            )
         return found.upper, found.primal
 
     def _trivial(self) -> Points:
@@ -191,7 +193,10 @@ class RateProgram(GoalProgram[Source]):
 
     def _guesses(self) -> Points:
         source, prior, forbidden = self.source, self.source.prior, self.source.forbidden
-        rate, blind = float(self.goal.limits[RATE]), source.loss[:, source.blind_action]
+        rate = float(self.goal.limits[RATE])
+        if rate < _NEARLY_FREE_RATE and (blind := source.blind_channel()) is not None:
+            for slope in (max(np.sqrt(rate), 1e-10), 1e-4):
+                yield blind, slope * source.blind_dual()
         if isinstance(source, ConstrainedSource):
             if rate < np.inf:
                 yield self._anchor[1], None
@@ -213,12 +218,8 @@ class RateProgram(GoalProgram[Source]):
             if rate < np.inf:  # if even the least rate is above it, the risk is infinite
                 found = self._least_informative
                 yield found.primal, np.append(found.dual[:-1], 1 / STEEP / source.largest)
-        elif rate < _NEARLY_FREE_RATE:
-            for slope in (max(np.sqrt(rate), 1e-10), 1e-4):
-                yield source.blind_channel(), np.append(slope * blind, slope)
         elif not len(self.goal.limited) and self._may_be_blind():
-            slope = self.goal.weights[DISTORTION]
-            yield source.blind_channel(), np.append(slope * blind, slope)
+            yield source.blind_channel(), self.goal.weights[DISTORTION] * source.blind_dual()
 
     def _may_be_blind(self) -> bool:
         """A cheap test, against a few rivals, of whether the optimum at a slope has rate 0."""

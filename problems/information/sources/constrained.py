@@ -11,14 +11,9 @@ from ....core.divergences import Divergence
 from ....core.errors import InputError
 from ....core.pickles import stored
 from ....solvers.polytope import ALLOWANCE, Polytope
-from .constraints import Constraint, Limit, check_feasible
+from .constraints import END_MARGIN, Constraint, Limit, check_feasible
 from .finite import Source
 from .units import Units
-
-END_MARGIN = 1e-7
-"""How far above a least distortion that constraints decide a curve starts. The slope at the end
-itself may be infinite.
-"""
 
 
 @stored
@@ -111,8 +106,7 @@ class ConstrainedSource(Source):
         return repaired
 
     def allows(self, distortion: float) -> bool:
-        level = self.units.to_standard(distortion)
-        level = max(level, 0.0) if self.units.reaches(distortion) else level
+        level = self.units.to_limit(distortion)
         if self.full_support:
             whole = self.with_loss(self.given_loss, False)
             assert isinstance(whole, ConstrainedSource)
@@ -127,10 +121,14 @@ class ConstrainedSource(Source):
         return super().allows(distortion)
 
     @cached_property
-    def _blind_output(self) -> Array | None:
+    def _blind_outputs(self) -> Polytope:
         means, unusable = (self.prior @ self.costs)[:, None], np.isinf(self.means)[None]
         limits = np.append(np.inf, self.limits)
-        blind = Polytope(np.ones(1), means, limits, unusable, None, self.deadline)
+        return Polytope(np.ones(1), means, limits, unusable, None, self.deadline)
+
+    @cached_property
+    def _blind_output(self) -> Array | None:
+        blind, unusable = self._blind_outputs, np.isinf(self.means)
         if self.output is None:
             return None if unusable.all() else blind.cheapest(0)
         return (
@@ -140,6 +138,13 @@ class ConstrainedSource(Source):
     def blind_channel(self) -> Array | None:
         output = self._blind_output
         return None if output is None else np.tile(output, (len(self.prior), 1))
+
+    def blind_dual(self) -> Array:
+        output, slopes = self._blind_output, np.eye(len(self.costs))[0]
+        assert output is not None
+        if self.output is None:
+            slopes += self._blind_outputs.multipliers(0)
+        return np.append(slopes @ (self.costs @ output[0]), slopes)
 
     def ends(self) -> tuple[float, float]:
         cheapest, blind = self.polytope(np.inf).cheapest(0), self.blind_channel()

@@ -108,6 +108,10 @@ class Source(StandardForm):
             return None
         return one_hot(np.full(len(self.prior), self.blind_action), len(self.means))
 
+    def blind_dual(self) -> Array:
+        """The direction from 0 of the dual points that prove the blind channel best at rate 0."""
+        return np.append(self.loss[:, self.blind_action], 1.0)
+
     def best_channel(self) -> Array:
         # Actions that are best for many labels give a lower rate.
         chosen = (self.best_cells * (1 + self.prior @ self.best_cells)).argmax(axis=1)

@@ -44,6 +44,10 @@ class Units:
             max(min((Fraction(level) - self.origin) / Fraction(self.scale), _HUGE), -_HUGE)
         )
 
+    def to_limit(self, level: float) -> float:
+        """A standard limit: 0 if only rounding leaves it short of that, and never below -1."""
+        return max(self.to_standard(level), 0.0 if self.reaches(level) else -1.0)
+
     def to_user(self, value: float, towards: float) -> float:
         """Rounded towards plus or minus infinity."""
         if math.isinf(value):

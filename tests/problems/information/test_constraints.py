@@ -168,3 +168,81 @@ def test_constraints_that_conflict_name_the_nearest_limit():
 def test_bad_constraints(options, message):
     with pytest.raises(InputError, match=message):
         rate_distortion(np.ones(4), FIRST_BIT, 0.1, **options)
+
+
+PRIOR, HAMMING, SPENDING = [0.5, 0.3, 0.2], 1 - np.eye(3), np.array([[0, 1, 1.0]] * 3)
+
+
+def test_budgets_and_rows_of_costs_are_matched_by_label():
+    channel = pd.DataFrame(np.eye(3), list("abc"))
+    cost = pd.DataFrame([[0, 1, 2], [5, 0, 0]], ["power", "peak"], list("abc"))
+    truth = capacity(np.eye(3), cost=cost.to_numpy(), budget=[0.3, 4]).value
+    for costs, budget in (
+        (cost, {"peak": 4, "power": 0.3}),
+        (cost, pd.Series({"peak": 4, "power": 0.3})),
+        ([row[::-1] for _, row in cost.iterrows()], [0.3, 4]),
+    ):
+        assert capacity(channel, cost=costs, budget=budget).value == pytest.approx(truth)
+
+
+def test_constraints_are_matched_with_each_other_by_label():
+    frame = pd.DataFrame(SPENDING, list("abc"), list("abc"))
+    once = rate_distortion(PRIOR, HAMMING, 0.4, constraints=[(frame, 0.2)])
+    twice = [(frame, 0.2), (frame.iloc[::-1, ::-1], 0.2)]
+    assert rate_distortion(PRIOR, HAMMING, 0.4, constraints=twice).value == pytest.approx(
+        once.value
+    )
+
+
+@pytest.mark.parametrize("limits", [(-np.inf, 1), (1, 1 - 1e-10)])
+def test_limits_that_conflict_vastly_or_barely_are_refused(limits):
+    with pytest.raises(InputError, match="cannot be met"):
+        capacity(np.eye(3), cost=[[0, 1, 2], [2, 1, 0]], budget=limits)
+    constraints = [(2 * SPENDING, limits[0]), (2 - 2 * SPENDING, limits[1])]
+    with pytest.raises(InputError, match="cannot be met"):
+        rate_distortion(PRIOR, HAMMING, 0.4, constraints=constraints)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("fixed", [False, True])
+def test_the_nearest_limit_can_be_typed_back(seed, fixed):
+    rng = np.random.default_rng(seed)
+    loss, cost = rng.random((2, 3, 4))
+    limits = {"constraints": [(cost, PRIOR @ cost.min(axis=1) + 0.05)]}
+    if fixed:
+        limits = {"output_prior": rng.dirichlet(np.ones(4))}
+    with pytest.raises(InputError, match="nearest") as refusal:
+        rate_distortion(PRIOR, loss, 0, **limits)
+    nearest = float(str(refusal.value).split()[-1].rstrip("."))
+    assert rate_distortion(PRIOR, loss, nearest, **limits).converged
+    assert lecam.rate_distortion_curve(PRIOR, loss, n_points=3, **limits).converged
+
+
+def test_no_rate_leaves_the_best_blind_output():
+    holds(distortion_bound(PRIOR, HAMMING, rate=0, output_prior=[1, 1, 1]), 2 / 3)
+    holds(distortion_bound(PRIOR, HAMMING, rate=0, constraints=[(1 - SPENDING, 0.25)]), 0.65)
+
+
+def test_the_slope_at_no_budget_is_the_capacity_per_unit_cost():
+    found = capacity(NOISY, cost=[0, 1], budget=0)
+    assert found.multipliers == pytest.approx([0.8 * np.log(9)], abs=1e-5)
+
+
+def test_a_capacity_curve_ends_where_it_stops_rising():
+    curve = lecam.capacity_curve([[1, 0], [0, 1], [0, 1]], [0, 1, 1000], n_points=3)
+    assert curve.budgets[-1] == pytest.approx(0.5, rel=0.03)
+    with pytest.warns(lecam.ConvergenceWarning):
+        assert (
+            len(lecam.capacity_curve(np.eye(3), [0, 1, 2], n_points=3, time_limit=0).budgets) == 3
+        )
+
+
+def test_a_subclass_of_squared_error_has_its_own_costs():
+    class Doubled(lecam.SquaredError):
+        def costs(self, forecasts):
+            return 2 * super().costs(forecasts)
+
+    plain = rate_distortion([1, 1], lecam.SquaredError([0, 1]), 0.1)
+    assert rate_distortion([1, 1], Doubled([0, 1]), 0.2).value == pytest.approx(
+        plain.value, abs=1e-4
+    )

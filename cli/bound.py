@@ -55,16 +55,17 @@ def run(args: argparse.Namespace) -> None:
         bounds.append(
             distortion_bound(prior, loss, channel, input_prior, rate=rate, f=f, **settings)
         )
-    best = max(bounds, key=lambda bound: bound.value)
+    named = dict(zip(map(str, divergences), bounds, strict=True))
+    best_f, best = max(named.items(), key=lambda item: item[1].value)
     rows, fields = [], {}
-    for bound in bounds:
+    for asked, bound in named.items():
         unit, name = unit_of(bound.f, args)
         at = f"{bound.rate / unit:.6g} {name}".strip()
-        rows.append([bound.f, at, *rounded(bound), bound.solver])
+        rows.append([asked, at, *rounded(bound), bound.solver])
         scaled = {key: getattr(bound, key) / unit for key in _IN_RATE_UNITS}
-        fields[bound.f.name] = {**bracket_fields(bound), **scaled, "unit": name or None}
+        fields[asked] = {**bracket_fields(bound), **scaled, "unit": name or None}
     if args.json:
-        print_json({"bounds": fields, "bound": best.value, "f": best.f.name, "bayes_risk": risk})
+        print_json({"bounds": fields, "bound": best.value, "f": best_f, "bayes_risk": risk})
         return
     print(format_table(["f", "rate", "bound", "bracket", "solver"], rows))
     keeping = ", and keeps the constraints," if args.constraint or args.output_prior else ""

@@ -125,8 +125,8 @@ class Goal(NamedTuple):
 class SourceCoding(NamedTuple):
     """Meet a goal over channels `[y, action]`, whose rate is the f-information under `prior`.
 
-    `costs[j, y, action]` is at least 0, and is 0 in the `forbidden` cells. `spread` is the size of
-    a typical expected cost. The dual point is the potentials, then each matrix's slope, which is
+    `costs[j, y, action]` is at least 0, and is 0 in the `forbidden` cells. A typical expected cost
+    is about 1. The dual point is the potentials, then each matrix's slope, which is
     its multiplier over the rate's. A back end may append the shifts of `pricing.price`.
     `output`, if it is given, fixes the distribution of the actions.
     """
@@ -134,7 +134,6 @@ class SourceCoding(NamedTuple):
     prior: Array
     costs: Array
     forbidden: Array | None
-    spread: float
     f: Divergence
     goal: Goal
     output: Array | None = None

@@ -32,6 +32,7 @@ def answer_best_f(question: Question, joint: Array) -> Answer:
         source.check_size()
         tightest = ForecastTightest(source, ratios)
     if not source.allows(np.inf):
+        # No action is left, under this or any other f that needs full support.
         return _named(question, NAMED["reverse-kl"], joint, settings)
     backends_for(tightest, settings.solver)
     # They are quick, but there may be no time for them afterwards.

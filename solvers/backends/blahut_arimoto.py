@@ -62,7 +62,7 @@ def _search_slopes(form: SourceCoding, run: Run) -> Points:
 
     weights, dual = Sweeps(form, 0.0).until(tol, run)
     flat, steep = point_of(weights), None
-    slope = 2 / form.spread
+    slope = 2.0
     if beyond(flat) <= 0:
         yield flat.channel, np.append(dual[:-1], 1e-14)
         return

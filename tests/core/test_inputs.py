@@ -61,5 +61,5 @@ def test_the_estimators_refuse_masks_and_weights_that_overflow():
     ):
         with pytest.raises(InputError, match="masked entries"):
             call()
-    with pytest.raises(InputError, match="sample_weight .* Divide it"):
+    with pytest.raises(InputError, match=r"sample_weight .* Divide it"):
         fitted.fit(X, y, np.full(8, 1e308))

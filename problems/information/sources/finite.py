@@ -73,8 +73,7 @@ class Source(StandardForm):
         return self.usable and self.units.reaches(distortion)
 
     def form(self, f: Divergence, goal: Goal) -> SourceCoding:
-        spread = min(max(self.greatest, 1e-12), 1.0)
-        return SourceCoding(self.prior, self.costs, self.forbidden, spread, f, goal, self.output)
+        return SourceCoding(self.prior, self.costs, self.forbidden, f, goal, self.output)
 
     @cached_property
     def best_cells(self) -> Array:

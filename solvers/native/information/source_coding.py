@@ -6,26 +6,26 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.divergences import MUTUAL
-from ...forms import DISTORTION, SourceCoding
+from ...forms import SourceCoding
 from ...program import Points
 from ...run import Run
 from .action_sets import MAX_ROUNDS, ROUND_ACCURACY, first_actions, next_actions
-from .fixed_output import solve_fixed_output
+from .barrier import barrier_method
 from .mixture import solve_mixture
-from .source_iterations import State, barrier_method, cold_start, infeasible_method, warm_start
+from .source_iterations import State, cold_start, infeasible_method, warm_start
 from .source_newton import RAREST, Dual
 
 _MANY_ACTIONS = 500  # with fewer, pricing them all in each round costs what a working set saves
 _CROWDED = 0.9  # the share of a working set in use that shows that all actions are needed
 _OVERLAP = 5  # how many times over a working set's posteriors must be able to cover the prior
-_LOOSENINGS = 0.1, 1e-3  # of the limits, as shares of the tolerance
 _RAREST_OF_ALL = 1e-60
 _MAX_REJECTIONS = 8  # of points that looked converged
 
 
 def solve_source_coding(form: SourceCoding, run: Run) -> Points:
     if form.output is not None:
-        yield from solve_fixed_output(form, run)
+        dual = Dual(form, _RAREST_OF_ALL)
+        yield from _follow(dual, cold_start(dual), barrier_method, run)
         return
     if form.f == MUTUAL and not len(form.goal.limited) and run.start is None:
         yield from solve_mixture(form, run)
@@ -47,22 +47,10 @@ def solve_source_coding(form: SourceCoding, run: Run) -> Points:
             yield from _on_working_sets(dual, kept, state, cold[0].gap, run)
     for method in (infeasible_method, barrier_method):
         yield from _follow(dual, cold, method, run)
-    for dual in _other_duals(form, run):
-        for method in (infeasible_method, barrier_method):
-            yield from _follow(dual, cold_start(dual), method, run)
-
-
-def _other_duals(form: SourceCoding, run: Run) -> Iterator[Dual]:
-    """Nearby problems, on which the methods may do better. Their points serve the true one."""
-    if len(form.costs) > 1:
-        # Limits that leave no room have multipliers without bound, whose rounding ruins the bound.
-        for share in _LOOSENINGS:
-            limits = form.goal.limits.copy()
-            limits[DISTORTION:] += share * run.tol
-            yield Dual(form._replace(goal=form.goal._replace(limits=limits)))
     # Most f cannot tell a very rare label from a rare one, but those that grow like a power can.
-    if form.prior.min() < RAREST:
-        yield Dual(form, _RAREST_OF_ALL)
+    for method in (infeasible_method, barrier_method) if form.prior.min() < RAREST else ():
+        dual = Dual(form, _RAREST_OF_ALL)
+        yield from _follow(dual, cold_start(dual), method, run)
 
 
 def _on_working_sets(whole: Dual, kept: Array, state: State, gap: float, run: Run) -> Points:
@@ -100,7 +88,7 @@ def _on_working_sets(whole: Dual, kept: Array, state: State, gap: float, run: Ru
 def _is_within(dual: Dual, state: State, tol: float, run: Run) -> bool:
     """Whether a point looks converged, or will have to do."""
     point, at = state
-    if point.gap + max(at.values.max(), 0.0) >= tol:
+    if dual.gap(point, at) >= tol:
         return run.deadline.passed
     # Row errors hardly widen the bracket, but they shift the distortion reached at a slope. A
     # curve's points may fall anywhere.

@@ -1,4 +1,4 @@
-"""Two interior-point methods for rate-distortion: an infeasible one, and a barrier behind it."""
+"""Starting points for rate-distortion, and the predictor-corrector that runs from them."""
 
 from collections.abc import Iterator
 from typing import TypeAlias
@@ -10,7 +10,7 @@ from ...forms import RATE
 from ...pricing import price
 from ...run import Run
 from ..predictor_corrector import PrimalDual, predictor_corrector
-from .source_newton import MOST_GROWTH, Constraints, Dual, Iterate, Newton
+from .source_newton import Constraints, Dual, Iterate, Newton
 
 State: TypeAlias = tuple[Iterate, Constraints]
 
@@ -21,26 +21,24 @@ _UNSETTLED_CHANGE, _SETTLING_STEPS = 0.3, 25  # in the logarithm of a free multi
 _LEAST_LIMIT, _LEAST_CHARGE = 1e-18, 0.01  # the second is a limit times its first multiplier
 _TO_BOUNDARY = 0.98
 _WARM_SHARE = 0.03  # of the gap at a given point, from which the central path is taken up
-ARMIJO, BACKTRACK, MAX_BACKTRACKS = 1e-4, 0.4, 40
-_OUTPUT_BAND, LIMIT_BAND = 1e4, 30.0  # how far multipliers may stray from the central path
 
 
 def cold_start(dual: Dual) -> State:
     """Scale the columns and then the rows once, as if all actions were equally likely."""
-    form, spread = dual.form, dual.form.spread
+    form = dual.form
     # Rough fits of the optimal multiplier of a limit on a cost, and of one on the rate.
-    limits = np.maximum(dual.limits, _LEAST_LIMIT * spread)
-    free = np.maximum(2 / spread * (spread / limits) ** 0.4, _LEAST_CHARGE / limits)
+    limits = np.maximum(dual.limits, _LEAST_LIMIT)
+    free = np.maximum(2 / limits**0.4, _LEAST_CHARGE / limits)
     if RATE in dual.limited:
         rate = dual.limits[0]
-        free[0] = spread / 2 / min(np.sqrt(max(rate, 1e-20)), 1.0) / (1 + min(rate, 10) ** 2)
+        free[0] = 0.5 / min(np.sqrt(max(rate, 1e-20)), 1.0) / (1 + min(rate, 10) ** 2)
     multipliers = form.goal.multipliers(free)
     tau, slopes = multipliers[RATE], multipliers[1:] / multipliers[RATE]
     scores = form.scores(np.zeros(len(dual.prior)), slopes)
     uniform = normalise_rows(np.ones(scores.shape[1]))
     shifts = price(dual.f, scores, dual.prior, precision=1e-2).shifts
     potentials = tau * price(dual.f, (scores + shifts).T, uniform, precision=1e-2).shifts
-    mu = 0.3 * tau * min(max(slopes.sum() * spread, 1e-6), 1.0) / dual.n_pairs
+    mu = 0.3 * tau * min(max(slopes.sum(), 1e-6), 1.0) / dual.n_pairs
     point, at = dual.centre(potentials, free, dual.evaluate(potentials, free, shifts, mu), mu)
     return point._replace(output=(point.output + uniform) / 2), at
 
@@ -115,44 +113,3 @@ class _Infeasible(PrimalDual):
         if (changes > _UNSETTLED_CHANGE).any() and self.n_steps <= _SETTLING_STEPS:
             self.least_errors[:] = np.inf  # errors mean little until the slopes find their scale
         return True
-
-
-def barrier_method(dual: Dual, state: State, run: Run) -> Iterator[State]:
-    """Follow the central path through feasible points, with a line search on the barrier."""
-    (point, at), damping = state, DAMPING
-    mu = point.gap / dual.n_pairs
-    for _ in range(MAX_STEPS):
-        newton = Newton(dual, point, at, damping)
-        step, decrement = _ascent(newton, mu)
-        if decrement < 3 * mu * dual.n_pairs and mu * dual.n_pairs > 0.05 * run.tol:  # centred
-            mu /= 10
-            step, decrement = _ascent(newton, mu)
-        growth = step.multipliers / point.multipliers
-        length = 1 / np.maximum(-growth / 0.9, growth / MOST_GROWTH).max(initial=1.0)
-        noise = 1e-14 * (np.abs(point.potentials) @ dual.prior + min(at.tau, 1.0))
-        before = dual.barrier(point, mu) - noise
-        for backtracks in range(MAX_BACKTRACKS):
-            trial, there = newton.move(step, length, 0.0, guard=backtracks < 3)
-            central, at = dual.centre(trial.potentials, trial.multipliers, there, mu)
-            if dual.barrier(central, mu) >= before + ARMIJO * length * decrement:
-                break
-            length *= BACKTRACK
-        else:
-            return
-        damping = min(3 * damping, 10.0) if backtracks else max(0.3 * damping, 1e-6)
-        primal = point.plus(step, 0.0, min(1.0, 0.99 * point.longest_primal_step(step)))
-        output = np.clip(
-            primal.output, central.output / _OUTPUT_BAND, central.output * _OUTPUT_BAND
-        )
-        band = central.limit_slacks / LIMIT_BAND, central.limit_slacks * LIMIT_BAND
-        point = central._replace(
-            output=output / output.sum(), limit_slacks=np.clip(primal.limit_slacks, *band)
-        )
-        yield point, at
-
-
-def _ascent(newton: Newton, mu: float) -> tuple[Iterate, float]:
-    """The step to the central point of weight mu, and the barrier's derivative along it."""
-    dual, point, step = newton.dual, newton.point, newton.step(mu, mu)
-    logs = (step.slacks / point.slacks).sum() + (step.multipliers / point.multipliers).sum()
-    return step, float(dual.prior @ step.potentials - dual.limits @ step.multipliers + mu * logs)

@@ -79,7 +79,11 @@ class Dual:
         self.prior /= self.prior.sum()
         self.limited = form.goal.limited
         self.limits = form.goal.limits[self.limited]
+        self.room = np.zeros(len(self.limits))
         self.n_pairs = form.costs.shape[2] + len(self.limited)
+
+    def loosen(self, room: Array) -> None:
+        self.room, self.limits = room, self.form.goal.limits[self.limited] + room
 
     def evaluate(
         self, potentials: Array, free: Array, shifts: Array | None, gap: float
@@ -111,9 +115,12 @@ class Dual:
         point = Iterate(potentials - drop, free, slacks, mu / slacks, mu / free)
         return point, at._replace(values=-slacks, prices=prices)
 
-    def barrier(self, point: Iterate, mu: float) -> float:
-        logs = np.log(point.slacks).sum() + np.log(point.multipliers).sum()
-        return float(self.prior @ point.potentials - self.limits @ point.multipliers + mu * logs)
+    def gap(self, point: Iterate, at: Constraints) -> float:
+        """About how far a point is from optimal, if its rows have the right sums."""
+        of_limits = float((point.limit_slacks + self.room) @ point.multipliers)
+        if self.form.output is not None:
+            return of_limits
+        return of_limits + float(point.output @ point.slacks) + max(float(at.values.max()), 0.0)
 
     def row_errors(self, point: Iterate, at: Constraints) -> Array:
         """How far the joint's rows are from summing to the prior."""

@@ -214,8 +214,8 @@ def test_the_nearest_limit_can_be_typed_back(seed, fixed):
     with pytest.raises(InputError, match="nearest") as refusal:
         rate_distortion(PRIOR, loss, 0, **limits)
     nearest = float(str(refusal.value).split()[-1].rstrip("."))
-    assert rate_distortion(PRIOR, loss, nearest, **limits).converged
-    assert lecam.rate_distortion_curve(PRIOR, loss, n_points=3, **limits).converged
+    assert rate_distortion(PRIOR, loss, nearest, tol=1e-7, **limits).converged
+    assert lecam.rate_distortion_curve(PRIOR, loss, n_points=3, tol=1e-7, **limits).converged
 
 
 def test_no_rate_leaves_the_best_blind_output():

@@ -76,7 +76,7 @@ def _trace(args: argparse.Namespace, channel: Any) -> None:
     )
     unit, name = unit_of(MUTUAL, args)
     ends = {key: (getattr(curve, key) / unit).tolist() for key in ("capacities", "lower", "upper")}
-    rows = [(*point, name) for point in zip(curve.budgets.tolist(), *ends.values(), strict=True)]
+    points = list(zip(curve.budgets.tolist(), *ends.values(), strict=True))
     if args.plot:
         from ..figures.canvas import new_figure, save_figure
         from ..figures.rate_distortion import plot_capacity_curve
@@ -85,14 +85,14 @@ def _trace(args: argparse.Namespace, channel: Any) -> None:
         plot_capacity_curve(curve, figure.gca(), bits=args.bits)
         save_figure(figure, args.plot)
     if args.out:
-        write_csv(args.out, CURVE_HEADER, rows)
+        write_csv(args.out, CURVE_HEADER, [(*point, name) for point in points])
     if args.json:
         print_json({"budgets": curve.budgets, **ends, "unit": name, "converged": curve.converged})
     elif args.out:
-        print(f"Wrote {len(rows)} points to {args.out}.")
+        print(f"Wrote {len(points)} points to {args.out}.")
     else:
         cells = [
             (f"{budget:.9g}", f"{value:.6g}", *round_outward(lower, upper), name)
-            for budget, value, lower, upper, _ in rows
+            for budget, value, lower, upper in points
         ]
         print(format_table(CURVE_HEADER, cells))

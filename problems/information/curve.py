@@ -18,7 +18,8 @@ from ...solvers.run import Start, ordered
 from .answers import Answer
 from .curve_tracing import Between, trace
 from .question import Question
-from .sources.constrained import END_MARGIN, ConstrainedSource
+from .sources.constrained import ConstrainedSource
+from .sources.constraints import END_MARGIN
 from .sources.finite import Source
 from .sources.proper import ProperSource
 

@@ -37,4 +37,5 @@ def next_actions(used: Array, prices: Array) -> Array:
 
 
 def _evenly(actions: Array, count: int) -> Array:
-    return actions[np.linspace(0, len(actions) - 1, min(count, len(actions))).round().astype(int)]
+    places = np.linspace(0, len(actions) - 1, min(count, len(actions)))
+    return actions.take(places.round().astype(int))

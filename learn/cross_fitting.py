@@ -56,6 +56,20 @@ class Candidate(NamedTuple):
         """
         return self.order is None and self.table.values.shape[1] > 2
 
+    @property
+    def least_gain(self) -> float:
+        """The gain that knowing one observation's label would bring. Less is no help.
+
+        Groups that smoothing has flattened gain next to nothing, but with as small an error.
+        """
+        total, prior = float(self.table.values.sum()), self.prior
+        if self.recipe.variance is not None:
+            return 2 * self.recipe.variance / total
+        loss, seen = self.recipe.scorer(self.table), prior > 0
+        certain = prior[seen] @ loss.certain_risks(len(prior))[seen]
+        worth = float(loss.risk(prior[None])[0] - certain)
+        return worth / total if np.isfinite(worth) else 0.0  # a user's loss may be unbounded below
+
     def costs(self, posteriors: Array) -> Array:
         """The loss of acting on each posterior, `[..., y]`. No label is quite ruled out."""
         prior = self.prior

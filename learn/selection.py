@@ -65,6 +65,11 @@ class ColumnFit(NamedTuple):
         sizes = sizes if order is None else np.bincount(grouping.groups, sizes)
         return is_flattened(sizes, grouping.smoothing)
 
+    @property
+    def unit(self) -> float:
+        """What turns the candidate's losses into the target's own."""
+        return 1.0 if self.span is None else (self.span[1] - self.span[0]) ** 2 / 2
+
     def gain(self, settings: Settings | None = None) -> tuple[float, float]:
         """The held-out gain per observation over no feature, and its standard error.
 
@@ -76,8 +81,7 @@ class ColumnFit(NamedTuple):
             refits = self.candidate.refit_folds(found, settings or Settings())
             gains = try_out(self.candidate, [refits], found)
             found = float(gains.values[0]), float(gains.errors()[0])
-        unit = 1.0 if self.span is None else (self.span[1] - self.span[0]) ** 2 / 2
-        return found[0] * unit, found[1] * unit
+        return found[0] * self.unit, found[1] * self.unit
 
 
 def _learn(column: Column, recipe: Recipe, settings: Settings) -> Candidate:
@@ -127,7 +131,7 @@ def choose_size(
     gains = try_out(candidates[0], refits, splits)
     best, errors = int(gains.values.argmax()), gains.errors()
     chosen = int(np.argmax(gains.values >= gains.values[best] - _CLOSE * gains.errors(best)))
-    if not (gains.values > SIGNIFICANT * errors).any():
+    if not (gains.values > np.maximum(SIGNIFICANT * errors, candidates[0].least_gain)).any():
         chosen = 0
     return Choice(candidates[chosen], float(gains.values[chosen]), float(errors[chosen]))
 
@@ -154,6 +158,8 @@ def fit_column(
     Returns the fit, and with `cross_fit` each row's group as learnt without its fold.
     """
     column, choice = readings[0], None
+    if len(column.table.values) <= sizes[0]:  # each value may have a group, so order adds nothing
+        readings = [column]
     if len(readings) * len(sizes) > 1:
         choosing, choices = settings.share(_CHOOSING_TIME), []
         for i, reading in enumerate(readings):

@@ -39,6 +39,7 @@ class Ranked(NamedTuple):
         n_values: The different values that the column has.
         blind_risk: The observed mean loss with no feature.
         error: The standard error of the gain, as if the folds were independent.
+        least_gain: What a gain must exceed to matter, however small its error.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Ranked(NamedTuple):
     blind_risk: float
     gain: float
     error: float
+    least_gain: float
 
     @property
     def kind(self) -> str:
@@ -54,7 +56,7 @@ class Ranked(NamedTuple):
 
     @property
     def helps(self) -> bool:
-        return self.gain > SIGNIFICANT * self.error
+        return self.gain > max(SIGNIFICANT * self.error, self.least_gain)
 
     @property
     def share(self) -> float:
@@ -157,7 +159,8 @@ def _fit(
         blind_risk = float(recipe.scorer(column.table).risk(prior[None])[0])
     else:
         blind_risk = (sample.variance or 0.0) * (sample.span[1] - sample.span[0]) ** 2
-    return Ranked(name, grouping, len(column.table.values), blind_risk, *fit.gain(settings))
+    evidence = *fit.gain(settings), fit.candidate.least_gain * fit.unit
+    return Ranked(name, grouping, len(column.table.values), blind_risk, *evidence)
 
 
 def _as_table(frame: pd.DataFrame) -> Labelled:

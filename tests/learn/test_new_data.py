@@ -324,3 +324,17 @@ def test_survey_weights_that_pass_for_counts_are_announced():
         grouper = FeatureGrouper(2, "log").fit(X, y[:, 0], people)
     with pytest.warns(UserWarning, match="survey weights"):
         grouper.summary(X[::-1], y[:, 0], sample_weight=people)
+
+
+def test_a_few_whole_numbers_are_codes():
+    x = np.repeat(np.arange(5), 10)
+    grouping = FeatureGrouper(8, "log").fit(x[:, None], x % 2).groupings_[0]
+    assert grouping.edges is None and grouping.groups.tolist() == [0, 1, 0, 1, 0]
+
+
+def test_groups_that_smoothing_flattens_gain_too_little_to_keep():
+    x = np.repeat(np.arange(2), 100)[:, None]
+    y = np.repeat([0, 1, 0, 1], [80, 20, 20, 80])
+    for smoothing, n_groups in (1, 2), (1e6, 1):
+        grouper = FeatureGrouper("auto", "log", smoothing).fit(x, y)
+        assert grouper.summary()["groups"].tolist() == [n_groups]

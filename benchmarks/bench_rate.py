@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import agree, heading, peak_megabytes, timed
+from common import RELEASE, agree, heading, peak_megabytes, released, timed
 from dit.rate_distortion.blahut_arimoto import blahut_arimoto as dit_blahut_arimoto
 from generated import source
 from peers import blahut_arimoto, conic_rate
@@ -13,6 +13,18 @@ import lecam
 
 SLOPES = {"gaussian": 2.0, "random": 10.0}
 SIZES = (64, 128, 256, 512, 1024)
+
+_RELEASED_POINTS = """
+import json, lecam
+from common import timed
+from generated import source
+found = []
+for kind, shape, slope, f in {problems}:
+    prior, loss = source(kind, *shape)
+    seconds, r = timed(lambda: lecam.rate_distortion(prior, loss, slope=slope, f=f), 9, 1.0)
+    found.append((seconds, r.value + slope * r.distortion))
+print(json.dumps(found))
+"""
 
 
 def _point(
@@ -92,20 +104,27 @@ def _sweeps() -> None:
         )
 
 
-def _large() -> None:
-    heading("Large problems, each in a new process")
-    for kind, slope in SLOPES.items():
-        for shape in ((2048, 2048), (20, 100_000)):
-            for f in ("mutual", "hellinger"):
-                code = (
-                    f"import lecam, generated; assert lecam.rate_distortion("
-                    f"*generated.source({kind!r}, *{shape}), slope={slope}, f={f!r}).converged"
-                )
-                seconds, peak = timed(partial(peak_megabytes, code), 1)
-                print(
-                    f"{kind:8} {shape[0]} x {shape[1]} {f:9} {seconds:5.1f} s {peak:4.0f} MB",
-                    flush=True,
-                )
+def _against_the_release() -> None:
+    heading(f"One point, against {RELEASE}")
+    shapes = (128, 128), (2048, 2048), (20, 100_000)
+    problems = [
+        (kind, shape, slope, f)
+        for shape in shapes
+        for kind, slope in SLOPES.items()
+        for f in ("mutual", "hellinger")
+    ]
+    theirs = released(_RELEASED_POINTS.format(problems=problems))
+    for (kind, shape, slope, f), (before, answer) in zip(problems, theirs, strict=True):
+        seconds, value = _point(*source(kind, *shape), slope, f=f)
+        agree(abs(answer - value) < 2e-8, f"{answer} and {value}")
+        print(
+            f"{kind:8} {f:9} {shape[0]:4} x {shape[1]:<6} {seconds:6.3f} s: "
+            f"{before / seconds:.2f} times faster",
+            flush=True,
+        )
+    problem = "*generated.source('gaussian', 2048, 2048), slope=2, f='hellinger'"
+    peak = peak_megabytes(f"import lecam, generated; lecam.rate_distortion({problem})")
+    print(f"Peak memory at 2048 x 2048, with every action in use: {peak:.0f} MB")
 
 
 def _curves() -> None:
@@ -127,5 +146,5 @@ def _curves() -> None:
 def run(tables: Path | None) -> None:
     _conic()
     _sweeps()
-    _large()
+    _against_the_release()
     _curves()

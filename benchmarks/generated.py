@@ -1,5 +1,7 @@
 """Seeded tables and sources for the benchmarks."""
 
+import math
+
 import numpy as np
 
 KINDS = ("random", "gaussian", "counts")
@@ -38,6 +40,13 @@ def source(kind: str, m: int, n: int) -> tuple[np.ndarray, np.ndarray]:
         return density / density.sum(), (y[:, None] - a) ** 2
     rng = np.random.default_rng(0)
     return rng.dirichlet(np.ones(m)), rng.random((m, n))
+
+
+def binomial_mean(m: int) -> tuple[np.ndarray, ...]:
+    """The arguments of `distortion_bound` for estimating one of m biases from ten tosses."""
+    theta, heads = (np.arange(m)[:, None] + 0.5) / m, np.arange(11)
+    channel = [math.comb(10, h) for h in heads] * theta**heads * (1 - theta) ** (10 - heads)
+    return np.ones(m), (theta - theta.T) ** 2, channel, np.ones(m)
 
 
 def awkward_weights(rng: np.random.Generator, n: int, m: int, least: float = 1e-300) -> np.ndarray:

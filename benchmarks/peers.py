@@ -6,6 +6,9 @@ import cvxpy as cp
 import highspy
 import numpy as np
 from scipy import sparse
+from scipy.special import entr
+
+_REACHED = cp.OPTIMAL, cp.OPTIMAL_INACCURATE
 
 
 def highs_deficiency(joint: np.ndarray, encoder: np.ndarray) -> float:
@@ -48,26 +51,60 @@ def plain_alternation(joint: np.ndarray, k: int) -> tuple[float, int]:
     return value, rounds
 
 
-def conic_rate(
-    prior: np.ndarray, loss: np.ndarray, slope: float, f: str, **options: object
-) -> float:
-    """The least rate + slope * distortion, as cvxpy reports it; NaN if its solver fails."""
-    joint, q = cp.Variable(loss.shape, nonneg=True), cp.Variable((1, loss.shape[1]))
+def _rate(
+    prior: np.ndarray, shape: tuple[int, ...], f: str
+) -> tuple[cp.Expression, cp.Expression, list[cp.Constraint]]:
+    """The flattened joint distribution, its f-information, and the constraints that define them."""
+    joint, q = cp.Variable(shape, nonneg=True), cp.Variable((1, shape[1]))
     p, product = cp.vec(joint, order="C"), cp.vec(prior[:, None] @ q, order="C")
     constraints = [cp.sum(joint, axis=1) == prior, q == cp.sum(joint, axis=0, keepdims=True)]
     if f == "mutual":
-        rate = cp.sum(cp.rel_entr(p, product))
-    else:
-        root = cp.Variable(loss.size)
-        constraints.append(cp.SOC(p + product, cp.vstack([2 * root, p - product]), axis=0))
-        rate = 2 - 2 * cp.sum(root)
-    problem = cp.Problem(cp.Minimize(rate + slope * (loss.ravel() @ p)), constraints)
+        return p, cp.sum(cp.rel_entr(p, product)), constraints
+    root = cp.Variable(joint.size)
+    constraints.append(cp.SOC(p + product, cp.vstack([2 * root, p - product]), axis=0))
+    return p, 2 - 2 * cp.sum(root), constraints
+
+
+def _solved(problem: cp.Problem, **options: object) -> float:
+    """The value as cvxpy reports it, or NaN if its solver fails."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return float(problem.solve(**options))
     except cp.SolverError:
         return np.nan
+
+
+def conic_rate(
+    prior: np.ndarray, loss: np.ndarray, slope: float, f: str, **options: object
+) -> float:
+    """The least rate + slope * distortion."""
+    p, rate, constraints = _rate(prior, loss.shape, f)
+    return _solved(
+        cp.Problem(cp.Minimize(rate + slope * (loss.ravel() @ p)), constraints), **options
+    )
+
+
+def conic_constrained_rate(
+    prior: np.ndarray, limits: list[tuple[np.ndarray, float]], f: str, **options: object
+) -> float:
+    """The least rate within limits on expected costs, or NaN if the solver does not get there."""
+    p, rate, constraints = _rate(prior, limits[0][0].shape, f)
+    constraints += [cost.ravel() @ p <= limit for cost, limit in limits]
+    problem = cp.Problem(cp.Minimize(rate), constraints)
+    _solved(problem, **options)
+    return problem.solution.opt_val if problem.status in _REACHED else np.nan
+
+
+def conic_capacity(
+    channel: np.ndarray, cost: np.ndarray, budget: list[float], **options: object
+) -> float:
+    """The capacity within budgets, or NaN if the solver does not get there."""
+    prior = cp.Variable(len(channel), nonneg=True)
+    information = cp.sum(cp.entr(prior @ channel)) - entr(channel).sum(axis=1) @ prior
+    problem = cp.Problem(cp.Maximize(information), [cp.sum(prior) == 1, cost @ prior <= budget])
+    _solved(problem, **options)
+    return problem.solution.opt_val if problem.status in _REACHED else np.nan
 
 
 def blahut_arimoto(

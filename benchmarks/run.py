@@ -10,6 +10,7 @@ NAMES = (
     "deficiency",
     "search",
     "rate",
+    "constraints",
     "grouping",
     "proof",
     "modes",

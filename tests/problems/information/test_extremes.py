@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from certificates import binary_entropy as h
+from generated import binomial_mean
 from scipy.stats import binom
 
 import lecam
@@ -12,11 +13,6 @@ from lecam import distortion_bound, rate_distortion
 def holds(result, truth, width=1e-8, slack=1e-13):
     assert result.lower - slack <= truth <= result.upper + slack
     assert result.converged and result.upper - result.lower <= width
-
-
-def binomial_mean(m):
-    theta = (np.arange(m)[:, None] + 0.5) / m
-    return np.ones(m), (theta - theta.T) ** 2, binom.pmf(np.arange(11), 10, theta), np.ones(m)
 
 
 @pytest.mark.parametrize("far", [2.0, 1e7])

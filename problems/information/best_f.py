@@ -18,6 +18,7 @@ from .question import Question
 from .sources.constrained import ConstrainedSource
 from .sources.finite import Source
 
+_SHARE_OF_TIME = 0.25
 _GRACE = 1.0  # seconds for the named divergences, however short the time limit
 
 
@@ -52,11 +53,12 @@ def answer_best_f(question: Question, joint: Array) -> Answer:
 
 
 def _best_named(question: Question, joint: Array) -> Answer:
-    deadline = Deadline(max(question.settings.deadline.remaining, _GRACE))
-    settings = replace(question.settings, solver="auto", deadline=deadline)
+    deadline = Deadline(max(_SHARE_OF_TIME * question.settings.deadline.remaining, _GRACE))
     answers: list[Answer] = []
     for f in sorted(NAMED.values(), key=lambda f: not f.smooth):
         if not answers or not deadline.passed:
+            solver = "native" if f.smooth else "auto"
+            settings = replace(question.settings, solver=solver, deadline=deadline)
             answers.append(_named(question, f, joint, settings))
     return max(answers, key=lambda found: found.lower)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ....core.arrays import Array, normalise_rows
 from ...forms import RATE
-from ...pricing import price
+from ...pricing import LEAST_EXPONENT, price
 from ...run import Run
 from ..predictor_corrector import PrimalDual, predictor_corrector
 from .source_newton import Constraints, Dual, Iterate, Newton
@@ -19,11 +19,12 @@ DAMPING = 0.1  # Levenberg-Marquardt's, as a multiple of each row's error
 _PROGRESS, _PATIENCE = 0.7, 5  # stop after this many steps that shrink no error by this factor
 _UNSETTLED_CHANGE, _SETTLING_STEPS = 0.3, 25  # in the logarithm of a free multiplier
 _LEAST_LIMIT, _LEAST_CHARGE = 1e-18, 0.01  # the second is a limit times its first multiplier
+_STEEPER, _MOST_STEEPENING = 4.0, 1e16
 _TO_BOUNDARY = 0.98
 _WARM_SHARE = 0.03  # of the gap at a given point, from which the central path is taken up
 
 
-def cold_start(dual: Dual) -> State:
+def cold_start(dual: Dual, steepening: float = 1.0) -> State:
     """Scale the columns and then the rows once, as if all actions were equally likely."""
     form = dual.form
     # Rough fits of the optimal multiplier of a limit on a cost, and of one on the rate.
@@ -31,7 +32,7 @@ def cold_start(dual: Dual) -> State:
     free = np.maximum(2 / limits**0.4, _LEAST_CHARGE / limits)
     if RATE in dual.limited:
         rate = dual.limits[0]
-        free[0] = 0.5 / min(np.sqrt(max(rate, 1e-20)), 1.0) / (1 + min(rate, 10) ** 2)
+        free[0] = 0.5 / min(np.sqrt(max(rate, 1e-20)), 1.0) / (1 + min(rate, 10) ** 2) / steepening
     multipliers = form.goal.multipliers(free)
     tau, slopes = multipliers[RATE], multipliers[1:] / multipliers[RATE]
     scores = form.scores(np.zeros(len(dual.prior)), slopes)
@@ -41,6 +42,21 @@ def cold_start(dual: Dual) -> State:
     mu = 0.3 * tau * min(max(slopes.sum(), 1e-6), 1.0) / dual.n_pairs
     point, at = dual.centre(potentials, free, dual.evaluate(potentials, free, shifts, mu), mu)
     return point._replace(output=(point.output + uniform) / 2), at
+
+
+def needed_steepening(dual: Dual, tau: float) -> float:
+    """By what factor a rate's multiplier must fall for a softmax of the loss to reach that rate.
+
+    It is large if outliers set the scale of the loss, and the rate goes on telling the rest apart.
+    """
+    form, steepening = dual.form, 1.0
+    while RATE in dual.limited and steepening < _MOST_STEEPENING:
+        scores = form.scores(np.zeros(len(dual.prior)), form.goal.weights[1:] * steepening / tau)
+        channel = normalise_rows(np.exp(np.maximum(scores, LEAST_EXPONENT)))
+        if dual.f.information(dual.prior[:, None] * channel) >= dual.limits[0]:
+            return steepening
+        steepening *= _STEEPER
+    return 1.0
 
 
 def warm_start(

@@ -108,3 +108,11 @@ def test_working_sets_of_actions_lose_nothing(f, smooth):
     used = np.argsort(-prior @ found.test_channel)[:150]
     few = rate_distortion(prior, loss[:, used], found.distortion, f=f)
     assert found.converged and few.value == pytest.approx(found.value, abs=1e-7)
+
+
+def test_a_rate_that_goes_on_telling_apart_what_outliers_dwarf():
+    values = np.sort(np.random.default_rng(0).standard_cauchy(120))
+    loss = (values[:, None] - values) ** 2
+    found = distortion_bound(np.ones(120), loss, rate=2, solver="native")
+    assert found.converged
+    assert rate_distortion(np.ones(120), loss, found.upper).value == pytest.approx(2, abs=1e-3)

@@ -37,6 +37,8 @@ nav:
       - shipping.md
   - How well could any learner do?:
       - rate-distortion.md
+      - constraints.md
+      - capacity.md
       - minimax.md
   - How good are my features?:
       - assessment.md

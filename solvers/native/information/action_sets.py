@@ -6,7 +6,7 @@ set takes some actions by merit, and others evenly spaced.
 
 import numpy as np
 
-from ....core.arrays import Array
+from ....core.arrays import Array, evenly_spaced
 
 MAX_ROUNDS = 12
 ROUND_ACCURACY = 1e-3
@@ -23,7 +23,7 @@ def first_actions(merits: Array, n_labels: int) -> Array:
         return np.arange(n)
     root = np.sqrt(min(n, 4 * n_labels))
     best = np.argsort(-merits)[: int(_BY_MERIT * root) + _LEAST_ROOM]
-    return np.union1d(best, _evenly(np.arange(n), int(_BY_SPACING * root)))
+    return np.union1d(best, evenly_spaced(np.arange(n), int(_BY_SPACING * root)))
 
 
 def next_actions(used: Array, prices: Array) -> Array:
@@ -31,11 +31,6 @@ def next_actions(used: Array, prices: Array) -> Array:
     if len(prices) < _FEWEST:
         return np.arange(len(prices))
     others, room = np.delete(np.arange(len(prices)), used), len(used) // 2 + _LEAST_ROOM
-    gainful = _evenly(others[prices[others] > 0], room // 2)
+    gainful = evenly_spaced(others[prices[others] > 0], room // 2)
     best = others[np.argsort(-prices[others])[:room]]
     return np.unique(np.concatenate([used, gainful, best]))
-
-
-def _evenly(actions: Array, count: int) -> Array:
-    places = np.linspace(0, len(actions) - 1, min(count, len(actions)))
-    return actions.take(places.round().astype(int))

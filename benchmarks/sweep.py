@@ -24,14 +24,14 @@ import lecam
 Check = Callable[[np.random.Generator], tuple[str, bool, bool]]
 
 KINDS: dict[str, tuple[Check, float]] = {
-    "deficiency": (sweep_deficiency.check, 0.22),
-    "minimax": (sweep_minimax.check, 0.08),
     "rate": (information.check_rate, 0.3),
     "hamming": (information.check_hamming, 0.05),
     "constrained": (information.check_constrained, 0.1),
     "best-f": (information.check_best_f, 0.06),
     "proper": (information.check_proper, 0.04),
     "capacity": (information.check_capacity, 0.15),
+    "deficiency": (sweep_deficiency.check, 0.22),
+    "minimax": (sweep_minimax.check, 0.08),
 }
 """Each check draws and solves one problem, and has this share of the sweep."""
 

@@ -18,7 +18,7 @@ from .question import Question
 from .sources.constrained import ConstrainedSource
 from .sources.finite import Source
 
-_SHARE_OF_TIME = 0.25
+_SHARE_FOR_NAMED = 0.15  # of the time
 _GRACE = 1.0  # seconds for the named divergences, however short the time limit
 
 
@@ -36,9 +36,7 @@ def answer_best_f(question: Question, joint: Array) -> Answer:
         # No action is left, under this or any other f that needs full support.
         return _named(question, NAMED["reverse-kl"], joint, settings)
     backends_for(tightest, settings.solver)
-    # They are quick, but there may be no time for them afterwards.
-    named = _best_named(question, joint) if np.isfinite(settings.deadline.end) else None
-    inner = refine(tightest, settings)
+    inner = refine(tightest, settings.share(1 - _SHARE_FOR_NAMED))
     ordinary, dual = tightest.for_best_f(inner.dual)
     if isinstance(source, ConstrainedSource) and np.isinf(inner.upper):
         # The channel may carry too little for the constraints, which this raises for.
@@ -46,14 +44,14 @@ def answer_best_f(question: Question, joint: Array) -> Answer:
     found = export(ordinary, replace(inner, dual=dual), settings)
     if found.converged:
         return found
-    named = named or _best_named(question, joint)
+    named = _best_named(question, joint)
     if named.lower <= found.lower:
         return found
     return between(named, found, settings.tol, settings.rtol, source.units.scale)
 
 
 def _best_named(question: Question, joint: Array) -> Answer:
-    deadline = Deadline(max(_SHARE_OF_TIME * question.settings.deadline.remaining, _GRACE))
+    deadline = Deadline(max(question.settings.deadline.remaining, _GRACE))
     answers: list[Answer] = []
     for f in sorted(NAMED.values(), key=lambda f: not f.smooth):
         if not answers or not deadline.passed:

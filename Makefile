@@ -17,6 +17,7 @@ demo: .venv/plain-$(STAMP)
 	$(BIN)/lecam modes examples/flights_route_delay.csv -k 2 | sed -n 1,5p
 	@echo
 	$(BIN)/lecam figures --out demo-output > /dev/null
+	@echo "The figures are in demo-output/."
 
 test: .venv/dev-$(STAMP)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 tests

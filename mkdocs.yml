@@ -20,38 +20,43 @@ plugins:
               warn_missing_types: false
               warn_unknown_params: false
 nav:
-  - Choosing a function: index.md
-  - tutorial.md
-  - conventions.md
-  - Which map loses least?:
-      - deficiency.md
+  - Start:
+      - Choosing a function: index.md
+      - tutorial.md
+      - conventions.md
+  - Compress a distribution:
       - feature-maps.md
       - losses.md
       - gap-floors.md
       - bottleneck.md
-      - comparing.md
       - reconstruction.md
+  - Group your data:
+      - files.md
       - scikit-learn.md
       - binning.md
+      - sampling.md
       - reading.md
       - shipping.md
-  - How well could any learner do?:
+  - Judge features or experiments:
+      - deficiency.md
+      - comparing.md
+      - assessment.md
+      - modes.md
+      - h-score.md
+  - Bound any learner:
       - rate-distortion.md
       - constraints.md
       - capacity.md
       - minimax.md
-  - How good are my features?:
-      - assessment.md
-      - modes.md
-      - h-score.md
-  - Reference:
-      - command-line.md
-      - files.md
-      - methods.md
+  - Check a result:
       - proofs.md
+      - methods.md
       - papers.md
-      - performance.md
+  - Look up:
+      - command-line.md
+      - api.md
       - limits.md
+      - performance.md
+  - Extend lecam:
       - extending.md
       - architecture.md
-      - api.md

@@ -1,6 +1,7 @@
 """The README's and the manual's examples run in order, and print what the page shows.
 
 An `output` block is what the example before it prints, in which `...` stands for anything.
+A Python example that prints must have one.
 """
 
 import doctest
@@ -8,6 +9,7 @@ import importlib
 import re
 import shlex
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -37,17 +39,26 @@ def test_a_pages_examples_print_what_it_shows(page, tmp_path, monkeypatch, capsy
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
-    for language, text in BLOCK.findall(page.read_text("utf-8")):
-        if language == "output":
-            printed = capsys.readouterr().out
-            assert doctest.OutputChecker().check_output(text, printed, LOOSE), printed
-        elif language == "python":
-            capsys.readouterr()
+    blocks = BLOCK.findall(page.read_text("utf-8"))
+    for (language, text), (following, shown) in pairwise([*blocks, ("", "")]):
+        if language == "python":
             exec(compile(text, page.name, "exec"), namespace)
         elif language == "sh":
-            capsys.readouterr()
             assert all(main(command) == 0 for command in commands(text)), text
+        printed = capsys.readouterr().out
+        if following == "output":
+            assert doctest.OutputChecker().check_output(shown, printed, LOOSE), printed
+        elif language == "python":
+            assert not printed, f"This example prints, and needs an output block:\n{text}"
     plt.close("all")
+
+
+def test_the_readme_and_the_site_list_every_page_in_one_order():
+    table = (ROOT / "README.md").read_text("utf-8").partition("## Manual")[2]
+    in_readme = re.findall(r"\(docs/([\w-]+\.md)\)", table)
+    in_site = re.findall(r"[\w-]+\.md", (ROOT / "mkdocs.yml").read_text("utf-8"))
+    assert in_readme == in_site
+    assert sorted(in_site) == sorted(page.name for page in ROOT.glob("docs/*.md"))
 
 
 @pytest.mark.parametrize("path", PUBLIC)

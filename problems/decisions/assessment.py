@@ -76,7 +76,7 @@ def assess_features(
     tol: float | None = None,
     time_limit: float | None = None,
 ) -> Assessment:
-    """The Bayes risk of a given feature map, with the floor and ceilings of section 4.2.
+    """The Bayes risk of a given feature map, between a floor and ceilings that bound it.
 
     Args:
         joint: Counts or probabilities `[x, y]`.
@@ -87,9 +87,10 @@ def assess_features(
         solver: The back end for the deficiency. The floor picks its own.
         tol: The width of bracket to aim for in both. None leaves each its own default.
 
-    >>> report = assess_features([[4, 0], [3, 1], [1, 3], [0, 4]], [0, 0, 1, 1], "zero-one")
-    >>> [round(v, 6) for v in (report.risk, report.deficiency_ceiling, report.entropy_ceiling)]
-    [0.125, 0.1875, 0.625]
+    Examples:
+        >>> report = assess_features([[4, 0], [3, 1], [1, 3], [0, 4]], [0, 0, 1, 1], "zero-one")
+        >>> [round(v, 6) for v in (report.risk, report.deficiency_ceiling, report.entropy_ceiling)]
+        [0.125, 0.1875, 0.625]
     """
     settings = Settings.read(solver, DEFAULT_TOL if tol is None else tol, time_limit)
     table = as_joint(joint)

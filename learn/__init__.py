@@ -34,7 +34,24 @@ _MODULES = {
     ".validation": ("HeldOutRisk", "NoiseFloor", "held_out_risk", "noise_floor"),
 }
 
-__all__ = sorted(name for names in _MODULES.values() for name in names)
+# Spelt out, as the API reference is built without running this file.
+__all__ = [
+    "DeficiencyEstimate",
+    "FeatureGrouper",
+    "Grouper",
+    "Grouping",
+    "HeldOutRisk",
+    "ModalFeatures",
+    "NoiseFloor",
+    "estimate_deficiency",
+    "held_out_risk",
+    "learn_grouping",
+    "load_grouping",
+    "noise_floor",
+    "read_table",
+    "save_grouping",
+    "smoothing_strength",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -4,6 +4,7 @@ An `output` block is what the example before it prints, in which `...` stands fo
 A Python example that prints must have one.
 """
 
+import ast
 import doctest
 import importlib
 import re
@@ -73,6 +74,16 @@ def test_the_docstrings_examples_print_what_they_show(path, tmp_path, monkeypatc
             runner.run(example)
     plt.close("all")
     assert not runner.failures
+
+
+@pytest.mark.parametrize("path", PUBLIC)
+def test_the_api_reference_can_see_every_public_name(path):
+    assert f"::: {path}\n" in (ROOT / "docs/api.md").read_text("utf-8")
+    module = importlib.import_module(path)
+    source = Path(module.__file__).read_text("utf-8")
+    listed = re.search(r"^__all__ = (\[.*?\])", source, re.M | re.S)
+    assert listed, "mkdocstrings reads only an __all__ that is spelt out"
+    assert ast.literal_eval(listed[1]) == module.__all__
 
 
 @pytest.mark.parametrize("command", COMMANDS)

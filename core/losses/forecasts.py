@@ -169,7 +169,7 @@ class ProperLoss(Loss):
 
 
 class InformationLoss(Loss):
-    """The loss whose feature gap is the f-information lost, I_f(X;Y) - I_f(Z;Y) (section 4.2).
+    """The loss whose feature gap is the f-information lost, I_f(X;Y) - I_f(Z;Y).
 
     Its Bayes risk is minus the divergence of the posterior from the problem's prior.
 

@@ -14,7 +14,7 @@ from .matrices import CostMatrix, ZeroOneLoss
 
 
 class TiltedLoss(Loss):
-    """A loss in which label y counts `weights[y]` times (section 7.1).
+    """A loss in which label y counts `weights[y]` times.
 
     Args:
         loss: Any loss: a matrix, a name or a loss object.

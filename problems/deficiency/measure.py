@@ -179,7 +179,7 @@ def map_program(joint: Array, encoder: Array) -> DecoderProgram:
 
 
 def decoder_program(joint: Any, encoder: Any) -> Program:
-    """The R-step of section 7.3: the best decoder for an encoder. Its optimum is the deficiency.
+    """The R-step: the best decoder for an encoder. Its optimum is the deficiency.
 
     A solution's `primal` is the decoder `[z, x]`, and its `dual` is minus the witness, `[x, y]`.
     """
@@ -188,7 +188,7 @@ def decoder_program(joint: Any, encoder: Any) -> Program:
 
 
 def encoder_program(joint: Any, decoder: Any) -> Program:
-    """The F-step of section 7.3: the best encoder for a decoder `[z, x]`.
+    """The F-step: the best encoder for a decoder `[z, x]`.
 
     A solution's `primal` is the encoder `[x, z]`, and its `dual` holds scores `[x, y]` in [-1, 1].
     """

@@ -37,7 +37,8 @@ def barrier_method(dual: Dual, state: State, run: Run) -> Iterator[State]:
                 dual.loosen(np.zeros_like(dual.room))
             step, decrement = path.ascent(newton)
         length = path.search(newton, step, decrement)
-        if not (length and path.point.multipliers @ dual.limits < _UNBOUNDED):
+        conflicting = run.upper == np.inf and not path.point.multipliers @ dual.limits < _UNBOUNDED
+        if not length or conflicting:
             return
         damping = np.clip(damping * (3 if length < 1 else 0.3), _LEAST_DAMPING, _MOST_DAMPING)
         yield path.point, path.at

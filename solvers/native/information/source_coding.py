@@ -12,7 +12,7 @@ from ...run import Run
 from .action_sets import MAX_ROUNDS, ROUND_ACCURACY, first_actions, next_actions
 from .barrier import barrier_method
 from .mixture import solve_mixture
-from .source_iterations import State, cold_start, infeasible_method, needed_steepening, warm_start
+from .source_iterations import State, cold_start, infeasible_method, other_multipliers, warm_start
 from .source_newton import RAREST, Dual
 
 _MANY_ACTIONS = 500  # with fewer, pricing them all in each round costs what a working set saves
@@ -46,11 +46,12 @@ def solve_source_coding(form: SourceCoding, run: Run) -> Points:
             state = cold_start(Dual(form.only(kept)))
             yield from _on_working_sets(dual, kept, state, cold[0].gap, run)
     yield from _follow(dual, cold, infeasible_method, run)
-    if (steepening := needed_steepening(dual, cold[1].tau)) > 1:
-        for method in (infeasible_method, barrier_method):
-            fresh = Dual(form)
-            yield from _follow(fresh, cold_start(fresh, steepening), method, run)
+    for free in other_multipliers(dual, run):
+        yield from _follow(dual, cold_start(dual, free), infeasible_method, run)
     yield from _follow(dual, cold, barrier_method, run)
+    for free in other_multipliers(Dual(form), run):
+        dual = Dual(form)
+        yield from _follow(dual, cold_start(dual, free), barrier_method, run)
     # Most f cannot tell a very rare label from a rare one, but those that grow like a power can.
     for method in (infeasible_method, barrier_method) if form.prior.min() < RAREST else ():
         dual = Dual(form, _RAREST_OF_ALL)

@@ -20,37 +20,62 @@ _PROGRESS, _PATIENCE = 0.7, 5  # stop after this many steps that shrink no error
 _UNSETTLED_CHANGE, _SETTLING_STEPS = 0.3, 25  # in the logarithm of a free multiplier
 _LEAST_LIMIT, _LEAST_CHARGE = 1e-18, 0.01  # the second is a limit times its first multiplier
 _STEEPER, _MOST_STEEPENING = 4.0, 1e16
+_GENTLE = 10.0  # a multiplier
+_LEAST_SHARE = 1e-3  # of an upper bound, below which a rate is unlikely to lie
+_CHARGE_SHARE = 0.01  # of the limits' charges, which the first gap is at least
 _TO_BOUNDARY = 0.98
 _WARM_SHARE = 0.03  # of the gap at a given point, from which the central path is taken up
 
 
-def cold_start(dual: Dual, steepening: float = 1.0) -> State:
-    """Scale the columns and then the rows once, as if all actions were equally likely."""
-    form = dual.form
-    # Rough fits of the optimal multiplier of a limit on a cost, and of one on the rate.
+def _usual_multipliers(dual: Dual) -> Array:
+    """Rough fits of the optimal multiplier of a limit on a cost, and of one on the rate."""
     limits = np.maximum(dual.limits, _LEAST_LIMIT)
-    free = np.maximum(2 / limits**0.4, _LEAST_CHARGE / limits)
+    free: Array = np.maximum(2 / limits**0.4, _LEAST_CHARGE / limits)
     if RATE in dual.limited:
         rate = dual.limits[0]
-        free[0] = 0.5 / min(np.sqrt(max(rate, 1e-20)), 1.0) / (1 + min(rate, 10) ** 2) / steepening
+        free[0] = 0.5 / min(np.sqrt(max(rate, 1e-20)), 1.0) / (1 + min(rate, 10) ** 2)
+    return free
+
+
+def other_multipliers(dual: Dual, run: Run) -> Iterator[Array]:
+    """Starts for problems whose multipliers are far from the usual ones."""
+    usual, limits = _usual_multipliers(dual), np.maximum(dual.limits, _LEAST_LIMIT)
+    if RATE in dual.limited:
+        if (steepening := _needed_steepening(dual, usual[0])) > 1:
+            yield np.append(usual[0] / steepening, usual[1:])
+    elif len(limits):
+        # If the rate grows like a power of the limit, the limit's charge is about the rate itself.
+        if run.upper < np.inf:
+            yield np.maximum(
+                usual, np.sqrt(max(run.lower, _LEAST_SHARE * run.upper) * run.upper) / limits
+            )
+        # If it grows like a logarithm, the multiplier stays small however small the limit.
+        if usual.max() > _GENTLE:
+            yield np.minimum(usual, _GENTLE)
+
+
+def cold_start(dual: Dual, free: Array | None = None) -> State:
+    """Scale the columns and then the rows once, as if all actions were equally likely."""
+    form, free = dual.form, _usual_multipliers(dual) if free is None else free
     multipliers = form.goal.multipliers(free)
     tau, slopes = multipliers[RATE], multipliers[1:] / multipliers[RATE]
     scores = form.scores(np.zeros(len(dual.prior)), slopes)
     uniform = normalise_rows(np.ones(scores.shape[1]))
     shifts = price(dual.f, scores, dual.prior, precision=1e-2).shifts
     potentials = tau * price(dual.f, (scores + shifts).T, uniform, precision=1e-2).shifts
-    mu = 0.3 * tau * min(max(slopes.sum(), 1e-6), 1.0) / dual.n_pairs
+    size = max(tau * min(max(slopes.sum(), 1e-6), 1.0), _CHARGE_SHARE * free @ dual.limits)
+    mu = 0.3 * size / dual.n_pairs
     point, at = dual.centre(potentials, free, dual.evaluate(potentials, free, shifts, mu), mu)
     return point._replace(output=(point.output + uniform) / 2), at
 
 
-def needed_steepening(dual: Dual, tau: float) -> float:
+def _needed_steepening(dual: Dual, tau: float) -> float:
     """By what factor a rate's multiplier must fall for a softmax of the loss to reach that rate.
 
     It is large if outliers set the scale of the loss, and the rate goes on telling the rest apart.
     """
     form, steepening = dual.form, 1.0
-    while RATE in dual.limited and steepening < _MOST_STEEPENING:
+    while steepening < _MOST_STEEPENING:
         scores = form.scores(np.zeros(len(dual.prior)), form.goal.weights[1:] * steepening / tau)
         channel = normalise_rows(np.exp(np.maximum(scores, LEAST_EXPONENT)))
         if dual.f.information(dual.prior[:, None] * channel) >= dual.limits[0]:

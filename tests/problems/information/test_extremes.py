@@ -116,3 +116,16 @@ def test_a_rate_that_goes_on_telling_apart_what_outliers_dwarf():
     found = distortion_bound(np.ones(120), loss, rate=2, solver="native")
     assert found.converged
     assert rate_distortion(np.ones(120), loss, found.upper).value == pytest.approx(2, abs=1e-3)
+
+
+def test_a_distortion_a_hair_above_the_least_among_tied_actions():
+    loss = np.round(3 * np.random.default_rng(1).random((3, 22)))
+    least = loss.min(axis=1).mean()
+    at_least, above = (rate_distortion([1, 1, 1], loss, least + excess) for excess in (0, 1e-13))
+    assert above.converged and above.value == pytest.approx(at_least.value, abs=2e-8)
+
+
+def test_a_rate_that_a_penalty_makes_vast():
+    """For two fair labels and errors e, the reverse chi-squared rate is 1 / (4 e (1 - e)) - 1."""
+    found = rate_distortion([1, 1], 1e12 * (1 - np.eye(2)), 0.25, f="reverse-chi2")
+    assert found.converged and found.value == pytest.approx(1e12, rel=1e-9)

@@ -129,6 +129,8 @@ def _memory() -> None:
 
 
 def run(tables: Path | None) -> None:
+    for k in (K, MANY):
+        _solve("random", 600, 20, k)  # compiles both methods
     for part in (
         _against_peers,
         _against_the_release,

@@ -24,6 +24,7 @@ PRIMAL_RIDGE, DUAL_RIDGE = 1e-9, 1e-8
 
 _NEGLIGIBLE_MASS = 1e-15
 _MOST_LAGGING = 0.05  # the share of the rows that may take shorter steps than the rest
+_CATCH_UP_FROM = 1e-5  # the gap below which none may, as late repairs to the masses jam the steps
 
 MapBlocks: TypeAlias = Callable[..., Iterator[Any]]
 """The built-in `map`, or one that shares its items among threads and keeps their order."""
@@ -71,8 +72,9 @@ class DecodingMethod(PrimalDual):
 
     def _count_lagging(self, gap: float) -> int:
         """Rows that lag disturb the features' masses, which costs the square of their share."""
-        share = min(_MOST_LAGGING, 0.1 * gap**0.5) if self.lenient and gap > 0 else 0.0
-        return int(share * len(self.target))
+        if not (self.lenient and gap > _CATCH_UP_FROM):
+            return 0
+        return int(min(_MOST_LAGGING, 0.1 * gap**0.5) * len(self.target))
 
     @abstractmethod
     def _start(self) -> None:

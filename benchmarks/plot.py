@@ -12,7 +12,9 @@ PAGE, IMAGE = ROOT / "docs" / "performance.md", ROOT / "docs" / "images" / "perf
 
 def first_table() -> list[list[str]]:
     lines = re.findall(r"(?:^\|.*\n)+", PAGE.read_text("utf-8"), re.M)[0].splitlines()
-    return [[cell.strip(" `") for cell in line.strip("|").split("|")] for line in lines[2:]]
+    return [
+        [cell.replace("`", "").strip() for cell in line.strip("|").split("|")] for line in lines[2:]
+    ]
 
 
 def main() -> None:
@@ -26,7 +28,7 @@ def main() -> None:
         ax.annotate(peer, (max(ratios), place), (7, 0), textcoords="offset points", va="center")
     ax.set_yticks(range(len(rows)), [row[0] for row in rows])
     ax.axvline(1, color="black", lw=1)
-    ax.set(xscale="log", xlabel="Times faster than the peer that is named", xlim=(0.5, 30_000))
+    ax.set(xscale="log", xlabel="Times faster than the peer that is named", xlim=(0.5, 3000))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     ax.grid(axis="x", alpha=0.3)
     save_figure(figure, IMAGE)

@@ -46,7 +46,7 @@ class Loss(ABC):
 
     def _axes(self, n_labels: int, copies: int) -> Iterator[tuple[slice, Array]]:
         """Blocks of the identity matrix, of which this many copies fit in a batch."""
-        step = 1 + self.batch_cells // (n_labels * copies)
+        step = 1 + self.batch_cells // max(n_labels * copies, 1)
         for first in range(0, n_labels, step):
             yield slice(first, first + step), np.eye(min(step, n_labels - first), n_labels, first)
 

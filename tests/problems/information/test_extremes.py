@@ -129,3 +129,14 @@ def test_a_rate_that_a_penalty_makes_vast():
     """For two fair labels and errors e, the reverse chi-squared rate is 1 / (4 e (1 - e)) - 1."""
     found = rate_distortion([1, 1], 1e12 * (1 - np.eye(2)), 0.25, f="reverse-chi2")
     assert found.converged and found.value == pytest.approx(1e12, rel=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::lecam.ConvergenceWarning")
+def test_a_risk_with_corners_agrees_with_its_cost_matrix():
+    costs = np.array([[0.0, 0, 5], [4, 3, 2], [3, 5, 5]])
+    prior, loss = [0.39, 0.347, 0.263], lecam.ProperLoss(lambda q: (q @ costs).min())
+    assert loss.costs(np.empty((0, 3))).shape == (0, 3)  # as in a round that adds no action
+    level = prior @ costs.min(axis=1) + 0.1
+    found = rate_distortion(prior, loss, level, f="reverse-chi2", time_limit=0.25)
+    finite = rate_distortion(prior, costs, level, f="reverse-chi2")
+    assert found.lower <= finite.upper + 1e-9 and finite.lower <= found.upper + 1e-9

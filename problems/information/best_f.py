@@ -9,7 +9,7 @@ from ...core.arrays import Array
 from ...core.divergences import NAMED, Divergence
 from ...core.settings import Deadline, Settings
 from ...solvers.forms import RATE, Goal
-from ...solvers.registry import backends_for, refine
+from ...solvers.registry import refine
 from .answers import Answer, between, export
 from .programs.forecasts import ForecastTightest
 from .programs.ratios import Ratios
@@ -35,7 +35,6 @@ def answer_best_f(question: Question, joint: Array) -> Answer:
     if not source.allows(np.inf):
         # No action is left, under this or any other f that needs full support.
         return _named(question, NAMED["reverse-kl"], joint, settings)
-    backends_for(tightest, settings.solver)
     inner = refine(tightest, settings.share(1 - _SHARE_FOR_NAMED))
     ordinary, dual = tightest.for_best_f(inner.dual)
     if isinstance(source, ConstrainedSource) and np.isinf(inner.upper):

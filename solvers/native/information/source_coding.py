@@ -1,6 +1,7 @@
 """The native method for rate-distortion with a smooth f: which iteration to try when."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 
 import numpy as np
 
@@ -49,13 +50,14 @@ def solve_source_coding(form: SourceCoding, run: Run) -> Points:
     for free in other_multipliers(dual, run):
         yield from _follow(dual, cold_start(dual, free), infeasible_method, run)
     yield from _follow(dual, cold, barrier_method, run)
-    for free in other_multipliers(Dual(form), run):
-        dual = Dual(form)
+    for free in other_multipliers(dual, run):
         yield from _follow(dual, cold_start(dual, free), barrier_method, run)
     # Most f cannot tell a very rare label from a rare one, but those that grow like a power can.
-    for method in (infeasible_method, barrier_method) if form.prior.min() < RAREST else ():
+    if form.prior.min() < RAREST:
         dual = Dual(form, _RAREST_OF_ALL)
-        yield from _follow(dual, cold_start(dual), method, run)
+        cold = cold_start(dual)
+        for method in (infeasible_method, barrier_method):
+            yield from _follow(dual, cold, method, run)
 
 
 def _on_working_sets(whole: Dual, kept: Array, state: State, gap: float, run: Run) -> Points:
@@ -106,6 +108,7 @@ def _follow(
     dual: Dual, state: State, method: Callable[[Dual, State, Run], Iterator[State]], run: Run
 ) -> Points:
     """Give the points that look converged, and the last one."""
+    dual = copy(dual)  # a method may loosen its limits
     rejections, steps = 0, method(dual, state, run)
     for state in steps:
         if _is_within(dual, state, run.tol, run):

@@ -1,8 +1,10 @@
-"""What a release stored opens whole, and what is stored today names only public paths."""
+"""What a release stored opens whole, and what is stored today names nothing internal."""
 
-import dataclasses
+import importlib
 import io
+import json
 import pickle
+import pickletools
 from pathlib import Path
 
 import joblib
@@ -12,98 +14,128 @@ import pytest
 import samples
 
 import lecam
-from lecam import learn, solvers
+from lecam import learn
 from lecam.cli import main
 
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/objects.pickle"))
-PUBLIC = {"lecam", "lecam.learn", "lecam.problems", "lecam.solvers"}
+HERE = Path(__file__).parent
+RELEASES = sorted(path.parent for path in HERE.glob("*/objects.pickle"))
 each_release = pytest.mark.parametrize("folder", RELEASES, ids=lambda folder: folder.name)
 
 
-@pytest.fixture(scope="module")
-def fresh():
-    return samples.everything()
+def each_file(pattern):
+    paths = sorted(HERE.glob(f"*/{pattern}"))
+    return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parent.name}/{p.name}")
 
 
-def check_like(stored, fresh):
-    """Every field opens, and each number that was stored is near today's."""
-    assert type(stored) is type(fresh) and repr(stored)
-    for field in dataclasses.fields(fresh):
-        old, new = getattr(stored, field.name), getattr(fresh, field.name)
-        if isinstance(fresh, learn.NoiseFloor):  # its shuffles are random
-            assert np.shape(old) == np.shape(new)
-        elif field.name in ("value", "lower", "upper", "gap", "risks", "correlations"):
-            assert old == pytest.approx(new, abs=1e-6), field.name
-        elif field.name.endswith("labels"):
-            assert old == new
-        elif dataclasses.is_dataclass(old):
-            check_like(old, new)
-        elif isinstance(old, np.ndarray):
-            assert old.shape == new.shape, field.name
+def check_holds(found, expected, path="objects"):
+    """All that was expected is there. Fields that have been added since are passed over."""
+    if isinstance(expected, dict):
+        for name, part in expected.items():
+            check_holds(found[name], part, f"{path}.{name}")
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), path
+        for place, pair in enumerate(zip(found, expected, strict=True)):
+            check_holds(*pair, f"{path}[{place}]")
+    else:
+        assert found == pytest.approx(expected, abs=1e-6, nan_ok=True), path
 
 
-def check_everything(stored, fresh):
-    for old, new in zip(stored["results"], fresh["results"], strict=True):
-        check_like(old, new)
-    for old, new in zip(stored["losses"], fresh["losses"], strict=True):
-        assert lecam.bayes_risk(samples.COUNTS, old) == lecam.bayes_risk(samples.COUNTS, new)
-    for old, new in zip(stored["programs"], fresh["programs"], strict=True):
-        assert solvers.solve(old).upper == pytest.approx(solvers.solve(new).upper, abs=1e-7)
-    whole = stored["accumulator"].update(samples.FEATURES[20:], samples.LABELS[20:]).result()
-    assert whole.value == pytest.approx(lecam.h_score(samples.FEATURES, samples.LABELS))
-    assert isinstance(stored["error"], lecam.InputError)
-    for bound in (r for r in stored["results"] if isinstance(r, lecam.DistortionBound)):
-        again = lecam.distortion_bound(samples.HALF, samples.COSTS, rate=bound.rate, f=bound.f)
+def load(folder):
+    return pickle.loads((folder / "objects.pickle").read_bytes())
+
+
+def read_json(path):
+    return json.loads(path.read_text("utf-8"))
+
+
+@each_release
+def test_stored_objects_open_whole(folder):
+    stored = load(folder)
+    assert all(repr(part) for kind in ("results", "losses", "programs") for part in stored[kind])
+    check_holds(samples.contents(stored), read_json(folder / "contents.json"))
+
+
+@each_release
+def test_stored_objects_can_be_stored_again(folder):
+    again = pickle.loads(check_names_nothing_internal(load(folder)))
+    check_holds(samples.contents(again), read_json(folder / "contents.json"))
+
+
+@each_release
+def test_joblib_opens_them_in_a_new_process(folder, run_python):
+    run_python("-c", f"import joblib; joblib.load({str(folder / 'objects.pickle')!r})")
+
+
+@each_release
+def test_a_stored_bound_can_be_found_again_from_its_own_f(folder):
+    for bound in (r for r in load(folder)["results"] if isinstance(r, lecam.DistortionBound)):
+        limits = samples.LIMIT if len(bound.multipliers) else ()
+        problem = {"rate": bound.rate, "f": bound.f, "constraints": limits}
+        again = lecam.distortion_bound(samples.HALF, samples.COSTS, **problem)
         assert again.value == pytest.approx(bound.value, abs=1e-7)
 
 
 @each_release
-def test_stored_results_open(folder, fresh):
-    check_everything(pickle.loads((folder / "objects.pickle").read_bytes()), fresh)
+def test_stored_maps_give_their_groups(folder):
+    frame = samples.new_rows()[0]
+    for name, expected in read_json(folder / "outputs.json").items():
+        stored = learn.load_grouping(folder / f"{name}.json")
+        found = stored.assign(frame[name]) if name in frame else stored.transform(frame)
+        np.testing.assert_allclose(found, expected, rtol=1e-12)
 
 
 @each_release
-@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
-def test_stored_pipelines_keep_their_forecasts(folder):
-    fitted, forecasts = joblib.load(folder / "pipelines.joblib")
-    for name, pipeline in fitted.items():
-        assert repr(pipeline) and pipeline.get_params()
-        np.testing.assert_allclose(pipeline.predict_proba(samples.sample()[0]), forecasts[name])
-
-
-@each_release
-@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
-def test_stored_maps_give_the_groups_of_their_pipeline(folder):
-    frame, grouper = samples.sample()[0], joblib.load(folder / "pipelines.joblib")[0]["groups"][0]
-    for column, groups in zip(frame, np.asarray(grouper.transform(frame)).T, strict=True):
-        stored = learn.load_grouping(folder / f"{column}.json")
-        np.testing.assert_array_equal(stored.assign(frame[column]), groups)
-
-
-@each_release
-@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
-def test_a_stored_lookup_table_applies(folder, tmp_path):
-    frame, grouper = samples.sample()[0], joblib.load(folder / "pipelines.joblib")[0]["groups"][0]
-    data, out = tmp_path / "data.csv", tmp_path / "out.csv"
+@pytest.mark.parametrize("name", ["shop", "code", "flag", "day", "amount"])
+def test_a_stored_lookup_table_applies(folder, name, tmp_path):
+    frame, data, out = samples.sample()[0], tmp_path / "data.csv", tmp_path / "out.csv"
     frame.to_csv(data, index=False)
-    assert main(["apply", str(folder / "shop.csv"), str(data), "--out", str(out)]) == 0
-    np.testing.assert_array_equal(pd.read_csv(out).iloc[:, -1], grouper.transform(frame)[:, 0])
+    assert main(["apply", str(folder / f"{name}.csv"), str(data), "--out", str(out)]) == 0
+    expected = learn.load_grouping(folder / f"{name}.json").assign(frame[name])
+    np.testing.assert_array_equal(pd.read_csv(out).iloc[:, -1], expected)
 
 
-def test_new_pickles_name_only_public_paths(fresh):
-    named = set()
+@each_file("proof-*.json")
+def test_a_stored_proof_rechecks(path):
+    assert main(["verify", str(path)]) == 0
+
+
+def check_names_nothing_internal(objects):
+    """Neither as a global, nor as text that would stand for one."""
+    stored, named = pickle.dumps(objects), set()
 
     class Watcher(pickle.Unpickler):
         def find_class(self, module, name):
             named.add(module)
             return super().find_class(module, name)
 
-    stored, _ = Watcher(io.BytesIO(pickle.dumps((fresh, samples.pipelines())))).load()
-    assert {module for module in named if module.startswith("lecam")} <= PUBLIC
-    check_everything(stored, fresh)
+    Watcher(io.BytesIO(stored)).load()
+    assert {module for module in named if module.startswith("lecam")} == {"lecam"}
+    texts = {text for _, text, _ in pickletools.genops(stored) if isinstance(text, str)}
+    assert not texts & internal_classes()
+    return stored
 
 
-def test_maps_of_the_first_release_have_no_gap_floor():
-    stored = pickle.loads((Path(__file__).parent / "9ecde30" / "objects.pickle").read_bytes())
-    maps = [found for found in stored["results"] if isinstance(found, lecam.FeatureMap)]
-    assert maps and all(found.gap_floor is None for found in maps)
+def internal_classes():
+    modules = [importlib.import_module(f"lecam{path}") for path in ("", ".learn", ".solvers")]
+    found, waiting = set(), [object]
+    while waiting:
+        waiting.extend(kinds := type.__subclasses__(waiting.pop()))
+        found |= {kind.__name__ for kind in kinds if str(kind.__module__).startswith("lecam.")}
+    return found - {name for module in modules for name in module.__all__}
+
+
+def test_new_pickles_name_nothing_internal_and_lose_nothing(tmp_path):
+    fresh = samples.everything()
+    copies = [pickle.loads(check_names_nothing_internal(fresh))]
+    copies.append(joblib.load(joblib.dump(fresh, tmp_path / "objects.joblib")[0]))
+    expected = samples.contents(fresh)
+    for copy in copies:
+        check_holds(samples.contents(copy), expected)
+
+
+def test_an_old_path_gives_only_what_pickles_name():
+    old = importlib.import_module("lecam.problems.capacity")
+    assert not hasattr(old, "capacity")
+    assert "restore" not in dir(lecam)
+    with pytest.raises(ModuleNotFoundError):
+        importlib.import_module("lecam.learn.storage")

@@ -4,9 +4,17 @@ from lecam import learn as learn
 from lecam.core import pickles as _pickles
 from lecam.core.divergences import Alpha, Divergence
 from lecam.core.errors import ConvergenceWarning, InputError, SolverError
-from lecam.core.losses import InformationLoss, KernelLoss, Loss, ProperLoss, TiltedLoss
-from lecam.core.pickles import restore
-from lecam.core.squared_error import SquaredError
+from lecam.core.losses import (
+    InformationLoss,
+    KernelLoss,
+    Loss,
+    LossStructure,
+    ProperLoss,
+    SquaredError,
+    TiltedLoss,
+)
+from lecam.core.pickles import _rebuild as _rebuild
+from lecam.formats import upgrades as _upgrades
 from lecam.problems.decisions.assessment import Assessment, assess_features
 from lecam.problems.decisions.minimax.measure import MinimaxRisk, minimax_risk
 from lecam.problems.decisions.repetition import repeated
@@ -27,13 +35,16 @@ from lecam.problems.deficiency.comparison import (
     sufficient_statistic,
 )
 from lecam.problems.deficiency.measure import Deficiency, deficiency, feature_deficiency
-from lecam.problems.groups.bottleneck import (
+from lecam.problems.exact.proof import Proof, verify
+from lecam.problems.features.bottleneck import (
     Bottleneck,
     BottleneckCurve,
     bottleneck,
     bottleneck_curve,
 )
-from lecam.problems.groups.reconstruction import (
+from lecam.problems.features.learning import feature_path, learn_features
+from lecam.problems.features.one_loss.floor.results import GapFloor
+from lecam.problems.features.reconstruction import (
     Chain,
     Reconstruction,
     hellman_raviv_bound,
@@ -42,12 +53,11 @@ from lecam.problems.groups.reconstruction import (
     reconstruction,
     reconstruction_regret,
 )
+from lecam.problems.features.results import DeficiencyFloor, FeatureMap, FeaturePath
 from lecam.problems.information.bound import DistortionBound, distortion_bound
 from lecam.problems.information.capacity import Capacity, CapacityCurve, capacity, capacity_curve
 from lecam.problems.information.curve import RateDistortionCurve, rate_distortion_curve
 from lecam.problems.information.rate_distortion import RateDistortion, rate_distortion
-from lecam.problems.maps.features import feature_path, learn_features
-from lecam.problems.maps.results import DeficiencyFloor, FeatureMap, FeaturePath
 from lecam.problems.modal.feature_scores import HScoreBounds, error_exponent_metric, h_score_bounds
 from lecam.problems.modal.h_score import (
     HScore,
@@ -66,8 +76,6 @@ from lecam.problems.modal.layers import (
     softmax_layer,
 )
 from lecam.problems.modal.modes import Modes, modes
-from lecam.problems.proofs.results import GapFloor
-from lecam.problems.verification.proof import Proof, verify
 
 __all__ = [
     "Alpha",
@@ -96,6 +104,7 @@ __all__ = [
     "InputError",
     "KernelLoss",
     "Loss",
+    "LossStructure",
     "MinimaxRisk",
     "Modes",
     "Proof",
@@ -143,10 +152,10 @@ __all__ = [
     "reconstruction_regret",
     "regret",
     "repeated",
-    "restore",
     "softmax_layer",
     "sufficient_statistic",
     "two_sided_h_score",
     "verify",
 ]
 _pickles.publish("lecam")
+_upgrades.open_old_pickles()

@@ -8,8 +8,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.files import write_csv
-from ..core.losses import NAMED
-from ..core.squared_error import SquaredError
+from ..core.losses import NAMED, SquaredError
 from ..problems.decisions.minimax.measure import MinimaxRisk, minimax_risk
 from ..problems.decisions.repetition import repeated
 from .options import add_solver_options, solver_settings

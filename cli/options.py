@@ -10,7 +10,7 @@ from typing import Any
 from ..core.errors import InputError
 from ..core.files import check_writable
 from ..core.settings import DEFAULT_TOL, Deadline
-from ..solvers.registry import solver_names
+from ..solvers.solving import solver_names
 
 
 def check_outputs(args: argparse.Namespace) -> None:

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..problems.verification.proof_file import decimal_text, read_proof
+    from ..problems.exact.proof_file import decimal_text, read_proof
 
     statement, claim = read_proof(args.file)
     try:

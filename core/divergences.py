@@ -235,7 +235,7 @@ def _named_power(name: str, b: float, scale: float = 1.0) -> Alpha:
     return f
 
 
-@stored
+@stored("jensen-shannon")
 class JensenShannon(Divergence):
     name = "jensen-shannon"
 
@@ -264,7 +264,7 @@ class JensenShannon(Divergence):
     f = g
 
 
-@stored
+@stored("triangular")
 class Triangular(Divergence):
     name = "triangular"
 
@@ -291,7 +291,7 @@ class Triangular(Divergence):
     f = g
 
 
-@stored
+@stored("piecewise-linear f")
 class PiecewiseLinear(Divergence):
     """g(t) = sum of weights * max(0, t - corners), shifted to be 0 and least at t = 1."""
 

@@ -17,7 +17,7 @@ ROUNDING = 0.011
 """How far from 1 a distribution may sum, and be rescaled: 0.33 three times passes."""
 
 
-@stored
+@stored("labelled table")
 class Labelled(NamedTuple):
     """A float array, which may share memory with the user's, and the names on its axes."""
 

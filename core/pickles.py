@@ -1,87 +1,94 @@
-"""Pickles that outlive a change of layout: new ones name only public paths, and old ones open."""
+"""Pickles that outlive a change of layout.
+
+An object is stored as the name of its kind and its fields by name. The kind is a public name, or a
+phrase for a part such as a cost matrix. Kinds and fields are a stored format: a change to either
+needs an entry in `formats/upgrades.py`.
+"""
 
 import copyreg
+import dataclasses
 import importlib
-import sys
+import inspect
 from collections.abc import Callable
-from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec
-from types import ModuleType
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
 
 T = TypeVar("T")
+Fields: TypeAlias = dict[str, Any]
 
-MOVED = {
-    "learn.storage": "learn",
-    "learn.tables": "learn",
-    "problems.assessment": "problems.decisions.assessment",
-    "problems.bottleneck": "problems.groups.bottleneck",
-    "problems.bound": "problems.information.bound",
-    "problems.capacity": "problems.information.capacity",
-    "problems.comparison": "problems.deficiency.comparison",
-    "problems.curve": "problems.information.curve",
-    "problems.feature_maps": "problems.maps.results",
-    "problems.feature_scores": "problems.modal.feature_scores",
-    "problems.features": "problems.maps.features",
-    "problems.h_score": "problems.modal.h_score",
-    "problems.layers": "problems.modal.layers",
-    "problems.modes": "problems.modal.modes",
-    "problems.moments": "problems.modal.moments",
-    "problems.rate_distortion": "problems.information.rate_distortion",
-    "problems.reconstruction": "problems.groups.reconstruction",
-    "problems.risk": "problems.decisions.risk",
-    "solvers.deficiency_programs": "problems.deficiency.programs",
-    "solvers.rate_program": "problems.information.programs.rate",
-    "solvers.source": "problems.information.sources.finite",
-}
-"""The modules that pickles of the first release name, and where their contents are now."""
+BUILDERS: dict[str, Callable[..., Any]] = {}
+"""For each kind, what makes an object from its fields as keywords."""
 
 
-class _MovedModules(MetaPathFinder, Loader):
-    def find_spec(self, name: str, *_: Any, **__: Any) -> ModuleSpec | None:
-        package, _dot, path = name.partition(".")
-        return ModuleSpec(name, self) if package == "lecam" and path in MOVED else None
-
-    def exec_module(self, module: ModuleType) -> None:
-        home = importlib.import_module(f"lecam.{MOVED[module.__name__.partition('.')[2]]}")
-        vars(module).update({name: getattr(home, name) for name in dir(home) if name[0] != "_"})
+CLASSES: dict[str, type] = {}
+"""The class of each kind that has one."""
 
 
-sys.meta_path.append(_MovedModules())
+def _rebuild(kind: str, fields: Fields) -> Any:
+    """The one function that new pickles call."""
+    if kind not in BUILDERS:  # importing the name registers it
+        getattr(importlib.import_module("lecam.learn"), kind)
+    return BUILDERS[kind](**fields)
 
 
-def public(module: str) -> Callable[[T], T]:
-    """Make pickles name this class or function by the module that exports it."""
+_rebuild.__module__ = "lecam"
 
-    def move(thing: T) -> T:
-        thing.__module__ = module
-        return thing
 
-    return move
+def record(kind: str, /, **fields: Any) -> tuple[Any, ...]:
+    """What `__reduce__` gives for an object that is stored as these fields."""
+    return _rebuild, (kind, fields)
+
+
+def stored(kind: str | None = None) -> Callable[[type[T]], type[T]]:
+    """Store a class as this kind, by default its own name. Subclasses are pickled as usual."""
+
+    def register(cls: type[T]) -> type[T]:
+        name = kind or cls.__name__
+        fields_of: Callable[[Any], Fields]
+        if issubclass(cls, Exception):
+            fields_of, BUILDERS[name] = _error_fields, lambda args: cls(*args)
+        elif issubclass(cls, tuple):
+            fields_of, BUILDERS[name] = _tuple_fields, cls
+        elif dataclasses.is_dataclass(cls) and all(f.init for f in dataclasses.fields(cls)):
+            fields_of, BUILDERS[name] = held_fields, cls
+        else:
+            fields_of, BUILDERS[name] = _state, partial(_with_state, cls)
+        CLASSES[name] = cls
+        copyreg.pickle(cls, lambda part: record(name, **fields_of(part)))
+        return cls
+
+    return register
 
 
 def publish(module: str) -> None:
-    """Apply `public` to all that a module exports."""
-    for name in sys.modules[module].__all__:
-        public(module)(getattr(sys.modules[module], name))
+    """Have pickles name all that a module exports by its public name."""
+    names = vars(importlib.import_module(module))
+    for name in names["__all__"]:
+        if inspect.isclass(names[name]):
+            stored()(names[name])
+        else:
+            BUILDERS[name], names[name].__module__ = names[name], module
 
 
-_STORED: dict[str, Any] = {}
+def held_fields(instance: Any) -> Fields:
+    """A dataclass's fields as it holds them, so that none is built on demand."""
+    fields = dataclasses.fields(instance)
+    return {field.name: object.__getattribute__(instance, field.name) for field in fields}
 
 
-def stored(kind: type[T]) -> type[T]:
-    """Let an internal class sit inside a pickle. Its name and fields are then a stored format."""
-
-    def reduce(part: Any) -> Any:
-        if isinstance(part, tuple):
-            return restore, (kind.__name__, *part)
-        return restore, (kind.__name__,), part.__getstate__()
-
-    _STORED[kind.__name__] = kind
-    copyreg.pickle(kind, reduce)
-    return kind
+def _error_fields(error: Any) -> Fields:
+    return {"args": error.args}
 
 
-def restore(kind: str, *fields: Any) -> Any:
-    """What a pickle calls to rebuild an internal part of a result. Programs need not call it."""
-    return _STORED[kind].__new__(_STORED[kind], *fields)
+def _tuple_fields(part: Any) -> Fields:
+    return dict(part._asdict())
+
+
+def _state(part: Any) -> Fields:
+    return dict(part.__getstate__() or {})
+
+
+def _with_state(cls: Any, /, **state: Any) -> Any:
+    part = cls.__new__(cls)
+    getattr(part, "__setstate__", vars(part).update)(state)
+    return part

@@ -8,10 +8,10 @@ import numpy as np
 from .arrays import Array
 from .errors import warn
 from .limits import check_size
-from .pickles import stored
+from .pickles import held_fields, stored
 
 
-@stored
+@stored("sparse matrix")
 class Entries(NamedTuple):
     """The entries of a matrix that are not 0."""
 
@@ -41,12 +41,6 @@ class Result:
             vars(self)[name] = matrix = np.zeros(value.shape)
             matrix[value.rows, value.columns] = value.values
             return matrix
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A stored result may be older than some of its fields."""
-        makers = {field.name: field.default_factory for field in fields(self)}
-        vars(self).update({name: make() for name, make in makers.items() if make is not MISSING})
-        vars(self).update(state)
 
     def __repr__(self) -> str:
         parts = []
@@ -81,8 +75,7 @@ R = TypeVar("R", bound=Result)
 
 def revised(result: R, **changes: Any) -> R:
     """`dataclasses.replace`, without building the deferred fields."""
-    held = {field.name: object.__getattribute__(result, field.name) for field in fields(result)}
-    return type(result)(**held | changes)
+    return type(result)(**held_fields(result) | changes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

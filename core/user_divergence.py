@@ -51,7 +51,7 @@ def _checked(f: Divergence) -> Divergence:
     return f
 
 
-@stored
+@stored("sampled f")
 class UserDivergence(Divergence):
     """Samples g at 65,537 points, checks its convexity there, and keeps those that show a bend."""
 

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from ..problems.decisions.assessment import Assessment
-from ..problems.groups.bottleneck import BottleneckCurve
-from ..problems.maps.results import FeaturePath
+from ..problems.features.bottleneck import BottleneckCurve
+from ..problems.features.results import FeaturePath
 from .canvas import axes_or_new
 
 

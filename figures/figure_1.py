@@ -12,8 +12,8 @@ from ..core.arrays import Array
 from ..core.losses import TiltedLoss
 from ..problems.decisions.risk import feature_gap
 from ..problems.deficiency.measure import feature_deficiency
-from ..problems.groups.bottleneck import bottleneck
-from ..problems.maps.features import learn_features
+from ..problems.features.bottleneck import bottleneck
+from ..problems.features.learning import learn_features
 from .canvas import PaperFigure, new_figure
 
 MEANS, DEVIATIONS, TILT, BETA = (-3.0, 0.0, 3.0), (1.0, 0.4, 1.0), (1, 10, 1), 5.0

@@ -12,13 +12,13 @@ from ..core.display.names import listing
 from ..core.errors import InputError
 from ..core.inputs import refuse_masked
 from ..core.labels import number_crossings
-from ..core.pickles import public, stored
+from ..core.pickles import stored
 from ..core.results import Result
 from .grouping import Grouping
 from .sql import group_sql, identifier, number_sql, select_sql
 
 
-@stored
+@stored("grouper output")
 class Output(NamedTuple):
     """One grouping of a grouper, and the columns that it gives."""
 
@@ -37,7 +37,7 @@ class Output(NamedTuple):
         return np.asarray(self.grouping.assign(distinct)[codes])
 
 
-@public("lecam.learn")
+@stored()
 @dataclass(frozen=True, eq=False, repr=False)
 class Grouper(Result):
     """A fitted `FeatureGrouper` as `load_grouping` returns it. It needs no scikit-learn.

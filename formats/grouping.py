@@ -11,13 +11,13 @@ from ..core.arrays import Array, Labels
 from ..core.display.groups import GroupProfiles
 from ..core.inputs import refuse_masked
 from ..core.labels import number_labels
-from ..core.pickles import public
+from ..core.pickles import stored
 from ..core.results import Result
 from .categories import CROSS, find_rows
 from .spelling import any_number, clean
 
 
-@public("lecam.learn")
+@stored()
 @dataclass(frozen=True, eq=False, repr=False)
 class Grouping(Result):
     """A map from categories to groups, with a forecast of the label for each group.

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ..formats.tables import read_table as read_table
     from .estimate import DeficiencyEstimate as DeficiencyEstimate
     from .estimate import estimate_deficiency as estimate_deficiency
-    from .estimators import FeatureGrouper as FeatureGrouper
+    from .feature_grouper import FeatureGrouper as FeatureGrouper
     from .grouping import learn_grouping as learn_grouping
     from .modal_features import ModalFeatures as ModalFeatures
     from .smoothing import smoothing_strength as smoothing_strength
@@ -27,7 +27,7 @@ _MODULES = {
     "..formats.storage": ("load_grouping", "save_grouping"),
     "..formats.tables": ("read_table",),
     ".estimate": ("DeficiencyEstimate", "estimate_deficiency"),
-    ".estimators": ("FeatureGrouper",),
+    ".feature_grouper": ("FeatureGrouper",),
     ".grouping": ("learn_grouping",),
     ".modal_features": ("ModalFeatures",),
     ".smoothing": ("smoothing_strength",),

@@ -34,7 +34,7 @@ class Refit(NamedTuple):
     forecasts: Array
 
 
-@stored
+@stored("candidate")
 class Candidate(NamedTuple):
     """A grouping of a whole table, with what it takes to learn it again from a part."""
 

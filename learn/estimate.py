@@ -12,12 +12,12 @@ from ..core.display.trials import draws_sheet
 from ..core.errors import warn
 from ..core.inputs import Labelled, as_joint, as_map
 from ..core.parallel import parallel_map
-from ..core.pickles import public
+from ..core.pickles import stored
 from ..core.results import Result
 from ..core.settings import Settings, as_count
 from ..problems.deficiency.measure import map_program
 from ..solvers import Backend
-from ..solvers.registry import refine
+from ..solvers.solving import refine
 from .smoothing import as_counts, as_strength
 
 DRAWS = 20
@@ -26,7 +26,7 @@ DRAW_TOL = 1e-4
 """The draws differ by far more than this, so they need no narrower bracket."""
 
 
-@public("lecam.learn")
+@stored()
 @dataclass(frozen=True, eq=False, repr=False)
 class DeficiencyEstimate(Result):
     """An estimate of a map's deficiency in the population. It is neither a bound nor an interval.
@@ -49,7 +49,6 @@ class DeficiencyEstimate(Result):
         return draws_sheet(title, "draw", self.deficiencies, self.finished).html()
 
 
-@public("lecam.learn")
 def estimate_deficiency(
     counts: Any,
     groups: Any,

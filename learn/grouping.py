@@ -11,12 +11,12 @@ from ..core.arrays import Array, nearest_prior, normalise_rows, sum_by_group
 from ..core.errors import InputError
 from ..core.inputs import Labelled, as_joint
 from ..core.losses import Loss, as_loss
-from ..core.pickles import public, stored
+from ..core.pickles import stored
 from ..core.settings import DEFAULT_TOL, Settings, as_count
 from ..formats.grouping import Grouping
-from ..problems.groups.constraints import Constraints
-from ..problems.maps.features import learn_map
-from ..problems.maps.results import FeatureMap
+from ..problems.features.learning import learn_map
+from ..problems.features.one_loss.constraints import Constraints
+from ..problems.features.results import FeatureMap
 from ..solvers import Backend
 from .ordering import Order, in_plain_numbers, place_strays
 from .smoothing import WEAKEST, as_counts, as_strength, calibrate, smooth
@@ -24,7 +24,7 @@ from .smoothing import WEAKEST, as_counts, as_strength, calibrate, smooth
 DEFAULT_GROUPS = 8
 
 
-@stored
+@stored("recipe")
 @dataclass(frozen=True)
 class Recipe:
     """The grouping that is wanted, in the terms of `learn_features` and `FeatureGrouper`.
@@ -82,7 +82,6 @@ class Fit(NamedTuple):
         return self.grouping.groups if self.grouping.encoder is None else self.grouping.encoder
 
 
-@public("lecam.learn")
 def learn_grouping(
     joint: Any,
     n_groups: int,

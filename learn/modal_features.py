@@ -12,7 +12,7 @@ from ..core.arrays import Array, normalise_rows
 from ..core.labels import number_crossings, number_labels
 from ..core.limits import check_size
 from ..core.parallel import parallel_map
-from ..core.pickles import public
+from ..core.pickles import stored
 from ..core.settings import Settings, as_count
 from ..formats.categories import find_rows
 from ..problems.modal.modes import modes
@@ -24,7 +24,7 @@ from .smoothing import as_strength, is_flattened, smooth
 _MOST_FEATURES = 10**9
 
 
-@public("lecam.learn")
+@stored()
 class ModalFeatures(ColumnEncoder):
     """Replace each category by its leading modal features: the functions most correlated with y.
 

@@ -11,7 +11,7 @@ import pandas as pd
 from ..core.errors import InputError
 from ..core.settings import as_count
 from ..formats.categories import find_rows, value_of
-from ..problems.groups.constraints import Constraints
+from ..problems.features.one_loss.constraints import Constraints
 from .columns import holds_numbers, is_measurement, is_plain_numbers
 from .grouping import DEFAULT_GROUPS, Recipe
 from .selection import AUTO_SIZES

@@ -15,7 +15,7 @@ from ..formats.grouping import as_numbers
 _MOST_SEEDS = 64
 
 
-@stored
+@stored("order")
 class Order(NamedTuple):
     """Groups are runs of the rows that are `inside`. The others, the strays, may join any group.
 

@@ -57,7 +57,7 @@ class Split(NamedTuple):
         return PackedSplit(cells, self.train.flat[cells], self.test.flat[cells], self.overlap)
 
 
-@stored
+@stored("packed split")
 class PackedSplit(NamedTuple):
     """A `Split` to be kept: only the cells that the fold takes from the column's counts."""
 

@@ -35,7 +35,7 @@ _PATIENCE = 2
 _CHOOSING_TIME = 0.6
 
 
-@stored
+@stored("column fit")
 class ColumnFit(NamedTuple):
     """A column's grouping, and the evidence for it.
 

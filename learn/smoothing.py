@@ -8,7 +8,6 @@ import numpy as np
 from ..core.arrays import TINY, Array, normalise_rows
 from ..core.errors import InputError
 from ..core.inputs import Labelled, as_joint, as_weights
-from ..core.pickles import public
 from ..core.settings import as_number
 
 WEAKEST, STRONGEST = 1e-3, 1e6
@@ -39,7 +38,6 @@ def round_counts(weights: Array) -> Array:
     return whole if whole.any() and close.all() else weights
 
 
-@public("lecam.learn")
 def smoothing_strength(joint: Any) -> float:
     """The number of pseudo-counts per row that makes the observed counts most likely.
 

@@ -14,7 +14,7 @@ from ..core.errors import InputError, warn
 from ..core.inputs import Labelled, as_encoder, as_joint
 from ..core.losses import Loss, as_loss
 from ..core.parallel import parallel_map
-from ..core.pickles import public
+from ..core.pickles import stored
 from ..core.results import Result
 from ..core.settings import DEFAULT_TOL, Settings, as_count
 from ..problems.deficiency.measure import Deficiency, map_deficiency
@@ -25,7 +25,7 @@ from .ordering import in_plain_numbers
 from .smoothing import as_counts, is_sample, round_counts, smooth
 
 
-@public("lecam.learn")
+@stored()
 @dataclass(frozen=True, eq=False, repr=False)
 class HeldOutRisk(Result):
     """Mean losses on observations that played no part in the grouping or its posteriors.
@@ -68,7 +68,7 @@ class HeldOutRisk(Result):
         return held_out_sheet(self).html()
 
 
-@public("lecam.learn")
+@stored()
 @dataclass(frozen=True, eq=False, repr=False)
 class NoiseFloor(Result):
     """The deficiency that the same search leaves when the labels are shuffled.
@@ -93,7 +93,6 @@ class NoiseFloor(Result):
         return draws_sheet(title, "shuffle", self.deficiencies, self.finished).html()
 
 
-@public("lecam.learn")
 def held_out_risk(
     joint: Any,
     n_groups: int | Iterable[int],
@@ -188,7 +187,6 @@ def cross_validate(
     return HeldOutRisk(np.array(sizes), *curves, *baselines, chosen, n_folds, skipped, finished)
 
 
-@public("lecam.learn")
 def noise_floor(
     joint: Any,
     n_groups: int,

@@ -3,8 +3,8 @@
 from ..core import pickles as _pickles
 from .forms import LinearProgram
 from .program import Program, Solution
-from .registry import solve
 from .run import Backend
+from .solving import solve
 
 __all__ = ["Backend", "LinearProgram", "Program", "Solution", "solve"]
 _pickles.publish(__name__)

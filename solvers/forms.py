@@ -9,7 +9,6 @@ import numpy as np
 from ..core.arrays import TINY, Array
 from ..core.divergences import Divergence
 from ..core.limits import MAX_SOLVER_CELLS
-from ..core.pickles import stored
 from ..core.results import Result
 
 RATE, DISTORTION = 0, 1
@@ -83,7 +82,6 @@ class ChannelCoding(NamedTuple):
         return np.asarray(-self.entropies - self.channel @ np.log(np.maximum(output, TINY)))
 
 
-@stored
 class Goal(NamedTuple):
     """Minimise `weights @ measures` subject to `measures <= limits`.
 

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Self, SupportsIndex, TypeAlias
 
 import numpy as np
 
 from ..core.arrays import EPS, Array
 from ..core.errors import InputError
 from ..core.limits import MAX_NONZEROS, check_size
+from ..core.pickles import record
 from ..core.results import Result
 from .forms import Conic, LinearProgram, Structured
 
@@ -72,6 +73,14 @@ class Program(ABC):
     """
 
     is_linear = False
+
+    def _stored_as(self, builder: str, **arguments: Any) -> Self:
+        """Have pickles hold the call of a public builder that gives this program."""
+        vars(self)["_record"] = record(builder, **arguments)
+        return self
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        return vars(self).get("_record") or super().__reduce_ex__(protocol)
 
     @property
     def _origin(self) -> float:

@@ -65,6 +65,10 @@ class Run:
     def done(self) -> bool:
         return self.width <= self.tol
 
+    def ends(self, unit: float = 1.0) -> tuple[float, float]:
+        """The bracket. `unit` is the size of the terms whose rounding may have crossed its ends."""
+        return ordered(self.lower, self.upper, unit)
+
     def attain(self, value: float, primal: Any, margin: float = 0.0) -> None:
         """Keep a feasible point if it is better by this margin, or if no finite one is known."""
         if value < self.upper - margin or (value == self.upper == np.inf):

@@ -3,7 +3,7 @@
 import argparse
 import math
 
-from ...problems.maps.results import FeatureMap
+from ...problems.features.results import FeatureMap
 from ..report import round_down
 
 

@@ -12,7 +12,7 @@ from ...formats.grouping import Grouping
 from ...formats.storage import category_names
 from ...learn.smoothing import is_sample
 from ...learn.validation import can_resample
-from ...problems.maps.results import log_likelihood_ratios
+from ...problems.features.results import log_likelihood_ratios
 from ..report import bracket_fields, format_table, round_down, round_up, rounded
 from .columns import ORDER_HINT
 from .proof import proof_sentence

@@ -18,8 +18,8 @@ from ...learn.ordering import Order
 from ...learn.smoothing import as_counts, is_sample, round_counts
 from ...problems.decisions.risk import feature_gap, information
 from ...problems.deficiency.measure import Deficiency
-from ...problems.maps.features import feature_path
-from ...problems.maps.results import FeaturePath
+from ...problems.features.learning import feature_path
+from ...problems.features.results import FeaturePath
 from ..options import solver_settings
 from ..tables import load_loss
 from .columns import of_classes, order_helps, read_recipe, read_settings

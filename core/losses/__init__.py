@@ -1,9 +1,10 @@
 """Losses, each known through its Bayes risk and the costs of its Bayes acts (section 7.1)."""
 
-from .base import TINIEST, Loss, finite_risks, gap_between
+from .base import TINIEST, CostMatrix, Loss, LossStructure, finite_risks, gap_between
 from .forecasts import BrierLoss, InformationLoss, KernelLoss, LogLoss, ProperLoss
-from .matrices import CostMatrix, ZeroOneLoss
 from .reading import NAMED, TiltedLoss, as_loss
+from .squared_error import SquaredError
+from .zero_one import ZeroOneLoss
 
 __all__ = [
     "NAMED",
@@ -14,7 +15,9 @@ __all__ = [
     "KernelLoss",
     "LogLoss",
     "Loss",
+    "LossStructure",
     "ProperLoss",
+    "SquaredError",
     "TiltedLoss",
     "ZeroOneLoss",
     "as_loss",

@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Labels, expect, normalise_rows
-from ..divergences import quiet
+from ..divergences import MUTUAL, quiet
 from ..errors import InputError
 from ..inputs import Labelled, align, as_finite, within_range
 from ..pickles import stored
 from ..user_divergence import as_divergence
-from .base import TINIEST, Loss
+from .base import TINIEST, Loss, LossStructure
 
 
-@stored
+@stored("log loss")
 class LogLoss(Loss):
     """-log of the probability forecast for the label, in nats."""
+
+    def structure(self) -> LossStructure:
+        return LossStructure(entropy=True)
 
     def costs(self, posteriors: Array) -> Array:
         with quiet():
@@ -36,9 +39,12 @@ class LogLoss(Loss):
         return np.zeros(n_labels)
 
 
-@stored
+@stored("Brier loss")
 class BrierLoss(Loss):
     """The squared distance from the forecast to the label's corner of the simplex."""
+
+    def structure(self) -> LossStructure:
+        return LossStructure(brier=True)
 
     def costs(self, posteriors: Array) -> Array:
         return np.asarray(1 - 2 * posteriors + (posteriors**2).sum(axis=-1, keepdims=True))
@@ -92,6 +98,9 @@ class KernelLoss(Loss):
         bound.distances = Labelled(self.distances.values[np.ix_(order, order)], labels)
         return bound
 
+    def structure(self) -> LossStructure:
+        return LossStructure(distances=self.distances.values)
+
     def costs(self, posteriors: Array) -> Array:
         mean = posteriors @ self.distances.values
         return np.asarray(mean - (mean * posteriors).sum(axis=-1, keepdims=True) / 2)
@@ -112,7 +121,7 @@ class ProperLoss(Loss):
     0.5
     """
 
-    batch_cells = 20_000
+    batch_cells, _is_differenced = 20_000, True
 
     def __init__(self, bayes_risk: Callable[[Array], float]) -> None:
         if not callable(bayes_risk):
@@ -178,6 +187,8 @@ class InformationLoss(Loss):
     1.0
     """
 
+    _needs_prior = True
+
     def __init__(self, f: Any = "mutual") -> None:
         self.f = as_divergence(f)
         self.prior = np.empty(0)
@@ -186,6 +197,9 @@ class InformationLoss(Loss):
         bound = copy.copy(self)
         bound.prior = prior
         return bound
+
+    def _without_offsets(self) -> Loss:
+        return LogLoss() if self.f == MUTUAL else self
 
     def risk(self, weights: Array) -> Array:
         seen = self.prior > 0

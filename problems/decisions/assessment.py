@@ -10,13 +10,13 @@ from ...core.arrays import Array, expect, merge_rows
 from ...core.divergences import MUTUAL
 from ...core.inputs import Labelled, as_joint, as_map
 from ...core.limits import MAX_FORECAST_LABELS, check_size
-from ...core.losses import CostMatrix, LogLoss, Loss, as_loss, gap_between
+from ...core.losses import Loss, as_loss, gap_between
 from ...core.results import Result
 from ...core.settings import DEFAULT_TOL, Settings
 from ...core.user_divergence import as_divergence
 from ...solvers import Backend
 from ..deficiency.measure import Deficiency, map_deficiency
-from ..groups import reconstruction
+from ..features import reconstruction
 from ..information.bound import distortion_bound
 
 
@@ -124,7 +124,7 @@ def assess_features(
     ceilings = by_deficiency, by_error, by_entropy, metric_ceiling
     rate = MUTUAL.information(inputs[:, None] * outputs)
     evidence = rate, half_bits * math.log(4), error, span
-    unit = "nats" if isinstance(bound, LogLoss) else "loss units"
+    unit = "nats" if bound.structure().entropy else "loss units"
     return Assessment(*risks, *ceilings, *evidence, certified, unit, converged)
 
 
@@ -140,9 +140,9 @@ def _equally_informative(input_prior: Array, encoder: Array) -> tuple[Array, Arr
 
 def _has_curve(loss: Loss, f: Any, n_labels: int) -> bool:
     """Whether `distortion_bound` can take this loss."""
-    if isinstance(loss, CostMatrix) or n_labels <= MAX_FORECAST_LABELS:
+    if loss._finite is not None or n_labels <= MAX_FORECAST_LABELS:
         return True
-    return f != "best" and as_divergence(f) == MUTUAL and isinstance(loss, LogLoss)
+    return f != "best" and as_divergence(f) == MUTUAL and loss.structure().entropy
 
 
 def _ceiling(raw_risk: float, error: float, price: float) -> float:

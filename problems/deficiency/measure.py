@@ -12,8 +12,8 @@ from ...core.limits import check_size
 from ...core.results import Certified, Entries, deferred, revised, warn_if_wide
 from ...core.settings import DEFAULT_TOL, Settings
 from ...solvers import Backend, Program, Solution
-from ...solvers.registry import refine
 from ...solvers.run import Start
+from ...solvers.solving import refine
 from .programs import DecoderProgram, EncoderProgram, WorstCaseProgram
 
 _MOST_DENSE_CELLS = 1 << 17  # a smaller decoder is not worth loading scipy.sparse for
@@ -184,7 +184,9 @@ def decoder_program(joint: Any, encoder: Any) -> Program:
     A solution's `primal` is the decoder `[z, x]`, and its `dual` is minus the witness, `[x, y]`.
     """
     table = as_joint(joint)
-    return map_program(table.values, as_map(encoder, len(table.values), table.rows).values)
+    channel = as_map(encoder, len(table.values), table.rows).values
+    program = map_program(table.values, channel)
+    return program._stored_as("decoder_program", joint=table.values, encoder=channel)
 
 
 def encoder_program(joint: Any, decoder: Any) -> Program:
@@ -195,4 +197,5 @@ def encoder_program(joint: Any, decoder: Any) -> Program:
     table, channel = as_joint(joint), as_channel(decoder, "decoder")
     columns = Labelled(channel.values.T, channel.columns)
     columns = align(columns, "decoder, transposed,", len(table.values), table.rows, "rows of joint")
-    return EncoderProgram(table.values, columns.values.T)
+    arguments = {"joint": table.values, "decoder": columns.values.T}
+    return EncoderProgram(**arguments)._stored_as("encoder_program", **arguments)

@@ -13,7 +13,6 @@ import numpy as np
 from ...core.arrays import EPS, TINY, Array, above_the_kept, evenly_spaced, normalise_rows
 from ...core.inputs import is_sparse
 from ...core.limits import MAX_NONZEROS, check_size
-from ...core.pickles import stored
 from ...solvers.forms import Decoding, LinearProgram
 from ...solvers.program import Master, Points, Program, Solution, safe_dual_value
 
@@ -79,7 +78,6 @@ def _maximise(
     return LinearProgram(objective, matrix, low, high, -box, box, maximise=True)
 
 
-@stored
 @dataclass(frozen=True, eq=False, repr=False)
 class DecoderProgram(Program):
     """Minimise |target - R' source|_1 over channels R[z, x]. The dual point is W[x, y].
@@ -215,7 +213,6 @@ class _WorstLabels(Master):
         return bool(len(higher))
 
 
-@stored
 @dataclass(frozen=True, eq=False, repr=False)
 class EncoderProgram(Program):
     """Minimise |joint - R' F' joint|_1 over channels F[x, z]. The dual point is W[x, y]."""

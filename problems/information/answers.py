@@ -10,8 +10,8 @@ from ...core.divergences import MUTUAL, Divergence
 from ...core.settings import DEFAULT_TOL, Settings
 from ...solvers.forms import DISTORTION, RATE, Goal
 from ...solvers.program import Solution
-from ...solvers.registry import refine
 from ...solvers.run import Start, ordered
+from ...solvers.solving import refine
 from .programs.forecasts import ForecastProgram
 from .programs.rate import GoalProgram, RateProgram
 from .sources.constrained import ConstrainedSource

@@ -9,7 +9,7 @@ from ...core.arrays import Array
 from ...core.divergences import NAMED, Divergence
 from ...core.settings import Deadline, Settings
 from ...solvers.forms import RATE, Goal
-from ...solvers.registry import refine
+from ...solvers.solving import refine
 from .answers import Answer, between, export
 from .programs.forecasts import ForecastTightest
 from .programs.ratios import Ratios

@@ -14,7 +14,7 @@ from ...core.parallel import track
 from ...core.results import Certified, Result, warn_if_wide
 from ...core.settings import DEFAULT_TOL, Settings, as_count, as_number
 from ...solvers import Backend
-from ...solvers.registry import refine
+from ...solvers.solving import refine
 from .programs.capacity import CapacityProgram
 from .sources.constraints import Constraint
 

@@ -9,13 +9,12 @@ from ...core.arrays import Array, Labels
 from ...core.divergences import MUTUAL, Divergence
 from ...core.errors import InputError
 from ...core.inputs import Labelled, align, as_array, as_prior, as_weights, bad_entry
-from ...core.losses import CostMatrix, LogLoss, as_loss
+from ...core.losses import CostMatrix, LogLoss, SquaredError, as_loss
 from ...core.settings import DEFAULT_TOL, Settings, as_number
-from ...core.squared_error import SquaredError
 from ...solvers import Backend
 from ...solvers.forms import Goal
-from ...solvers.registry import as_backends
 from ...solvers.run import Start
+from ...solvers.solving import as_backends
 from .answers import Answer, AnySource, answer
 from .erasure import answer_erasure
 from .sources.constrained import ConstrainedSource

@@ -103,7 +103,8 @@ def rate_distortion_program(
     potentials followed by the slope and the constraints' multipliers.
     """
     divergence = as_divergence(f)
-    source = Question(prior, loss, constraints, output_prior).source(divergence.needs_full_support)
+    question = Question(prior, loss, constraints, output_prior)
+    source = question.source(divergence.needs_full_support)
     goal = read_goal(False, distortion=distortion, slope=slope, rate=rate)
     if not isinstance(source, Source):
         raise InputError("loss must be a cost matrix: a proper loss has no one finite program.")
@@ -113,4 +114,14 @@ def rate_distortion_program(
             f"Every channel that would do has infinite {divergence} information, so there is no "
             "program to solve. Allow more distortion, or choose another f."
         )
-    return program
+    return program._stored_as(
+        "rate_distortion_program",
+        prior=question.weights,
+        loss=source.given_loss,
+        f=divergence,
+        constraints=[(one.matrix, one.limit) for one in question.constraints],
+        output_prior=question.output_prior,
+        distortion=distortion,
+        slope=slope,
+        rate=rate,
+    )

@@ -26,7 +26,7 @@ NO_SPREAD = -1100
 """The exponent of a column that is constant so far: below that of any float."""
 
 
-@stored
+@stored("moments")
 class Moments(NamedTuple):
     """Sums over samples of `z = (features - origin) / 2 ** exponents`. Never changed once made.
 

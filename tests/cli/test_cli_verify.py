@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from lecam import InputError, capacity, verify
-from lecam.problems.verification import proof_file
+from lecam.problems.exact import proof_file
 
 Z_CHANNEL, FILE = [[1, 0], [0.5, 0.5]], Path("proof.json")
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from loss_cases import LOSSES, awkward_tables, make_loss, random_joint
 from scipy.special import entr, rel_entr
 
+import lecam
 from lecam import (
     Alpha,
     InformationLoss,
@@ -202,3 +203,44 @@ def test_nothing_is_labels_by_labels(name):
     assert learn_features(joint, 2, loss=loss).groups.tolist() == [0, 1, 0]
     lost = bayes_risk(joint.sum(axis=0)[None], loss) - bayes_risk(joint, loss)
     assert feature_gap(joint, [0, 0, 0], loss) == pytest.approx(lost) and lost > 0
+
+
+class Clock(lecam.Loss):
+    """A loss from outside, in one class: the squared distance to an hour's place on a dial."""
+
+    def __init__(self, n_labels, claimed_radius=1.0):
+        angles = 2 * np.pi * np.arange(n_labels) / n_labels
+        self.dial, self.claimed_radius = np.c_[np.cos(angles), np.sin(angles)], claimed_radius
+
+    def costs(self, posteriors):
+        return ((self.dial - (posteriors @ self.dial)[..., None, :]) ** 2).sum(axis=-1)
+
+    def structure(self):
+        return lecam.LossStructure(points=self.claimed_radius * self.dial)
+
+
+def test_a_loss_from_outside_gets_the_methods_of_its_structure():
+    loss = Clock(4)
+    kernel = lecam.KernelLoss(loss.dial @ loss.dial.T)
+    table = np.random.default_rng(0).dirichlet(np.ones(4), 30)
+    ours, theirs = (lecam.learn_features(table, 3, loss=one, prove=True) for one in (loss, kernel))
+    assert ours.gap == pytest.approx(theirs.gap) and ours.gap_floor.value > 0.99 * ours.gap
+    risks = [lecam.minimax_risk(table[:4], one, solver="scs").value for one in (loss, kernel)]
+    assert risks[0] == pytest.approx(risks[1], abs=1e-7)
+    rates = [lecam.rate_distortion(table[0], one, 0.4, tol=1e-4).value for one in (loss, kernel)]
+    assert rates[0] == pytest.approx(rates[1], abs=1e-4)
+
+
+def test_a_structure_that_is_not_the_losss_own_is_refused():
+    with pytest.raises(lecam.InputError, match="does not give its Bayes risk"):
+        lecam.bayes_risk(np.eye(4) + 1, Clock(4, claimed_radius=2.0))
+
+
+def test_a_subclass_with_other_costs_inherits_no_structure():
+    class Doubled(lecam.SquaredError):
+        def costs(self, posteriors):
+            return 2 * super().costs(posteriors)
+
+    channel, values = [[0.8, 0.2], [0.3, 0.7]], [0, 3]
+    plain, doubled = (lecam.minimax_risk(channel, k(values)) for k in (lecam.SquaredError, Doubled))
+    assert doubled.value == pytest.approx(2 * plain.value)

@@ -87,7 +87,7 @@ def losses():
         lecam.TiltedLoss(1 - np.eye(3), [3, 1, 2]),
         lecam.ProperLoss(np.min),
     ]
-    return found + [lecam.SquaredError({"w": 5, "v": 1, "u": 2})] if HAS_PROOFS else found
+    return [*found, lecam.SquaredError({"w": 5, "v": 1, "u": 2})] if HAS_PROOFS else found
 
 
 def programs():

@@ -7,13 +7,13 @@ import numpy as np
 
 from ....core.arrays import Array, Labels
 from ....core.errors import InputError
-from ....core.inputs import Labelled, as_channel
-from ....core.losses import CostMatrix, InformationLoss, TiltedLoss, as_loss
+from ....core.inputs import Labelled, as_array, as_channel
+from ....core.losses import Loss, as_loss
 from ....core.results import Certified, warn_if_wide
 from ....core.settings import Settings
 from ....solvers import Backend, Program
-from ....solvers.registry import refine
-from .programs import ContinuumProgram, MatrixProgram, MinimaxProgram
+from ....solvers.solving import refine
+from .program import ContinuumProgram, MatrixProgram, MinimaxProgram
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,12 +41,11 @@ class MinimaxRisk(Certified):
 def _state(experiment: Labelled, loss: Any) -> tuple[MinimaxProgram, Labels, Labels]:
     """The program, with the names of its labels and actions."""
     m = len(experiment.values)
-    base = bound = as_loss(loss, np.full(m, 1 / m), experiment.rows)
-    if isinstance(bound, CostMatrix):
-        return MatrixProgram(experiment.values, bound.matrix), bound.table.rows, bound.table.columns
-    while isinstance(base, TiltedLoss):
-        base = base.base
-    if isinstance(base, InformationLoss):
+    bound = as_loss(loss, np.full(m, 1 / m), experiment.rows)
+    if bound._finite is not None:
+        costs, labels, actions = bound._finite.table
+        return MatrixProgram(experiment.values, costs), labels, actions
+    if bound._untilted(m)[0]._needs_prior:
         raise InputError(
             "loss is an InformationLoss, which changes with the prior, so it has no minimax risk. "
             "For the most information over all priors, use capacity."
@@ -95,10 +94,12 @@ def minimax_program(experiment: Any, loss: Any) -> Program:
 
     A solution's `primal` is the rule, and its `dual` is the least favourable prior.
     """
-    program = _state(as_channel(experiment, "experiment"), loss)[0]
+    table = as_channel(experiment, "experiment")
+    program = _state(table, loss)[0]
     if isinstance(program, MatrixProgram) and program.stranded.any():
         raise InputError(
             "loss forbids every action for some of the labels that can give the same output, so "
             "the minimax risk is infinite and there is no program to solve."
         )
-    return program
+    loss = loss if isinstance(loss, str | Loss) else as_array(loss, "loss", 2)
+    return program._stored_as("minimax_program", experiment=table, loss=loss)

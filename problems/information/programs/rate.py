@@ -16,13 +16,12 @@ import numpy as np
 
 from ....core.arrays import Array, normalise_rows
 from ....core.divergences import Divergence, PiecewiseLinear
-from ....core.pickles import stored
 from ....core.settings import Settings
 from ....solvers.forms import DISTORTION, RATE, Conic, Goal, LinearProgram, SourceCoding, Transport
 from ....solvers.polytope import ALLOWANCE
 from ....solvers.pricing import price
 from ....solvers.program import Master, Points, Program, Solution, safe_dual_value
-from ....solvers.registry import refine
+from ....solvers.solving import refine
 from ..sources.constrained import ConstrainedSource
 from ..sources.constraints import END_MARGIN, unmet
 from ..sources.finite import Source
@@ -150,21 +149,8 @@ class GoalProgram(Program, Generic[S]):
         return replace(solution, primal=primal, dual=dual, lower=lower, upper=upper)
 
 
-@stored
 class RateProgram(GoalProgram[Source]):
     """The program for a cost matrix, with its forms."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"source": self.source, "f": self.f, "goal": self.goal}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "given" in state:  # the first release named its goal, and had another scale
-            old, given, level = vars(state["source"]), state.pop("given"), state.pop("level")
-            source = Source(old["given_prior"], old["given_loss"], state["f"].needs_full_support)
-            stretch = old["scale"] / source.units.scale
-            level *= {"distortion": stretch, "slope": 1 / stretch, "rate": 1.0}[given]
-            state |= {"source": source, "goal": getattr(Goal, f"at_{given}")(level)}
-        vars(self).update(state)
 
     @property
     def form(self) -> SourceCoding:

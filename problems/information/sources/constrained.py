@@ -2,21 +2,18 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ....core.arrays import Array
 from ....core.divergences import Divergence
 from ....core.errors import InputError
-from ....core.pickles import stored
+from ....core.units import Units
 from ....solvers.polytope import ALLOWANCE, Polytope
 from .constraints import END_MARGIN, Constraint, Limit, check_feasible
 from .finite import Source
-from .units import Units
 
 
-@stored
 class ConstrainedSource(Source):
     """A constraint that only each label's cheapest actions can meet forbids all other cells.
 
@@ -32,7 +29,6 @@ class ConstrainedSource(Source):
         constraints: Sequence[Constraint],
         output_prior: Array | None,
     ) -> None:
-        self.arguments = weights, loss, full_support, constraints, output_prior
         self.constraints, self.output_prior, self.pinned = constraints, output_prior, set[int]()
         super().__init__(weights, self._forbid(weights, loss), full_support)
         cells = np.ix_(self.labels, self.actions)
@@ -48,9 +44,6 @@ class ConstrainedSource(Source):
         if output_prior is not None:
             self.output = output_prior[self.actions]
             self.usable &= not output_prior[~self.actions].any()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"arguments": self.arguments}
 
     def _forbid(self, weights: Array, loss: Array) -> Array:
         seen, forbidden = weights > 0, np.isinf(loss)
@@ -72,7 +65,8 @@ class ConstrainedSource(Source):
         return np.where(forbidden & seen[:, None], np.inf, loss)
 
     def with_loss(self, loss: Array, full_support: bool) -> Source:
-        source = ConstrainedSource(self.given_weights, loss, full_support, *self.arguments[3:])
+        limits = self.constraints, self.output_prior
+        source = ConstrainedSource(self.given_weights, loss, full_support, *limits)
         source.deadline, source.pinned = self.deadline, source.pinned | self.pinned
         return source
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from ....core.arrays import EPS, Array
 from ....core.errors import InputError
-from ....core.pickles import stored
+from ....core.units import Units, standardise
 from ....solvers.polytope import Polytope
-from .units import Units, standardise
 
 END_MARGIN = 1e-6
 """The room, in standard units, that is left above a least cost which constraints decide. The slope
@@ -20,7 +19,6 @@ at the end itself may be infinite.
 _SHORT = 6  # digits
 
 
-@stored
 class Constraint(NamedTuple):
     """The expectation of `matrix[y, a]` is at most `limit`. Messages call it `name`."""
 

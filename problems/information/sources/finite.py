@@ -2,23 +2,20 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ....core.arrays import Array, one_hot
 from ....core.divergences import Divergence
-from ....core.pickles import stored
 from ....core.settings import Deadline
+from ....core.units import standardise
 from ....solvers.forms import Goal, SourceCoding
 from ....solvers.pricing import price, safe_prices
 from .standard_form import StandardForm
-from .units import standardise
 
 BLOCK = 65_536  # cells priced at once, to stay in the cache
 
 
-@stored
 class Source(StandardForm):
     """The cost matrix `loss[y, action]`, in which infinity forbids a cell.
 
@@ -52,15 +49,6 @@ class Source(StandardForm):
             self.means[self.forbidden.any(axis=0)] = np.inf
         self.blind_action = int(self.means.argmin())
         self.greatest, self.largest = float(self.means.min()), float(self.loss.max()) or 1.0
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"arguments": (self.given_weights, self.given_loss, self.full_support)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "arguments" in state:
-            type(self).__init__(self, *state["arguments"])
-        else:  # from the first release, whose program rebuilds it
-            vars(self).update(state)
 
     def with_loss(self, loss: Array, full_support: bool) -> "Source":
         """The same labels and any constraints, with another cost matrix."""

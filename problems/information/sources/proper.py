@@ -11,13 +11,13 @@ from ....core.errors import InputError
 from ....core.limits import MAX_FORECAST_LABELS
 from ....core.losses import Loss
 from ....core.settings import Settings
+from ....core.units import Units
 from ....solvers.forms import Goal
 from ....solvers.run import Run
 from ....solvers.search.branch_and_bound import branch_and_bound
 from .finite import Source
 from .forecast_search import ForecastSearch, PriceSearch
 from .standard_form import StandardForm
-from .units import Units
 
 _SEED_SHARES = (0.0, 1e-12, 1e-8, 1e-4, 0.01, 0.1, 0.3, 0.6)  # of the way from vertex to prior
 _INSIDE = 1e-12  # how far a forecast is kept from the faces, where a cost may be infinite

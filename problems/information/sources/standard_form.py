@@ -7,8 +7,8 @@ import numpy as np
 from ....core.arrays import Array
 from ....core.divergences import Divergence
 from ....core.errors import InputError
+from ....core.units import Units
 from ....solvers.forms import DISTORTION, RATE, Goal
-from .units import Units
 
 
 class StandardForm(ABC):

@@ -31,7 +31,7 @@ class Noisy(Backend):
         return program._structured() is not None or program.is_linear
 
     def points(self, program, run):
-        best = lecam.solvers.registry.refine(program, Settings())
+        best = lecam.solvers.solving.refine(program, Settings())
         for size in (1, 0.1, 1e-2, 1e-3):
             for _ in range(3):
                 points = best.primal, best.dual
@@ -71,7 +71,7 @@ def test_the_worst_input_prior_stopped_early_is_on_the_safe_side(monkeypatch):
     monkeypatch.setattr(
         "lecam.solvers.native.information.channel_coding._InputPrior.max_iterations", 0
     )
-    monkeypatch.setattr("lecam.solvers.registry.BACKENDS", lecam.solvers.registry.BACKENDS[:1])
+    monkeypatch.setattr("lecam.solvers.solving.BACKENDS", lecam.solvers.solving.BACKENDS[:1])
     rough = lecam.distortion_bound(*problem)
     assert not rough.converged and rough.lower < truth.lower <= truth.upper < rough.upper
 

@@ -1,0 +1,276 @@
+"""The scikit-learn transformer from categories and numbers to groups."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_is_fitted
+
+from ..core.arrays import Array
+from ..core.display.groups import weight_of_evidence
+from ..core.errors import InputError, warn
+from ..core.losses import NAMED
+from ..core.parallel import parallel_map
+from ..core.pickles import stored
+from ..core.settings import DEFAULT_TOL, Settings, as_choice, as_count
+from ..formats.grouper import Grouper, Output
+from ..formats.grouping import Grouping
+from ..solvers import Backend
+from .columns import MAX_BINS, as_categories, as_runs
+from .encoder import ColumnEncoder
+from .grouping import DEFAULT_GROUPS, Recipe
+from .options import Plan, make_plans
+from .sample import DEFAULT_FOLDS, SQUARED, Fold, Sample, read_weights, warn_if_survey_weights
+from .selection import ColumnFit, fit_column
+from .summary import Trial, rank_columns, score_columns
+
+OUTPUTS = ("group", "posterior", "woe")
+
+
+@stored()
+class FeatureGrouper(ColumnEncoder):
+    """Merge each column's categories into a few groups that keep what they say about the target.
+
+    Each column is counted against y and grouped as by `learn_grouping`. Missing values are a
+    category of their own. A category not seen in `fit` joins the group whose posterior is nearest
+    the prior. `fit_transform` cross-fits, so it differs from `fit` followed by `transform`.
+
+    `n_groups`, `min_share`, `monotone` and `special` also take `{column: value}`, where a column
+    is a name, a position or a tuple in `cross`. The columns left out get the default.
+
+    Args:
+        n_groups: The most groups for each column, or `"auto"` to choose by held-out risk.
+        loss: A loss to minimise: a name, a cost matrix `[class, action]` or a loss object. None
+            minimises the deficiency, which bounds the gap of every bounded loss. `"squared"` takes
+            y for a number.
+        smoothing: Pseudo-counts per category, `"auto"` for empirical Bayes, or None for none.
+        intervals: The columns to cut into intervals: a list of names or positions, True for all
+            or False for none. `"auto"` cuts those with fractions, and those of whole numbers unless
+            they do clearly better as codes on held-out rows.
+        max_bins: Cuts fall between at most this many bins of about equal weight.
+        cv: The number of folds, a scikit-learn splitter, or None for no cross-fitting.
+        cross: Tuples of columns. The combinations of each are grouped, after the columns.
+        output: `"group"` for its number, `"posterior"` for its class rates or its mean, or `"woe"`
+            for its weight of evidence, log P(group | class) / P(group | any other class). These
+            have a column for each class; with two classes, only for the second.
+        min_share: The least share of the observations in any group.
+        monotone: `"increasing"`, `"decreasing"` or `"auto"`: the trend over intervals in the rate
+            of the second of two classes, or in the mean.
+        special: Codes, such as -9 for "not asked", that stand outside the order of intervals.
+        solver: The back end of the search.
+        tol: Its tolerance.
+        time_limit: Seconds for all the columns together.
+        random_state: The seed of the folds and the search.
+        n_jobs: The number of joblib workers: over columns, or over restarts if there is one.
+
+    Attributes:
+        classes_: The classes, sorted, unless y is a number.
+        groupings_: A `Grouping` for each column, and then for each crossing.
+        posteriors_: For each, `[group, class]`, after smoothing. For a numeric target see the
+            groupings' `means`.
+        smoothing_: For each, the pseudo-counts that were used.
+        n_features_in_: The number of columns.
+        feature_names_in_: Their names, if they had any.
+
+    >>> X = [["a"], ["a"], ["b"], ["b"], ["c"], ["c"]]
+    >>> FeatureGrouper(2).fit(X, [0, 0, 1, 1, 0, 0]).transform([["a"], ["b"], ["c"]]).tolist()
+    [[0], [1], [0]]
+    """
+
+    # An estimator that was pickled without these takes them from here.
+    output: str = "group"
+    min_share: Any = 0
+    monotone: Any = None
+    special: Any = ()
+    _fits: tuple[ColumnFit, ...] = ()
+
+    def __init__(
+        self,
+        n_groups: Any = DEFAULT_GROUPS,
+        loss: Any = None,
+        smoothing: Any = "auto",
+        *,
+        intervals: Any = "auto",
+        max_bins: int = MAX_BINS,
+        cv: Any = DEFAULT_FOLDS,
+        cross: Any = (),
+        output: str = "group",
+        min_share: Any = 0,
+        monotone: Any = None,
+        special: Any = (),
+        solver: str | Backend = "auto",
+        tol: float = DEFAULT_TOL,
+        time_limit: float | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_groups = n_groups
+        self.loss = loss
+        self.smoothing = smoothing
+        self.intervals = intervals
+        self.max_bins = max_bins
+        self.cv = cv
+        self.cross = cross
+        self.output = output
+        self.min_share = min_share
+        self.monotone = monotone
+        self.special = special
+        self.solver = solver
+        self.tol = tol
+        self.time_limit = time_limit
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = [] if self.output == "group" else ["float64"]
+        return tags
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> "FeatureGrouper":
+        """Learn each column's groups.
+
+        Whole weights are counts of repeated rows. Others are scaled to sum to their effective
+        sample size, `sum(w)^2 / sum(w^2)`. `groups` is for a `cv` such as `GroupKFold`.
+        """
+        self._fit(X, y, sample_weight, groups, cross_fit=False)
+        return self
+
+    def fit_transform(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Array:
+        """Fit, and give each row the group that suits what the other folds say of its value.
+
+        So a later step cannot learn a row's own label from its group, and the groups are those of
+        `transform`, with the same numbers.
+        """
+        used, found = self._fit(X, y, sample_weight, groups, cross_fit=self.cv is not None)
+        grouper = self._grouper()
+        if self.cv is not None and used.all():
+            return grouper.emit(np.column_stack(found))
+        numbers = grouper.assign(self._columns(X, reset=False))
+        if self.cv is not None:
+            numbers[used] = np.column_stack(found)
+        return grouper.emit(numbers)
+
+    def transform(self, X: Any) -> Array:
+        """The `output` of each cell and each crossing, `[row, output]`."""
+        grouper = self._grouper()
+        return grouper.emit(grouper.assign(self._columns(X, reset=False)))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The columns' names, `<a>_x_<b>` for a crossing, and `_<class>` if each class has one."""
+        return self._grouper(input_features).get_feature_names_out()
+
+    def to_sql(self, table: str | Sequence[str]) -> str:
+        """One SELECT of this table's columns, followed by the outputs of `transform`."""
+        return self._grouper().to_sql(table)
+
+    def summary(self, X: Any = None, y: Any = None, *, sample_weight: Any = None) -> pd.DataFrame:
+        """A row for each column and crossing, ranked by its `gain` over using no feature.
+
+        The gain is the fall in mean loss when each column is used alone: in nats for log loss or
+        the deficiency, and in squared units for a numeric target. Without data it is
+        cross-validated.
+
+        With X and y that `fit` never saw, it is measured on them. The frame then also has `loss`,
+        which is what the groups cost beside the ungrouped column, smoothed alike; and 95%
+        intervals `gain_lower`, `gain_upper`, `loss_lower` and `loss_upper`. Rows must be
+        independent. `sample_weight` is read as in `fit`.
+        """
+        check_is_fitted(self, "groupings_")
+        if not self._fits:
+            raise InputError(
+                "summary needs the training counts, which the version of lecam that fitted this "
+                "grouper did not keep. Fit it again. For its groups, see groupings_[i].to_frame()."
+            )
+        if X is None and y is None and sample_weight is None:
+            gains = [fit.gain()[0] for fit in self._fits]
+            return rank_columns(self._names(), self._fits, {"gain": gains})
+        if X is None or y is None:
+            raise InputError("summary takes both X and y, or neither.")
+        columns, y = self._columns(X, reset=False), column_or_1d(y, warn=True)
+        check_consistent_length(columns[0], y)
+        weights = read_weights(sample_weight, len(y))[0]
+        used = weights > 0
+        warn_if_survey_weights(weights[used])
+        trial = Trial.read(self._fits[0], y[used], weights[used])
+        parts = [[columns[j][used] for j in places] for places in self._sources]
+        return rank_columns(self._names(), self._fits, score_columns(self._fits, parts, trial))
+
+    def _fit(
+        self, X: Any, y: Any, weights: Any, groups: Any, cross_fit: bool
+    ) -> tuple[Array, list[Any]]:
+        effort = self.solver, self.tol, self.time_limit, self.random_state, self.n_jobs
+        settings, max_bins = Settings.read(*effort), as_count(self.max_bins, "max_bins", 2)
+        named = isinstance(self.loss, str) and as_choice(self.loss, "loss", (*NAMED, SQUARED))
+        numeric = named == SQUARED
+        self._check_output(numeric)
+        data = self._read(X, y, weights, groups, settings, numeric)
+        loss = "brier" if numeric else self.loss
+        recipe = Recipe(DEFAULT_GROUPS, loss, self.smoothing, variance=data.sample.variance)
+        plans = make_plans(self, recipe, data.columns, self._sources)
+        task = partial(_fit_plan, data.sample, data.folds, max_bins, cross_fit)
+        found = parallel_map(
+            task, plans, settings, "columns", at_least=len(plans), divide_time=True
+        )
+        self._fits = tuple(fit for fit, _ in found)
+        self.groupings_ = [fit.grouping for fit in self._fits]
+        self.posteriors_ = [grouping.posteriors for grouping in self.groupings_]
+        self.smoothing_ = np.array([grouping.smoothing for grouping in self.groupings_])
+        categories = [grouping.x_labels or () for grouping in self.groupings_]
+        self._warn(data, categories, [fit.flattened for fit in self._fits])
+        if settings.deadline.cut_short and any(len(plan.sizes) > 1 for plan in plans):
+            warn("time_limit cut the choice of n_groups short, so larger numbers may do better.")
+        return data.used, [numbers for _, numbers in found]
+
+    def _check_output(self, numeric: bool) -> None:
+        if as_choice(self.output, "output", OUTPUTS) == "woe" and numeric:
+            raise InputError("output='woe' is for classes. A number's mean is output='posterior'.")
+
+    def _grouper(self, input_features: Any = None) -> Grouper:
+        """The fitted map as a plain record, which needs no scikit-learn."""
+        check_is_fitted(self, "groupings_")
+        self._check_output(self.groupings_[0].means is not None)
+        names, outputs = self._names(input_features), []
+        for places, name, grouping in zip(self._sources, names, self.groupings_, strict=True):
+            values, titles = _values(grouping, self.output), [name]
+            if values is not None and values.shape[1] > 1:
+                titles = [f"{name}_{label}" for label in self.classes_]
+            outputs.append(Output(places, grouping, tuple(titles), values))
+        columns = tuple(names[: self.n_features_in_])
+        return Grouper(columns, hasattr(self, "feature_names_in_"), tuple(outputs), self.output)
+
+
+def _fit_plan(
+    sample: Sample,
+    folds: list[Fold],
+    max_bins: int,
+    cross_fit: bool,
+    plan: Plan,
+    settings: Settings,
+) -> tuple[ColumnFit, Array | None]:
+    parts, cuts, sizes, recipe = plan
+    readings = [
+        as_runs(parts[0], sample, max_bins, recipe.special) if cut else as_categories(parts, sample)
+        for cut in cuts
+    ]
+    fit, numbers = fit_column(readings, recipe, sizes, sample, folds, settings, cross_fit)
+    names = None if parts[0].name is None else tuple(part.name for part in parts)
+    grouping = replace(fit.candidate.grouping, columns=names)
+    return fit._replace(candidate=fit.candidate._replace(grouping=grouping)), numbers
+
+
+def _values(grouping: Grouping, output: str) -> Array | None:
+    """What stands for each group, `[group, column]`, unless that is its number."""
+    if output == "group":
+        return None
+    if grouping.means is not None:
+        return grouping.means[:, None]
+    values = grouping.posteriors
+    if output == "woe":
+        values = weight_of_evidence(grouping.masses, values, grouping.total)
+    return values[:, 1:] if values.shape[1] == 2 else values

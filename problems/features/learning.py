@@ -1,0 +1,262 @@
+"""Learning the feature map that loses least: for every loss at once, or for one."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Array, merge_rows, nearest_prior, normalise_rows, one_hot
+from ...core.errors import InputError
+from ...core.inputs import Labelled, as_joint
+from ...core.limits import check_size
+from ...core.losses import as_loss
+from ...core.parallel import track
+from ...core.results import deferred, revised
+from ...core.settings import DEFAULT_TOL, Deadline, Settings, as_choice, as_count
+from ...solvers import Backend
+from ...solvers.native.decoding import expand
+from ...solvers.solving import backends_for
+from ..deficiency.measure import feature_deficiency, map_deficiency
+from ..deficiency.programs import DecoderProgram
+from .one_loss.constraints import UNCONSTRAINED, Constraints
+from .results import DeficiencyFloor, FeatureMap, FeaturePath, Found
+
+_FLOOR_SHARE = 0.4
+_GRACE = 0.3  # the least time for certifying a map, however late
+_SECONDS_PER_ENTRY = 2e-6, 1e-5  # what that usually costs, and what a hard table or slow core may
+
+
+def learn_features(
+    joint: Any,
+    n_features: int,
+    *,
+    hard: bool = True,
+    loss: Any = None,
+    ordered: bool = False,
+    min_share: float = 0,
+    monotone: str | None = None,
+    method: str = "auto",
+    floor: bool = False,
+    prove: bool = False,
+    solver: str | Backend = "auto",
+    tol: float = DEFAULT_TOL,
+    time_limit: float | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> FeatureMap:
+    """The map from rows to `n_features` features with the least deficiency, or the least gap.
+
+    The returned map's deficiency is certified. That no better map exists is proved only where the
+    search is exact; `floor` bounds how much better one could be, as `prove` does for a gap.
+
+    Args:
+        joint: Counts or probabilities `[x, y]`. An empty row joins the group nearest the prior.
+        n_features: The number of features, k.
+        hard: Whether each row goes to one feature. A soft map can have a lower deficiency.
+        loss: Minimise this loss's gap in place of the deficiency. The best such map is hard.
+        ordered: Whether groups must be runs of adjacent rows, as in a quantiser or a binning.
+        min_share: With a loss, the least probability of a group. Fewer than k may then come back.
+        monotone: With a loss and `ordered`, the trend from group to group in the rate of the second
+            of two labels, or in the mean under `SquaredError`: `"increasing"`, `"decreasing"`, or
+            `"auto"` for the better of the two.
+        method: `"auto"`, or `"alternating"` for the pair of linear programs of section 7.3.
+        floor: Whether to find a floor under the deficiency of every map with k features.
+        prove: With a loss, whether to find `gap_floor`, a floor under the gap of every such map.
+            The proof aims for 99.5% of the gap, within `time_limit` or else a fixed effort.
+        solver: The back end that certifies the map, and that solves the alternating programs.
+
+    >>> found = learn_features([[9, 1], [8, 2], [1, 9], [2, 8]], 2)
+    >>> found.groups, round(found.deficiency.value, 6)
+    (array([0, 0, 1, 1]), 0.05)
+    """
+    settings = Settings.read(solver, tol, time_limit, random_state, n_jobs, progress)
+    learn = partial(learn_map, hard=hard, loss=loss, ordered=ordered, method=method)
+    learn = partial(learn, constraints=Constraints.read(min_share, monotone))
+    return learn(as_joint(joint), n_features, settings, floor=floor, prove=prove)
+
+
+def feature_path(
+    joint: Any,
+    max_features: int,
+    *,
+    hard: bool = True,
+    loss: Any = None,
+    ordered: bool = False,
+    min_share: float = 0,
+    monotone: str | None = None,
+    method: str = "auto",
+    solver: str | Backend = "auto",
+    tol: float = DEFAULT_TOL,
+    time_limit: float | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> FeaturePath:
+    """The best maps with 1 to `max_features` features, each at least as good as the one before.
+
+    The other arguments are those of `learn_features`; `time_limit` is for the whole path.
+
+    >>> feature_path([[9, 1], [8, 2], [1, 9], [2, 8]], 2).deficiencies.round(6)
+    array([0.7 , 0.05])
+    """
+    settings = Settings.read(solver, tol, time_limit, random_state, n_jobs)
+    size, table = as_count(max_features, "max_features"), as_joint(joint)
+    columns = size if hard else size * (size + 1) // 2
+    check_size("The path's maps", len(table.values), columns)
+    check_size("The path's posteriors", table.values.shape[1], size * (size + 1) // 2)
+    learn = partial(learn_map, hard=hard, loss=loss, ordered=ordered, method=method)
+    learn = partial(learn, constraints=Constraints.read(min_share, monotone))
+    maps = [learn(table, 1, settings.share(1 / size))]
+    for k in track(range(2, size + 1), "Features", progress):
+        found = _with_spare_feature(maps[-1])
+        if not settings.deadline.passed:
+            start = found.groups if hard or loss is not None else found.encoder
+            new = learn(table, k, settings.share(1 / (size + 1 - k)), start=start)
+            better = new.history[-1] <= found.history[-1]
+            found = new if better else revised(found, finished=new.finished)
+        maps.append(found)
+    gaps = None if loss is None else np.array([found.gap for found in maps])
+    return FeaturePath(np.arange(1, size + 1), tuple(maps), gaps)
+
+
+def learn_map(
+    table: Labelled,
+    n_features: int,
+    settings: Settings,
+    *,
+    hard: bool = True,
+    loss: Any = None,
+    ordered: bool = False,
+    constraints: Constraints = UNCONSTRAINED,
+    method: str = "auto",
+    floor: bool = False,
+    prove: bool = False,
+    start: Array | None = None,
+) -> FeatureMap:
+    """`learn_features` of a checked table. `start` is an encoder, or groups, to improve on."""
+    k = as_count(n_features, "n_features")
+    prior, used = table.values.sum(axis=0), table.values.sum(axis=1) > 0
+    as_choice(method, "method", ("auto", "alternating"))
+    if method == "alternating" and (loss is not None or ordered):
+        raise InputError("method='alternating' takes neither a loss nor ordered=True.")
+    constraints.check(has_loss=loss is not None, ordered=ordered)
+    if prove and loss is None:
+        raise InputError(
+            "prove needs a loss, such as loss='log'. For a floor under the deficiency, pass "
+            "floor=True."
+        )
+    if ordered and not hard:
+        raise InputError("Ordered groups are hard. Leave out hard=False, or ordered=True.")
+    check_size("The table of features by labels", k, len(prior))
+    if loss is None and (method == "alternating" or not hard):
+        check_size("The encoder", len(used), k)
+    bound = None if loss is None else as_loss(loss, prior, table.columns)
+    rows = table.values if used.all() else table.values[used]
+    backends_for(DecoderProgram(rows, prior[None]), settings.solver)
+    # Each method is imported when it is needed, as Numba and SciPy are slow to load.
+    lowest, gap_floor, left = None, None, settings.deadline
+    if floor:
+        from .every_loss.floor import best_floor
+
+        lowest = DeficiencyFloor(*best_floor(table.values, k, left.share(_FLOOR_SHARE)))
+    if bound is None:
+        from .every_loss.search import search_map
+
+        end = _search_deadline(left, len(rows) * (k + len(prior)))
+        start = None if start is None else start[used]
+        seen, effort = rows.compress(prior > 0, axis=1), replace(settings, deadline=end)
+        run = search_map(seen, k, effort, "ordered" if ordered else method, hard, start)
+        found, history = run.primal, run.history
+    else:
+        from .one_loss.floor.floors import proved_groups
+        from .one_loss.methods import best_groups
+
+        effort = settings.share(1.0)
+        wanted: dict[str, Any] = {"ordered": ordered, "constraints": constraints.take(used)}
+        if prove:
+            grouped, gap_floor = proved_groups(rows, k, bound, effort, **wanted)
+        else:
+            grouped = best_groups(rows, k, bound, effort, **wanted)
+        found, history = Found(grouped.groups), grouped.history
+    encoder, order = _number_by_first_row(_place_empty_rows(found.encoder, rows, used, ordered))
+    proof: Any = partial(
+        feature_deficiency,
+        table,
+        encoder,
+        solver=settings.solver,
+        tol=settings.tol,
+        n_jobs=settings.n_jobs,
+    )
+    if bound is None:
+        known = None
+        if found.points is not None:
+            places = np.maximum(np.cumsum(used) - 1, 0)
+            places = places if found.places is None else found.places[places]
+            flows, scores = found.points
+            known = expand(flows, scores, table.values, order, places, prior > 0)
+        late = replace(settings, deadline=Deadline(max(left.remaining, _GRACE)))
+        proof = map_deficiency(table, Labelled(encoder, table.rows), late, known)
+        history = [old for old in history[:-1] if old > proof.value] + [proof.value]
+    groups = encoder if encoder.ndim == 1 else encoder.argmax(axis=1)
+    merged = merge_rows(table.values, encoder, k)
+    return FeatureMap(
+        encoder=encoder if encoder.ndim == 2 else _deferred_encoder(groups, k),
+        groups=groups,
+        history=np.array(history),
+        gap=None if bound is None else history[-1],
+        masses=merged.sum(axis=1),
+        posteriors=normalise_rows(merged, prior),
+        cuts=np.flatnonzero(np.diff(groups)) + 1 if ordered else None,
+        floor=lowest,
+        finished=not effort.deadline.cut_short,
+        x_labels=table.rows,
+        y_labels=table.columns,
+        _deficiency=proof,
+        gap_floor=gap_floor,
+        _x_masses=table.values.sum(axis=1),
+    )
+
+
+def _search_deadline(whole: Deadline, entries: int) -> Deadline:
+    """Keep back time to certify the map: a third, within what that may need, and at most half."""
+    least, most = (cost * entries for cost in _SECONDS_PER_ENTRY)
+    reserve = min(max(whole.remaining / 3, least), most)
+    return Deadline(max(whole.remaining - reserve, whole.remaining / 2), whole)
+
+
+def _deferred_encoder(groups: Array, k: int) -> Array:
+    return deferred((len(groups), k), np.arange(len(groups)), groups, 1.0)
+
+
+def _place_empty_rows(encoder: Array, rows: Array, used: Array, ordered: bool) -> Array:
+    full = np.asarray(encoder[np.maximum(np.cumsum(used) - 1, 0)])
+    if not (used.all() or ordered):  # ordered ones stay with the row before, so groups stay runs
+        merged = merge_rows(rows, encoder)
+        nearest = nearest_prior(normalise_rows(merged), merged.sum(axis=1), rows.sum(axis=0))
+        full[~used] = nearest if encoder.ndim == 1 else one_hot(np.array([nearest]), len(merged))
+    return full
+
+
+def _number_by_first_row(encoder: Array) -> tuple[Array, Array]:
+    """The encoder or the groups renumbered, and each new feature's old number."""
+    n, hard = len(encoder), encoder.ndim == 1
+    groups, rows = np.unique(encoder if hard else encoder.argmax(axis=1), return_index=True)
+    first = np.full(groups[-1] + 1, n) if hard else np.where(encoder.any(axis=0), n, n + 1)
+    first[groups] = rows
+    order = np.argsort(first, kind="stable")
+    if hard:
+        return np.argsort(order)[encoder], order[: len(groups)]
+    return encoder.take(order, axis=1), order
+
+
+def _with_spare_feature(found: FeatureMap) -> FeatureMap:
+    """The same map with one more feature, which it does not use, as an unfinished search."""
+    held, masses = vars(found)["encoder"], np.append(found.masses, 0.0)
+    dense = isinstance(held, np.ndarray)
+    encoder = (
+        np.pad(held, ((0, 0), (0, 1))) if dense else _deferred_encoder(found.groups, len(masses))
+    )
+    posteriors = np.vstack([found.posteriors, found.masses @ found.posteriors])
+    return revised(found, encoder=encoder, masses=masses, posteriors=posteriors, finished=False)

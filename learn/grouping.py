@@ -15,8 +15,8 @@ from ..core.pickles import stored
 from ..core.settings import DEFAULT_TOL, Settings, as_count
 from ..formats.grouping import Grouping
 from ..problems.features.learning import learn_map
-from ..problems.features.one_loss.constraints import Constraints
 from ..problems.features.results import FeatureMap
+from ..problems.features.spec import MapSpec
 from ..solvers import Backend
 from .ordering import Order, in_plain_numbers, place_strays
 from .smoothing import WEAKEST, as_counts, as_strength, calibrate, smooth
@@ -55,18 +55,19 @@ class Recipe:
         return as_loss("log" if self.loss is None else self.loss, prior, table.columns)
 
     def search(self, table: Labelled, settings: Settings) -> FeatureMap:
-        return learn_map(
-            as_joint(table),
+        joint = as_joint(table)
+        spec = MapSpec(
             self.n_groups,
-            settings,
             loss=self.loss,
-            method=self.method,
             hard=self.hard,
             ordered=self.ordered,
+            min_share=self.min_share,
+            monotone=self.monotone,
+            method=self.method,
             floor=self.floor,
             prove=self.prove,
-            constraints=Constraints(self.min_share, self.monotone),
         )
+        return learn_map(joint, spec.checked(joint, settings), settings)
 
 
 class Fit(NamedTuple):

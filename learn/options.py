@@ -11,7 +11,7 @@ import pandas as pd
 from ..core.errors import InputError
 from ..core.settings import as_count
 from ..formats.categories import find_rows, value_of
-from ..problems.features.one_loss.constraints import Constraints
+from ..problems.features.spec import as_constraints
 from .columns import holds_numbers, is_measurement, is_plain_numbers
 from .grouping import DEFAULT_GROUPS, Recipe
 from .selection import AUTO_SIZES
@@ -149,7 +149,7 @@ def make_plans(
     unused: dict[str, bool] = {}
     for places, size, share, trend, codes in zip(sources, *values, strict=True):
         parts, cut = [columns[j] for j in places], len(places) == 1 and wanted[places[0]]
-        share, trend = Constraints.read(share, trend)[:2]
+        share, trend = as_constraints(share, trend)
         own = replace(recipe, min_share=share, monotone=trend, special=_as_codes(codes, parts[0]))
         asked = [name for name in ("monotone", "special") if getattr(own, name)]
         named = [name for name in asked if isinstance(given[name], Mapping)]

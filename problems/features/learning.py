@@ -7,20 +7,17 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array, merge_rows, nearest_prior, normalise_rows, one_hot
-from ...core.errors import InputError
 from ...core.inputs import Labelled, as_joint
 from ...core.limits import check_size
-from ...core.losses import as_loss
 from ...core.parallel import track
 from ...core.results import deferred, revised
-from ...core.settings import DEFAULT_TOL, Deadline, Settings, as_choice, as_count
+from ...core.settings import DEFAULT_TOL, Deadline, Settings, as_count
 from ...solvers import Backend
 from ...solvers.native.decoding import expand
-from ...solvers.solving import backends_for
 from ..deficiency.measure import feature_deficiency, map_deficiency
-from ..deficiency.programs import DecoderProgram
-from .one_loss.constraints import UNCONSTRAINED, Constraints
+from .one_loss.constraints import Constraints
 from .results import DeficiencyFloor, FeatureMap, FeaturePath, Found
+from .spec import MapSpec
 
 _FLOOR_SHARE = 0.4
 _GRACE = 0.3  # the least time for certifying a map, however late
@@ -72,9 +69,9 @@ def learn_features(
     (array([0, 0, 1, 1]), 0.05)
     """
     settings = Settings.read(solver, tol, time_limit, random_state, n_jobs, progress)
-    learn = partial(learn_map, hard=hard, loss=loss, ordered=ordered, method=method)
-    learn = partial(learn, constraints=Constraints.read(min_share, monotone))
-    return learn(as_joint(joint), n_features, settings, floor=floor, prove=prove)
+    table = as_joint(joint)
+    spec = MapSpec(n_features, loss, hard, ordered, min_share, monotone, method, floor, prove)
+    return learn_map(table, spec.checked(table, settings), settings)
 
 
 def feature_path(
@@ -106,14 +103,14 @@ def feature_path(
     columns = size if hard else size * (size + 1) // 2
     check_size("The path's maps", len(table.values), columns)
     check_size("The path's posteriors", table.values.shape[1], size * (size + 1) // 2)
-    learn = partial(learn_map, hard=hard, loss=loss, ordered=ordered, method=method)
-    learn = partial(learn, constraints=Constraints.read(min_share, monotone))
-    maps = [learn(table, 1, settings.share(1 / size))]
+    spec = MapSpec(size, loss, hard, ordered, min_share, monotone, method).checked(table, settings)
+    maps = [learn_map(table, replace(spec, n_features=1), settings.share(1 / size))]
     for k in track(range(2, size + 1), "Features", progress):
         found = _with_spare_feature(maps[-1])
         if not settings.deadline.passed:
             start = found.groups if hard or loss is not None else found.encoder
-            new = learn(table, k, settings.share(1 / (size + 1 - k)), start=start)
+            effort = settings.share(1 / (size + 1 - k))
+            new = learn_map(table, replace(spec, n_features=k), effort, start)
             better = new.history[-1] <= found.history[-1]
             found = new if better else revised(found, finished=new.finished)
         maps.append(found)
@@ -122,42 +119,15 @@ def feature_path(
 
 
 def learn_map(
-    table: Labelled,
-    n_features: int,
-    settings: Settings,
-    *,
-    hard: bool = True,
-    loss: Any = None,
-    ordered: bool = False,
-    constraints: Constraints = UNCONSTRAINED,
-    method: str = "auto",
-    floor: bool = False,
-    prove: bool = False,
-    start: Array | None = None,
+    table: Labelled, spec: MapSpec, settings: Settings, start: Array | None = None
 ) -> FeatureMap:
-    """`learn_features` of a checked table. `start` is an encoder, or groups, to improve on."""
-    k = as_count(n_features, "n_features")
+    """`learn_features` of checked arguments. `start` is an encoder, or groups, to improve on."""
+    k, bound, ordered = spec.n_features, spec.loss, spec.ordered
     prior, used = table.values.sum(axis=0), table.values.sum(axis=1) > 0
-    as_choice(method, "method", ("auto", "alternating"))
-    if method == "alternating" and (loss is not None or ordered):
-        raise InputError("method='alternating' takes neither a loss nor ordered=True.")
-    constraints.check(has_loss=loss is not None, ordered=ordered)
-    if prove and loss is None:
-        raise InputError(
-            "prove needs a loss, such as loss='log'. For a floor under the deficiency, pass "
-            "floor=True."
-        )
-    if ordered and not hard:
-        raise InputError("Ordered groups are hard. Leave out hard=False, or ordered=True.")
-    check_size("The table of features by labels", k, len(prior))
-    if loss is None and (method == "alternating" or not hard):
-        check_size("The encoder", len(used), k)
-    bound = None if loss is None else as_loss(loss, prior, table.columns)
     rows = table.values if used.all() else table.values[used]
-    backends_for(DecoderProgram(rows, prior[None]), settings.solver)
     # Each method is imported when it is needed, as Numba and SciPy are slow to load.
     lowest, gap_floor, left = None, None, settings.deadline
-    if floor:
+    if spec.floor:
         from .every_loss.floor import best_floor
 
         lowest = DeficiencyFloor(*best_floor(table.values, k, left.share(_FLOOR_SHARE)))
@@ -167,15 +137,16 @@ def learn_map(
         end = _search_deadline(left, len(rows) * (k + len(prior)))
         start = None if start is None else start[used]
         seen, effort = rows.compress(prior > 0, axis=1), replace(settings, deadline=end)
-        run = search_map(seen, k, effort, "ordered" if ordered else method, hard, start)
+        run = search_map(seen, k, effort, "ordered" if ordered else spec.method, spec.hard, start)
         found, history = run.primal, run.history
     else:
         from .one_loss.floor.floors import proved_groups
         from .one_loss.methods import best_groups
 
         effort = settings.share(1.0)
-        wanted: dict[str, Any] = {"ordered": ordered, "constraints": constraints.take(used)}
-        if prove:
+        constraints = Constraints(spec.min_share, spec.monotone)
+        wanted: dict[str, Any] = {"ordered": ordered, "constraints": constraints}
+        if spec.prove:
             grouped, gap_floor = proved_groups(rows, k, bound, effort, **wanted)
         else:
             grouped = best_groups(rows, k, bound, effort, **wanted)

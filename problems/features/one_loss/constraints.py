@@ -1,14 +1,10 @@
 """What groups must satisfy besides their number: a least share, and a trend."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ....core.arrays import TINY, Array
-from ....core.errors import InputError
-from ....core.settings import as_choice, as_number
-
-TRENDS = ("increasing", "decreasing", "auto")
 
 _ROUNDING = 1e-11
 """The part of the total mass by which a group may fall short, so that 10 in 100 is a tenth."""
@@ -55,30 +51,6 @@ class Constraints(NamedTuple):
     min_mass: float = 0.0
     monotone: str | None = None
     masses: Array | None = None
-
-    @classmethod
-    def read(cls, min_share: Any = 0, monotone: Any = None) -> "Constraints":
-        """Check a user's keywords, for a table that sums to 1."""
-        share = as_number(min_share, "min_share", 0)
-        if share > 1:
-            raise InputError(f"min_share must be a fraction, such as 0.05 for 5%; got {min_share}.")
-        return cls(share, None if monotone is None else as_choice(monotone, "monotone", TRENDS))
-
-    def check(self, *, has_loss: bool, ordered: bool) -> None:
-        """Refuse a constraint that this kind of map cannot honour."""
-        if not has_loss and (self.monotone or self.min_mass):
-            raise InputError(
-                f"{'monotone' if self.monotone else 'min_share'} needs a loss, such as loss='log'. "
-                "The search for the least deficiency takes no constraints."
-            )
-        if self.monotone and not ordered:
-            raise InputError(
-                "monotone needs groups that are intervals, but these rows have no order. "
-                "Pass ordered=True, or leave out monotone."
-            )
-
-    def take(self, rows: Array) -> "Constraints":
-        return self if self.masses is None else self._replace(masses=self.masses[rows])
 
     def shares(self, table: Array) -> Shares:
         masses = table.sum(axis=1) if self.masses is None else self.masses

@@ -26,6 +26,30 @@ class Labelled(NamedTuple):
     columns: Labels = None
 
 
+@stored("counts")
+class Counts(Labelled):
+    """A table `[x, y]` that is known to be finite, non-negative and not all zero.
+
+    It is not checked again, so make one directly only from the parts of another.
+    """
+
+    @classmethod
+    def read(cls, joint: Any, name: str = "joint") -> "Counts":
+        """Check counts or probabilities, and leave them unscaled."""
+        if isinstance(joint, Counts):
+            return joint
+        table = as_weights(joint, name, 2)
+        if not table.values.any():
+            raise InputError(f"{name} is all zeros. It needs at least one positive count.")
+        return cls(*table)
+
+    def normalised(self) -> "Counts":
+        """The joint distribution. Its sum cannot overflow on the way."""
+        values = self.values / self.values.max()
+        values /= values.sum()
+        return self._replace(values=values)
+
+
 def is_sparse(data: Any) -> bool:
     """Whether this is a SciPy sparse matrix, without importing SciPy to find out."""
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(data))
@@ -139,13 +163,7 @@ def as_weights(data: Any, name: str, ndim: int) -> Labelled:
 
 def as_joint(joint: Any, name: str = "joint") -> Labelled:
     """Read counts or probabilities `[x, y]`, and scale them to sum to 1."""
-    table = as_weights(joint, name, 2)
-    largest = table.values.max()
-    if largest == 0:
-        raise InputError(f"{name} is all zeros. It needs at least one positive count.")
-    values = table.values / largest
-    values /= values.sum()
-    return table._replace(values=values)
+    return Counts.read(joint, name).normalised()
 
 
 def as_channel(channel: Any, name: str = "channel") -> Labelled:

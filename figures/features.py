@@ -38,8 +38,8 @@ def plot_held_out_risk(result: Any, ax: Axes | None = None) -> Axes:
     counts, risks = result.n_groups[finite], result.risks[finite]
     ax.errorbar(counts, risks, errors[finite], fmt="o-", label=label)
     ax.plot(result.n_groups, result.training_risks, "s--", markersize=4, label="training folds")
-    levels = (result.prior_risk, "-", "no feature"), (result.ungrouped_risk, ":", "no grouping")
-    for risk, style, name in levels:
+    baselines = (result.prior_risk, "-", "no feature"), (result.ungrouped_risk, ":", "no grouping")
+    for risk, style, name in baselines:
         if np.isfinite(risk):
             ax.axhline(risk, color="0.45", linestyle=style, linewidth=1, label=name)
     if len(result.n_groups) > 1:

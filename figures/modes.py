@@ -37,18 +37,18 @@ def plot_modes(result: Modes, ax: Axes | None = None) -> Axes:
     )
     flat = len(result.correlations) == 1
     drawn = []
-    for level, (title, colour, marker, features, masses, labels) in enumerate(sides):
+    for height, (title, colour, marker, features, masses, labels) in enumerate(sides):
         points = features[:, :2] * result.correlations[:2]
-        if (strays := _strays(points, masses)).any():
-            title += f", without {strays.sum():,} rare and far off"
-            masses = np.where(strays, 0.0, masses)
+        if (outliers := _outliers(points, masses)).any():
+            title += f", without {outliers.sum():,} rare and far off"
+            masses = np.where(outliers, 0.0, masses)
         if flat:
-            points = np.column_stack([points, np.full(len(points), level)])
+            points = np.column_stack([points, np.full(len(points), height)])
         used = masses > 0
         x, y = points[used].T
         sizes, count = 8 + 70 * masses[used] / masses.max(), len(x)
         dots = ax.scatter(x, y, sizes, color=colour, marker=marker, linewidths=0, label=title)
-        dots.set(alpha=0.85 if count <= MAX_NAMES else 0.35, zorder=3 - level)
+        dots.set(alpha=0.85 if count <= MAX_NAMES else 0.35, zorder=3 - height)
         dots.set_rasterized(count > 5000)
         drawn.append((points, masses, labels, colour))
     titles = [
@@ -73,7 +73,7 @@ def plot_modes(result: Modes, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _strays(points: Array, masses: Array) -> Array:
+def _outliers(points: Array, masses: Array) -> Array:
     """The rare values that lie so far out that the others would shrink to a blot."""
     distances = np.abs(points).max(axis=1)
     order = np.argsort(-distances)

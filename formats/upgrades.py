@@ -7,7 +7,7 @@ today's objects. Pickle asks for them by import, so there is no other way to hea
 
 import sys
 from abc import ABC
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import MISSING, fields
 from fractions import Fraction
 from functools import partial
@@ -26,6 +26,8 @@ from ..core.results import Result
 
 _OLD_PATHS = {
     "lecam.learn.estimators": "FeatureGrouper ModalFeatures",
+    "lecam.learn.grouping": "Grouping",
+    "lecam.learn.validation": "HeldOutRisk NoiseFloor",
     "lecam.problems.assessment": "Assessment",
     "lecam.problems.bottleneck": "Bottleneck BottleneckCurve",
     "lecam.problems.bound": "DistortionBound",
@@ -59,10 +61,10 @@ _TUPLES = {
     "Entries": ("sparse matrix", "shape rows columns values"),
     "Moments": ("moments", "classes counts origin exponents sums scatter factored"),
     "Output": ("grouper output", "sources grouping names values"),
-    "Candidate": ("candidate", "table order recipe grouping"),
-    "Order": ("order", "inside spans"),
-    "PackedSplit": ("packed split", "cells train test overlap"),
-    "ColumnFit": ("column fit", "candidate span evidence"),
+    "Candidate": (None, "table order recipe grouping"),
+    "Order": (None, "inside spans"),
+    "PackedSplit": (None, "cells train test overlap"),
+    "ColumnFit": (None, "candidate span evidence"),
     "Goal": (None, "weights limits"),
     "Constraint": (None, "matrix limit name"),
 }
@@ -71,12 +73,12 @@ _TUPLES = {
 _KINDS = {
     "CostMatrix": "cost matrix",
     "ZeroOneLoss": "zero-one loss",
+    "_ZeroOneMatrix": "zero-one loss",
     "LogLoss": "log loss",
     "BrierLoss": "Brier loss",
     "JensenShannon": "jensen-shannon",
     "Triangular": "triangular",
     "PiecewiseLinear": "piecewise-linear f",
-    "Recipe": "recipe",
     "UserDivergence": "sampled f",
 }
 """Today's kinds of the parts that were stored by the names of their classes."""
@@ -151,6 +153,34 @@ class _StandIn(ABC):  # noqa: B024  (it must have the layout of a Program, to tu
             program = _PROGRAMS[type(self).__name__](**state)
             self.__class__, state = type(program), vars(program)
         vars(self).update(state)
+
+
+def estimator_state(state: dict[str, Any], parameters: Collection[str]) -> dict[str, Any]:
+    """Both releases stored an estimator's attributes side by side, and 9ecde30 had fewer."""
+    if state.keys() == {"parameters", "record"}:
+        return state
+    record = {name: value for name, value in state.items() if name not in parameters}
+    if "n_features_in_" in record:
+        record.setdefault("_crossings", ())
+    if "groupings_" in record:
+        record["_training"] = [_column_record(fit) for fit in record.pop("_fits", ())]
+    given = {name: state[name] for name in parameters if name in state}
+    return {"parameters": given, "record": record}
+
+
+def _column_record(fit: Any) -> dict[str, Any]:
+    candidate, has_folds = fit.candidate, isinstance(fit.evidence, list)
+    settings = "loss", "smoothing", "min_share", "monotone", "variance"
+    return {
+        "counts": candidate.table.values,
+        "posteriors": candidate.grouping.posteriors,
+        "target_range": fit.span,
+        "bins": candidate.order and candidate.order.spans,
+        "n_groups": candidate.recipe.n_groups,
+        "settings": {name: getattr(candidate.recipe, name) for name in settings},
+        "gain": None if has_folds else fit.evidence,
+        "folds": list(map(vars, fit.evidence)) if has_folds else [],
+    }
 
 
 def _fill_in(result: Result, state: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""One column of a sample as numbered categories, bins of a number, or ordered levels."""
+"""One column of a sample as numbered categories, bins of a number, or ordinal values."""
 
 from collections.abc import Hashable, Sequence
 from decimal import Decimal
@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..core.arrays import Array
 from ..core.errors import InputError
-from ..core.inputs import Labelled
+from ..core.inputs import Counts
 from ..core.labels import number_crossings, number_labels
 from .ordering import Order
 from .sample import Sample
@@ -24,7 +24,7 @@ class Column(NamedTuple):
     """Each observation's row in the table of counts, and the rows' order if groups are runs."""
 
     codes: Array
-    table: Labelled
+    table: Counts
     order: Order | None = None
 
     @classmethod
@@ -32,7 +32,7 @@ class Column(NamedTuple):
         cls, codes: Array, names: Sequence[Hashable], sample: Sample, order: Order | None = None
     ) -> "Column":
         counts = sample.tabulate(codes, len(names))
-        return cls(codes, Labelled(counts, tuple(names), sample.classes), order)
+        return cls(codes, Counts(counts, tuple(names), sample.classes), order)
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -55,7 +55,7 @@ def is_measurement(column: pd.Series) -> bool:
     return bool((values != np.round(values)).any())
 
 
-def has_levels(column: pd.Series) -> bool:
+def is_ordinal(column: pd.Series) -> bool:
     """Whether this is an ordered Categorical, with an order other than that of numbers."""
     if not getattr(column.dtype, "ordered", False):
         return False
@@ -93,8 +93,8 @@ def as_runs(column: pd.Series, sample: Sample, max_bins: int, special: Sequence[
     if outside.all():
         return as_categories([column], sample)
     inside, spans = column[~outside] if outside.any() else column, None
-    if has_levels(column):
-        names = [level for level in column.cat.categories.tolist() if level not in special]
+    if is_ordinal(column):
+        names = [name for name in column.cat.categories.tolist() if name not in special]
         places = inside.cat.set_categories(names).cat.codes.to_numpy()
     else:
         for value in () if holds_numbers(inside) else inside:
@@ -107,14 +107,14 @@ def as_runs(column: pd.Series, sample: Sample, max_bins: int, special: Sequence[
         places, spans = bin_numbers(inside.to_numpy(float), sample.weights[~outside], max_bins)
         names = spans[:, 0].tolist()
     # A special code that the sample lacks is listed too, or it would fall in an interval.
-    strays = number_labels([*special, *[None] * int(missing.any())])[1]
+    unordered = number_labels([*special, *[None] * int(missing.any())])[1]
     codes = np.empty(len(column), dtype=int)
     codes[~outside] = places
     if outside.any():
         found, distinct = number_labels(column[outside])
-        codes[outside] = len(names) + np.array(list(map(strays.index, distinct)))[found]
-    order = Order(np.arange(len(names) + len(strays)) < len(names), spans)
-    return Column.tabulate(codes, [*names, *strays], sample, order)
+        codes[outside] = len(names) + np.array(list(map(unordered.index, distinct)))[found]
+    order = Order(np.arange(len(names) + len(unordered)) < len(names), spans)
+    return Column.tabulate(codes, [*names, *unordered], sample, order)
 
 
 def in_bins(column: Column, sample: Sample, max_bins: int) -> Column:
@@ -122,11 +122,11 @@ def in_bins(column: Column, sample: Sample, max_bins: int) -> Column:
     codes, table, order = column
     if order is None or order.spans is None or len(order.spans) <= max_bins:
         return column
-    sizes, strays = table.values.sum(axis=1), np.flatnonzero(~order.inside)
+    sizes, unordered = table.values.sum(axis=1), np.flatnonzero(~order.inside)
     places = np.empty(len(sizes), dtype=int)
     places[order.inside], spans = bin_numbers(order.spans[:, 0], sizes[order.inside], max_bins)
-    places[strays] = len(spans) + np.arange(len(strays))
-    names = [*spans[:, 0].tolist(), *((table.rows or ())[row] for row in strays)]
+    places[unordered] = len(spans) + np.arange(len(unordered))
+    names = [*spans[:, 0].tolist(), *((table.rows or ())[row] for row in unordered)]
     binned = Order(np.arange(len(names)) < len(spans), spans)
     return Column.tabulate(places[codes], names, sample, binned)
 

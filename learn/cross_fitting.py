@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import Array, expected_costs, normalise_rows, sum_by_group
-from ..core.inputs import Labelled
-from ..core.pickles import stored
+from ..core.inputs import Counts
 from ..core.settings import Settings
 from ..formats.grouping import Grouping
-from .grouping import Recipe, fit_grouping, fit_ordered
+from .grouping import Spec, fit_grouping, fit_ordered
 from .ordering import Order
 from .sample import Fold, PackedSplit
 
@@ -34,13 +33,12 @@ class Refit(NamedTuple):
     forecasts: Array
 
 
-@stored("candidate")
 class Candidate(NamedTuple):
     """A grouping of a whole table, with what it takes to learn it again from a part."""
 
-    table: Labelled
+    table: Counts
     order: Order | None
-    recipe: Recipe
+    spec: Spec
     grouping: Grouping
 
     @property
@@ -63,9 +61,9 @@ class Candidate(NamedTuple):
         Groups that smoothing has flattened gain next to nothing, but with as small an error.
         """
         total, prior = float(self.table.values.sum()), self.prior
-        if self.recipe.variance is not None:
-            return 2 * self.recipe.variance / total
-        loss, seen = self.recipe.scorer(self.table), prior > 0
+        if self.spec.variance is not None:
+            return 2 * self.spec.variance / total
+        loss, seen = self.spec.scorer(self.table), prior > 0
         certain = prior[seen] @ loss.certain_risks(len(prior))[seen]
         worth = float(loss.risk(prior[None])[0] - certain)
         return worth / total if np.isfinite(worth) else 0.0  # a user's loss may be unbounded below
@@ -73,7 +71,7 @@ class Candidate(NamedTuple):
     def costs(self, posteriors: Array) -> Array:
         """The loss of acting on each posterior, `[..., y]`. No label is quite ruled out."""
         prior = self.prior
-        loss = self.recipe.scorer(self.table)
+        loss = self.spec.scorer(self.table)
         return loss.costs(posteriors + 1e-9 * (prior - posteriors))
 
     def refit_folds(self, splits: Sequence[PackedSplit], settings: Settings) -> list[Refit]:
@@ -118,10 +116,10 @@ class Candidate(NamedTuple):
         """The groups of `train` alone. For categories, log loss stands in for deficiency."""
         table, quiet = self.table._replace(values=train), replace(settings, progress=False)
         if self.order is not None:
-            return fit_ordered(table, self.order, self.recipe, quiet).grouping
-        loss = "log" if self.recipe.loss is None else self.recipe.loss
-        recipe = replace(self.recipe, loss=loss, smoothing=self.grouping.smoothing)
-        return fit_grouping(table, recipe, quiet).grouping
+            return fit_ordered(table, self.order, self.spec, quiet).grouping
+        loss = "log" if self.spec.loss is None else self.spec.loss
+        spec = replace(self.spec, loss=loss, smoothing=self.grouping.smoothing)
+        return fit_grouping(table, spec, quiet).grouping
 
     def _reassign(self, train: Array) -> Array:
         """The group whose Bayes act does best against each category's smoothed counts."""

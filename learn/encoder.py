@@ -19,6 +19,7 @@ from ..core.labels import number_labels
 from ..core.settings import Settings, as_count
 from ..formats.categories import warn_of_lookalikes
 from ..formats.grouper import columns_of
+from ..formats.upgrades import estimator_state
 from .options import Sources, read_sources
 from .sample import (
     DEFAULT_FOLDS,
@@ -46,10 +47,19 @@ class Data(NamedTuple):
 class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """A supervised transformer with a block of outputs for each column and each crossing."""
 
-    # An estimator that was pickled without these takes them from here.
-    cv: Any = DEFAULT_FOLDS
-    cross: Any = ()
-    _crossings: Sequence[Sources] = ()
+    cv: Any
+    cross: Any
+
+    def __getstate__(self) -> dict[str, Any]:
+        record = dict(vars(self))
+        parameters = {name: record.pop(name) for name in self._get_param_names() if name in record}
+        return {"parameters": parameters, "record": record}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A parameter that is newer than the pickle gets its default."""
+        state = estimator_state(state, self._get_param_names())
+        type(self).__init__(self, **state["parameters"])
+        self.__dict__.update(state["record"])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -112,7 +122,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             folds = sample.folds_from(check_cv(self.cv).split(X, y, groups), used)
         columns = columns if used.all() else [column[used] for column in columns]
         self._crossings = read_sources(self.cross, columns)[len(columns) :]
-        return Data(columns, sample, folds, used, given)
+        return Data(columns, sample, folds, used, given_weight=given)
 
     def _warn(self, data: Data, categories: Sequence[Any], flattened: Sequence[bool]) -> None:
         """Warn from the caller's process, as a worker's warnings are lost."""

@@ -10,7 +10,7 @@ import numpy as np
 from ..core.arrays import Array, normalise_rows
 from ..core.display.trials import draws_sheet
 from ..core.errors import warn
-from ..core.inputs import Labelled, as_joint, as_map
+from ..core.inputs import Counts, Labelled, as_map
 from ..core.parallel import parallel_map
 from ..core.pickles import stored
 from ..core.results import Result
@@ -94,7 +94,7 @@ def estimate_deficiency(
 
 
 def draw_deficiencies(
-    table: Labelled, encoder: Labelled, smoothing: Any, n_draws: int, settings: Settings
+    table: Counts, encoder: Labelled, smoothing: Any, n_draws: int, settings: Settings
 ) -> DeficiencyEstimate:
     """`estimate_deficiency` of checked arguments."""
     strength = as_strength(smoothing, table.values)
@@ -116,12 +116,10 @@ def whole_draws(draws: Sequence[Draw]) -> Array:
     return np.array([draw.deficiency for draw in draws if draw.finished] or [draws[0].deficiency])
 
 
-def _draw(
-    table: Labelled, encoder: Labelled, strength: float, turn: int, settings: Settings
-) -> Draw:
+def _draw(table: Counts, encoder: Labelled, strength: float, turn: int, settings: Settings) -> Draw:
     counts, rng = table.values, settings.generator(turn)
     prior = normalise_rows(counts.sum(axis=0))
     rows = normalise_rows(rng.gamma(counts + strength * prior), prior)
     joint = rows * rng.gamma(counts.sum(axis=1, keepdims=True) + 0.5)
-    solution = refine(map_program(as_joint(joint).values, encoder.values), settings)
+    solution = refine(map_program(Counts(joint).normalised().values, encoder.values), settings)
     return Draw(solution.upper, solution.status == "optimal" or not settings.deadline.passed)

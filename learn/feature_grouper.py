@@ -22,11 +22,12 @@ from ..formats.grouping import Grouping
 from ..solvers import Backend
 from .columns import MAX_BINS, as_categories, as_runs
 from .encoder import ColumnEncoder
-from .grouping import DEFAULT_GROUPS, Recipe
+from .grouping import DEFAULT_GROUPS, Spec
 from .options import Plan, make_plans
+from .record import from_record, to_record
 from .sample import DEFAULT_FOLDS, SQUARED, Fold, Sample, read_weights, warn_if_survey_weights
 from .selection import ColumnFit, fit_column
-from .summary import Trial, rank_columns, score_columns
+from .summary import TestSample, rank_columns, score_columns
 
 OUTPUTS = ("group", "posterior", "woe")
 
@@ -80,13 +81,6 @@ class FeatureGrouper(ColumnEncoder):
     >>> FeatureGrouper(2).fit(X, [0, 0, 1, 1, 0, 0]).transform([["a"], ["b"], ["c"]]).tolist()
     [[0], [1], [0]]
     """
-
-    # An estimator that was pickled without these takes them from here.
-    output: str = "group"
-    min_share: Any = 0
-    monotone: Any = None
-    special: Any = ()
-    _fits: tuple[ColumnFit, ...] = ()
 
     def __init__(
         self,
@@ -182,14 +176,14 @@ class FeatureGrouper(ColumnEncoder):
         independent. `sample_weight` is read as in `fit`.
         """
         check_is_fitted(self, "groupings_")
-        if not self._fits:
+        if not (fits := self._fits):
             raise InputError(
                 "summary needs the training counts, which the version of lecam that fitted this "
                 "grouper did not keep. Fit it again. For its groups, see groupings_[i].to_frame()."
             )
         if X is None and y is None and sample_weight is None:
-            gains = [fit.gain()[0] for fit in self._fits]
-            return rank_columns(self._names(), self._fits, {"gain": gains})
+            gains = [fit.gain()[0] for fit in fits]
+            return rank_columns(self._names(), fits, {"gain": gains})
         if X is None or y is None:
             raise InputError("summary takes both X and y, or neither.")
         columns, y = self._columns(X, reset=False), column_or_1d(y, warn=True)
@@ -197,32 +191,39 @@ class FeatureGrouper(ColumnEncoder):
         weights = read_weights(sample_weight, len(y))[0]
         used = weights > 0
         warn_if_survey_weights(weights[used])
-        trial = Trial.read(self._fits[0], y[used], weights[used])
+        test = TestSample.read(fits[0], y[used], weights[used])
         parts = [[columns[j][used] for j in places] for places in self._sources]
-        return rank_columns(self._names(), self._fits, score_columns(self._fits, parts, trial))
+        return rank_columns(self._names(), fits, score_columns(fits, parts, test))
+
+    @property
+    def _fits(self) -> list[ColumnFit]:
+        return list(map(from_record, self._training, self.groupings_))
 
     def _fit(
         self, X: Any, y: Any, weights: Any, groups: Any, cross_fit: bool
     ) -> tuple[Array, list[Any]]:
-        effort = self.solver, self.tol, self.time_limit, self.random_state, self.n_jobs
-        settings, max_bins = Settings.read(*effort), as_count(self.max_bins, "max_bins", 2)
+        settings = Settings.read(
+            self.solver, self.tol, self.time_limit, self.random_state, self.n_jobs
+        )
+        max_bins = as_count(self.max_bins, "max_bins", 2)
         named = isinstance(self.loss, str) and as_choice(self.loss, "loss", (*NAMED, SQUARED))
         numeric = named == SQUARED
         self._check_output(numeric)
         data = self._read(X, y, weights, groups, settings, numeric)
         loss = "brier" if numeric else self.loss
-        recipe = Recipe(DEFAULT_GROUPS, loss, self.smoothing, variance=data.sample.variance)
-        plans = make_plans(self, recipe, data.columns, self._sources)
+        spec = Spec(DEFAULT_GROUPS, loss, smoothing=self.smoothing, variance=data.sample.variance)
+        plans = make_plans(self, spec, data.columns, self._sources)
         task = partial(_fit_plan, data.sample, data.folds, max_bins, cross_fit)
         found = parallel_map(
             task, plans, settings, "columns", at_least=len(plans), divide_time=True
         )
-        self._fits = tuple(fit for fit, _ in found)
-        self.groupings_ = [fit.grouping for fit in self._fits]
+        fits = [fit for fit, _ in found]
+        self._training = [to_record(fit) for fit in fits]
+        self.groupings_ = [fit.grouping for fit in fits]
         self.posteriors_ = [grouping.posteriors for grouping in self.groupings_]
         self.smoothing_ = np.array([grouping.smoothing for grouping in self.groupings_])
         categories = [grouping.x_labels or () for grouping in self.groupings_]
-        self._warn(data, categories, [fit.flattened for fit in self._fits])
+        self._warn(data, categories, [fit.flattened for fit in fits])
         if settings.deadline.cut_short and any(len(plan.sizes) > 1 for plan in plans):
             warn("time_limit cut the choice of n_groups short, so larger numbers may do better.")
         return data.used, [numbers for _, numbers in found]
@@ -253,12 +254,12 @@ def _fit_plan(
     plan: Plan,
     settings: Settings,
 ) -> tuple[ColumnFit, Array | None]:
-    parts, cuts, sizes, recipe = plan
+    parts, cuts, sizes, spec = plan
     readings = [
-        as_runs(parts[0], sample, max_bins, recipe.special) if cut else as_categories(parts, sample)
+        as_runs(parts[0], sample, max_bins, spec.special) if cut else as_categories(parts, sample)
         for cut in cuts
     ]
-    fit, numbers = fit_column(readings, recipe, sizes, sample, folds, settings, cross_fit)
+    fit, numbers = fit_column(readings, spec, sizes, sample, folds, settings, cross_fit)
     names = None if parts[0].name is None else tuple(part.name for part in parts)
     grouping = replace(fit.candidate.grouping, columns=names)
     return fit._replace(candidate=fit.candidate._replace(grouping=grouping)), numbers

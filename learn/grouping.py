@@ -9,65 +9,43 @@ import pandas as pd
 
 from ..core.arrays import Array, nearest_prior, normalise_rows, sum_by_group
 from ..core.errors import InputError
-from ..core.inputs import Labelled, as_joint
+from ..core.inputs import Counts
 from ..core.losses import Loss, as_loss
-from ..core.pickles import stored
 from ..core.settings import DEFAULT_TOL, Settings, as_count
 from ..formats.grouping import Grouping
 from ..problems.features.learning import learn_map
 from ..problems.features.results import FeatureMap
 from ..problems.features.spec import MapSpec
 from ..solvers import Backend
-from .ordering import Order, in_plain_numbers, place_strays
+from .ordering import Order, in_plain_numbers, place_unordered
 from .smoothing import WEAKEST, as_counts, as_strength, calibrate, smooth
 
 DEFAULT_GROUPS = 8
 
 
-@stored("recipe")
-@dataclass(frozen=True)
-class Recipe:
-    """The grouping that is wanted, in the terms of `learn_features` and `FeatureGrouper`.
+@dataclass(frozen=True, kw_only=True)
+class Spec(MapSpec):
+    """The map that is wanted, with what only a sample needs, in the terms of `FeatureGrouper`.
 
     Attributes:
         variance: That of a numeric target, if the counts stand for one as in `Sample`.
     """
 
-    n_groups: int
-    loss: Any = None
     smoothing: Any = None
-    ordered: bool = False
-    hard: bool = True
-    method: str = "auto"
-    floor: bool = False
-    min_share: float = 0.0
-    monotone: str | None = None
     special: tuple[Hashable, ...] = ()
     variance: float | None = None
-    prove: bool = False
 
     def strength(self, counts: Array) -> float:
         return as_strength(self.smoothing, counts, self.variance)
 
-    def scorer(self, table: Labelled) -> Loss:
+    def scorer(self, table: Counts) -> Loss:
         """The loss by which to judge groups of this table. Log loss stands in for deficiency."""
         prior = normalise_rows(table.values.sum(axis=0))
         return as_loss("log" if self.loss is None else self.loss, prior, table.columns)
 
-    def search(self, table: Labelled, settings: Settings) -> FeatureMap:
-        joint = as_joint(table)
-        spec = MapSpec(
-            self.n_groups,
-            loss=self.loss,
-            hard=self.hard,
-            ordered=self.ordered,
-            min_share=self.min_share,
-            monotone=self.monotone,
-            method=self.method,
-            floor=self.floor,
-            prove=self.prove,
-        )
-        return learn_map(joint, spec.checked(joint, settings), settings)
+    def search(self, table: Counts, settings: Settings) -> FeatureMap:
+        joint = table.normalised()
+        return learn_map(joint, self.checked(joint, settings), settings)
 
 
 class Fit(NamedTuple):
@@ -124,9 +102,9 @@ def learn_grouping(
     [0, 1, 2, 2]
     """
     settings = Settings.read(solver, tol, time_limit, random_state, n_jobs, progress)
-    recipe = Recipe(as_count(n_groups, "n_groups"), loss, smoothing, ordered)
+    spec = Spec(as_count(n_groups, "n_groups"), loss, ordered=ordered, smoothing=smoothing)
     joint = in_plain_numbers(joint) if ordered else joint
-    return with_origin(fit_grouping(as_counts(joint), recipe, settings).grouping, joint)
+    return with_origin(fit_grouping(as_counts(joint), spec, settings).grouping, joint)
 
 
 def with_origin(grouping: Grouping, joint: Any) -> Grouping:
@@ -138,14 +116,14 @@ def with_origin(grouping: Grouping, joint: Any) -> Grouping:
     return replace(grouping, columns=columns, untyped=joint.attrs.get("untyped", False))
 
 
-def fit_grouping(table: Labelled, recipe: Recipe, settings: Settings) -> Fit:
+def fit_grouping(table: Counts, spec: Spec, settings: Settings) -> Fit:
     """`learn_grouping` of checked arguments."""
-    if recipe.ordered:
-        return fit_ordered(table, Order.of(table, recipe.special), recipe, settings)
-    strength = recipe.strength(table.values)
+    if spec.ordered:
+        return fit_ordered(table, Order.of(table, spec.special), spec, settings)
+    strength = spec.strength(table.values)
     smoothed = smooth(table.values, strength)
-    found = recipe.search(table._replace(values=smoothed), settings)
-    if recipe.hard:
+    found = spec.search(table._replace(values=smoothed), settings)
+    if spec.hard:
         groups, merged = _merge(smoothed, found.groups)
         grouping = _forecast(table, groups, merged, strength)
         groups = np.where(table.values.any(axis=1), groups, grouping.fallback)
@@ -157,17 +135,17 @@ def fit_grouping(table: Labelled, recipe: Recipe, settings: Settings) -> Fit:
     return Fit(grouping, None if strength else found, found.finished)
 
 
-def fit_ordered(table: Labelled, order: Order, recipe: Recipe, settings: Settings) -> Fit:
+def fit_ordered(table: Counts, order: Order, spec: Spec, settings: Settings) -> Fit:
     """Cut the observed rows into runs, and smooth the runs."""
-    recipe, found, settings = replace(recipe, ordered=True), None, settings.share(1.0)
+    spec, found, settings = replace(spec, ordered=True), None, settings.share(1.0)
     if order.inside.all():
-        found = recipe.search(table, settings)
+        found = spec.search(table, settings)
     groups, merged = _merge(
-        table.values, found.groups if found else _cut_with_strays(table, order, recipe, settings)
+        table.values, found.groups if found else _cut_partly_ordered(table, order, spec, settings)
     )
-    strength, runs = recipe.strength(merged), np.unique(groups[order.inside])
+    strength, runs = spec.strength(merged), np.unique(groups[order.inside])
     # Small groups shrink further, which could take one past its neighbour.
-    while recipe.monotone and strength and _reorders(merged[runs], smooth(merged, strength)[runs]):
+    while spec.monotone and strength and _reorders(merged[runs], smooth(merged, strength)[runs]):
         strength = strength / 2 if strength > WEAKEST else 0.0
     grouping = _forecast(table, groups, smooth(merged, strength), strength)
     grouping = replace(grouping, edges=order.edges(groups), in_order=order.inside)
@@ -186,7 +164,7 @@ def _reorders(before: Array, after: Array) -> bool:
     return bool((np.diff(new) * np.sign(old[-1] - old[0]) < 0).any())
 
 
-def _forecast(table: Labelled, groups: Array, merged: Array, strength: float) -> Grouping:
+def _forecast(table: Counts, groups: Array, merged: Array, strength: float) -> Grouping:
     """The grouping whose groups have these smoothed counts."""
     prior, masses = normalise_rows(table.values.sum(axis=0)), normalise_rows(merged.sum(axis=1))
     posteriors = calibrate(normalise_rows(merged, prior), masses, prior)
@@ -195,27 +173,27 @@ def _forecast(table: Labelled, groups: Array, merged: Array, strength: float) ->
     return Grouping(*fitted, x_labels=table.rows, y_labels=table.columns, total=total, sizes=sizes)
 
 
-def _cut_with_strays(table: Labelled, order: Order, recipe: Recipe, settings: Settings) -> Array:
-    """Cut the rows in the order, leaving 0, 1, ... groups to the strays while that pays."""
-    if recipe.floor or recipe.prove:
+def _cut_partly_ordered(table: Counts, order: Order, spec: Spec, settings: Settings) -> Array:
+    """Cut the rows in the order, leaving 0, 1, ... groups to the rest while that pays."""
+    if spec.floor or spec.prove:
         raise InputError("A floor needs every row in the order, but some rows stand outside it.")
-    counts, judge = table.values / table.values.sum(), recipe.scorer(table)
-    inside, strays = counts[order.inside], counts[~order.inside]
+    counts, judge = table.values / table.values.sum(), spec.scorer(table)
+    inside, outside = counts[order.inside], counts[~order.inside]
     best, least = np.zeros(len(counts), dtype=int), np.inf
-    most_apart = min(recipe.n_groups - 1, int(strays.any(axis=1).sum()))
+    most_apart = min(spec.n_features - 1, int(outside.any(axis=1).sum()))
     for apart in range(most_apart + 1):
         runs = np.zeros(len(inside), dtype=int)
-        if inside.sum() > recipe.min_share:
-            share = recipe.min_share / inside.sum()
-            cutting = replace(recipe, n_groups=recipe.n_groups - apart, min_share=share)
+        if inside.sum() > spec.min_share:
+            share = spec.min_share / inside.sum()
+            cutting = replace(spec, n_features=spec.n_features - apart, min_share=share)
             effort = settings.share(1.0 if apart == most_apart else 0.5)
-            runs = cutting.search(Labelled(inside, None, table.columns), effort).groups
+            runs = cutting.search(Counts(inside, None, table.columns), effort).groups
         groups = np.empty(len(counts), dtype=int)
         groups[order.inside], merged = _merge(inside, runs)
-        groups[~order.inside] = place_strays(strays, merged, apart, recipe.min_share)
+        groups[~order.inside] = place_unordered(outside, merged, apart, spec.min_share)
         merged = _merge(counts, groups)[1]
         risk = judge.risk(merged).sum()
-        if merged.sum(axis=1).min() < recipe.min_share * (1 - 1e-12):
+        if merged.sum(axis=1).min() < spec.min_share * (1 - 1e-12):
             continue
         if least < np.inf and risk >= least - 1e-12 * abs(least):
             break

@@ -55,8 +55,6 @@ class ModalFeatures(ColumnEncoder):
     [[1.0], [-1.0], [0.0]]
     """
 
-    random_state: Any = 0
-
     def __init__(
         self,
         n_modes: int | None = None,

@@ -13,7 +13,7 @@ from ..core.settings import as_count
 from ..formats.categories import find_rows, value_of
 from ..problems.features.spec import as_constraints
 from .columns import holds_numbers, is_measurement, is_plain_numbers
-from .grouping import DEFAULT_GROUPS, Recipe
+from .grouping import DEFAULT_GROUPS, Spec
 from .selection import AUTO_SIZES
 
 Sources = tuple[int, ...]
@@ -26,7 +26,7 @@ class Plan(NamedTuple):
     parts: list[pd.Series]
     cuts: tuple[bool, ...]
     sizes: Sequence[int]
-    recipe: Recipe
+    spec: Spec
 
 
 def _is_list(value: Any) -> bool:
@@ -92,9 +92,9 @@ def _as_codes(special: Any, column: pd.Series) -> tuple[Hashable, ...]:
     if any(map(_is_list, codes)):
         raise InputError(f"special must list single values, as in [-9, -8]; got {special!r}.")
     if codes and isinstance(column.dtype, pd.CategoricalDtype):
-        levels = column.cat.categories.tolist()
-        pairs = zip(codes, find_rows(codes, levels), strict=True)
-        return tuple(code if row < 0 else levels[row] for code, row in pairs)
+        categories = column.cat.categories.tolist()
+        pairs = zip(codes, find_rows(codes, categories), strict=True)
+        return tuple(code if row < 0 else categories[row] for code, row in pairs)
     if codes and holds_numbers(column):
         single = str(column.dtype).lower() == "float32"
         return tuple(_as_number(code, single) for code in codes)
@@ -122,11 +122,11 @@ def _read_intervals(intervals: Any, columns: Sequence[pd.Series]) -> list[bool |
     return [j in named for j in range(len(columns))]
 
 
-def _readings(column: pd.Series, recipe: Recipe, named: bool) -> tuple[bool, ...]:
+def _readings(column: pd.Series, spec: Spec, named: bool) -> tuple[bool, ...]:
     """`intervals="auto"`. A constraint on the order is a reason to cut, if there is an order."""
-    listed = column.isin(recipe.special) if recipe.special else None
+    listed = column.isin(spec.special) if spec.special else None
     rest = column if listed is None else column[~listed]
-    if recipe.monotone or (listed is not None and (named or listed.any())):
+    if spec.monotone or (listed is not None and (named or listed.any())):
         numbers = holds_numbers(rest) if named else is_plain_numbers(rest)
         return (numbers or bool(getattr(rest.dtype, "ordered", False)),)
     if is_measurement(column):
@@ -136,7 +136,7 @@ def _readings(column: pd.Series, recipe: Recipe, named: bool) -> tuple[bool, ...
 
 
 def make_plans(
-    grouper: Any, recipe: Recipe, columns: Sequence[pd.Series], sources: Sequence[Sources]
+    grouper: Any, spec: Spec, columns: Sequence[pd.Series], sources: Sequence[Sources]
 ) -> list[Plan]:
     """Read a `FeatureGrouper`'s arguments for each of its outputs.
 
@@ -150,7 +150,7 @@ def make_plans(
     for places, size, share, trend, codes in zip(sources, *values, strict=True):
         parts, cut = [columns[j] for j in places], len(places) == 1 and wanted[places[0]]
         share, trend = as_constraints(share, trend)
-        own = replace(recipe, min_share=share, monotone=trend, special=_as_codes(codes, parts[0]))
+        own = replace(spec, min_share=share, monotone=trend, special=_as_codes(codes, parts[0]))
         asked = [name for name in ("monotone", "special") if getattr(own, name)]
         named = [name for name in asked if isinstance(given[name], Mapping)]
         cuts = _readings(parts[0], own, bool(named)) if cut is None else (cut,)

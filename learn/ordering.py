@@ -8,16 +8,14 @@ import pandas as pd
 
 from ..core.arrays import Array, normalise_rows
 from ..core.inputs import Labelled
-from ..core.pickles import stored
 from ..formats.categories import find_rows, respell_numbers
 from ..formats.grouping import as_numbers
 
 _MOST_SEEDS = 64
 
 
-@stored("order")
 class Order(NamedTuple):
-    """Groups are runs of the rows that are `inside`. The others, the strays, may join any group.
+    """Groups are runs of the rows that are `inside`. The others may join any group.
 
     Attributes:
         spans: If the rows inside stand for numbers, the least and greatest of each, `[row, 2]`.
@@ -28,7 +26,7 @@ class Order(NamedTuple):
 
     @classmethod
     def of(cls, table: Labelled, special: Collection[Hashable] = ()) -> "Order":
-        """Rows as they come. If their names are mostly increasing numbers, the rest are strays."""
+        """Rows as they come. If their names are mostly increasing numbers, the rest lie outside."""
         inside = np.ones(len(table.values), dtype=bool)
         if not table.rows:
             return cls(inside, None)
@@ -64,14 +62,14 @@ def in_plain_numbers(joint: Any, where: str = "joint") -> Any:
     return merged
 
 
-def place_strays(strays: Array, runs: Array, n_apart: int, least_weight: float) -> Array:
-    """Each stray's group: the run nearest in L1, or one of up to `n_apart` groups after them.
+def place_unordered(rows: Array, runs: Array, n_apart: int, least_weight: float) -> Array:
+    """Each row's group: the run nearest in L1, or one of up to `n_apart` groups after them.
 
-    A stray that joins the nearest run cannot carry its rate past another's, so a trend survives.
-    Each group apart forms round the stray that brings the strays nearest to their groups.
+    A row that joins the nearest run cannot carry its rate past another's, so a trend survives.
+    Each group apart forms round the row that brings the rows nearest to their groups.
     """
-    weights, prior = strays.sum(axis=1), normalise_rows(strays.sum(axis=0) + runs.sum(axis=0))
-    posteriors = normalise_rows(strays, prior)
+    weights, prior = rows.sum(axis=1), normalise_rows(rows.sum(axis=0) + runs.sum(axis=0))
+    posteriors = normalise_rows(rows, prior)
 
     def distances(centres: Array) -> Array:
         return np.array([np.abs(posteriors - centre).sum(axis=1) for centre in centres]).round(14)
@@ -79,7 +77,7 @@ def place_strays(strays: Array, runs: Array, n_apart: int, least_weight: float) 
     to_runs = distances(normalise_rows(runs, prior))
     groups, nearest = to_runs.argmin(axis=0), to_runs.min(axis=0)
     heaviest = np.argsort(-weights, kind="stable")[:_MOST_SEEDS]
-    to_seeds = distances(np.vstack([normalise_rows(strays.sum(axis=0)), posteriors[heaviest]]))
+    to_seeds = distances(np.vstack([normalise_rows(rows.sum(axis=0)), posteriors[heaviest]]))
     for group in range(len(runs), len(runs) + n_apart):
         drawn = to_seeds < nearest
         savings = (drawn * (nearest - to_seeds)) @ weights * (drawn @ weights >= least_weight)

@@ -9,7 +9,6 @@ from ..core.arrays import Array
 from ..core.errors import InputError, warn
 from ..core.inputs import as_weights
 from ..core.limits import check_size
-from ..core.pickles import stored
 from .smoothing import round_counts
 
 SQUARED = "squared"
@@ -57,7 +56,6 @@ class Split(NamedTuple):
         return PackedSplit(cells, self.train.flat[cells], self.test.flat[cells], self.overlap)
 
 
-@stored("packed split")
 class PackedSplit(NamedTuple):
     """A `Split` to be kept: only the cells that the fold takes from the column's counts."""
 

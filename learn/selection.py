@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import Array
-from ..core.pickles import stored
 from ..core.settings import Settings
 from ..formats.grouping import Grouping
 from .columns import Column
 from .cross_fitting import Candidate, encode_rows, try_out
-from .grouping import Recipe, fit_grouping, fit_ordered
+from .grouping import Spec, fit_grouping, fit_ordered
 from .sample import Fold, PackedSplit, Sample
 from .smoothing import is_flattened
 
@@ -35,7 +34,6 @@ _PATIENCE = 2
 _CHOOSING_TIME = 0.6
 
 
-@stored("column fit")
 class ColumnFit(NamedTuple):
     """A column's grouping, and the evidence for it.
 
@@ -73,7 +71,7 @@ class ColumnFit(NamedTuple):
     def gain(self, settings: Settings | None = None) -> tuple[float, float]:
         """The held-out gain per observation over no feature, and its standard error.
 
-        It is in the units of the recipe's loss: nats if there is none, and squared units for a
+        It is in the units of the specified loss: nats if there is none, and squared units for a
         numeric target.
         """
         found = self.evidence
@@ -84,12 +82,12 @@ class ColumnFit(NamedTuple):
         return found[0] * self.unit, found[1] * self.unit
 
 
-def _learn(column: Column, recipe: Recipe, settings: Settings) -> Candidate:
+def _learn(column: Column, spec: Spec, settings: Settings) -> Candidate:
     if column.order is None:
-        fit = fit_grouping(column.table, recipe, settings)
+        fit = fit_grouping(column.table, spec, settings)
     else:
-        fit = fit_ordered(column.table, column.order, recipe, settings)
-    return Candidate(column.table, column.order, recipe, fit.grouping)
+        fit = fit_ordered(column.table, column.order, spec, settings)
+    return Candidate(column.table, column.order, spec, fit.grouping)
 
 
 def _packed_splits(column: Column, sample: Sample, folds: Sequence[Fold]) -> list[PackedSplit]:
@@ -107,21 +105,21 @@ class Choice(NamedTuple):
 
 def choose_size(
     column: Column,
-    recipe: Recipe,
+    spec: Spec,
     sizes: Sequence[int],
     sample: Sample,
     folds: Sequence[Fold],
     settings: Settings,
 ) -> Choice:
     """The fewest groups that do about as well as any. Log loss stands in for deficiency."""
-    recipe = replace(recipe, loss="log" if recipe.loss is None else recipe.loss)
+    spec = replace(spec, loss="log" if spec.loss is None else spec.loss)
     if column.order is None:
-        recipe = replace(recipe, smoothing=recipe.strength(column.table.values))
+        spec = replace(spec, smoothing=spec.strength(column.table.values))
     splits = _packed_splits(column, sample, folds)
     candidates, refits = [], []
     for i, size in enumerate(sizes):
         share = settings.share(1 / (len(sizes) - i))
-        own = _learn(column, replace(recipe, n_groups=size), share.share(1 / (1 + len(folds))))
+        own = _learn(column, replace(spec, n_features=size), share.share(1 / (1 + len(folds))))
         candidates.append(own)
         refits.append(own.refit_folds(splits, share))
         if size >= len(column.table.values) or (size > 1 and settings.deadline.passed):
@@ -144,7 +142,7 @@ def _codes_win(codes: Choice, runs: Choice) -> bool:
 
 def fit_column(
     readings: Sequence[Column],
-    recipe: Recipe,
+    spec: Spec,
     sizes: Sequence[int],
     sample: Sample,
     folds: Sequence[Fold],
@@ -164,16 +162,16 @@ def fit_column(
         choosing, choices = settings.share(_CHOOSING_TIME), []
         for i, reading in enumerate(readings):
             share = choosing.share(1 / (len(readings) - i))
-            choices.append(choose_size(reading, recipe, sizes, sample, folds, share))
+            choices.append(choose_size(reading, spec, sizes, sample, folds, share))
         best = 0 if len(choices) == 1 or _codes_win(*choices) else 1
         column, choice = readings[best], choices[best]
     evidence: tuple[float, float] | list[PackedSplit]
-    if choice is not None and recipe.loss is not None:
+    if choice is not None and spec.loss is not None:
         candidate, evidence = choice.candidate, (choice.gain, choice.error)
     else:
-        size = sizes[0] if choice is None else choice.candidate.recipe.n_groups
+        size = sizes[0] if choice is None else choice.candidate.spec.n_features
         share = settings.share(1 / (1 + len(folds)) if cross_fit and column.order else 1.0)
-        candidate = _learn(column, replace(recipe, n_groups=size), share)
+        candidate = _learn(column, replace(spec, n_features=size), share)
         evidence = _packed_splits(column, sample, folds)
     fit = ColumnFit(candidate, sample.span, evidence)
     if not cross_fit:

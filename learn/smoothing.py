@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.arrays import TINY, Array, normalise_rows
 from ..core.errors import InputError
-from ..core.inputs import Labelled, as_joint, as_weights
+from ..core.inputs import Counts
 from ..core.settings import as_number
 
 WEAKEST, STRONGEST = 1e-3, 1e6
@@ -17,10 +17,9 @@ _REFINEMENTS = 7
 _BLOCK_CELLS = 1_000_000
 
 
-def as_counts(joint: Any) -> Labelled:
+def as_counts(joint: Any) -> Counts:
     """Read a table whose scale matters: it is checked as a joint is, and left unscaled."""
-    table = as_weights(joint, "joint", 2)
-    as_joint(table)
+    table = Counts.read(joint)
     if table.values.max() > 1e300:
         raise InputError("joint has counts above 1e300. Divide it by a constant.")
     return table

@@ -11,7 +11,7 @@ from ..core.arrays import Array, expect, normalise_rows
 from ..core.display.names import listing
 from ..core.display.trials import draws_sheet, held_out_sheet
 from ..core.errors import InputError, warn
-from ..core.inputs import Labelled, as_encoder, as_joint
+from ..core.inputs import Counts, as_encoder
 from ..core.losses import Loss, as_loss
 from ..core.parallel import parallel_map
 from ..core.pickles import stored
@@ -20,7 +20,7 @@ from ..core.settings import DEFAULT_TOL, Settings, as_count
 from ..problems.deficiency.measure import Deficiency, map_deficiency
 from ..solvers import Backend
 from .estimate import Draw, whole_draws
-from .grouping import Fit, Recipe, fit_grouping
+from .grouping import Fit, Spec, fit_grouping
 from .ordering import in_plain_numbers
 from .smoothing import as_counts, is_sample, round_counts, smooth
 
@@ -135,20 +135,20 @@ def held_out_risk(
     settings = Settings.read(solver, tol, time_limit, random_state, n_jobs, progress)
     sizes = n_groups if isinstance(n_groups, Iterable) else [n_groups]
     sizes = sorted({as_count(size, "n_groups") for size in sizes})
-    recipes = [Recipe(size, loss, smoothing, ordered) for size in sizes]
+    specs = [Spec(size, loss, ordered=ordered, smoothing=smoothing) for size in sizes]
     if not sizes:
         raise InputError("n_groups is empty. Give at least one number of groups.")
     n_folds = as_count(n_folds, "n_folds", 2)
     joint = in_plain_numbers(joint) if ordered else joint
-    return cross_validate(as_counts(joint), recipes, scoring, n_folds, settings)
+    return cross_validate(as_counts(joint), specs, scoring, n_folds, settings)
 
 
 def cross_validate(
-    table: Labelled, recipes: list[Recipe], scoring: Any, n_folds: int, settings: Settings
+    table: Counts, specs: list[Spec], scoring: Any, n_folds: int, settings: Settings
 ) -> HeldOutRisk:
-    """`held_out_risk` for recipes that differ only in their increasing numbers of groups."""
+    """`held_out_risk` for specifications that differ only in their increasing numbers of groups."""
     table = _as_sample(table, "Held-out risk")
-    first, total, sizes = recipes[0], table.values.sum(), [recipe.n_groups for recipe in recipes]
+    first, total, sizes = specs[0], table.values.sum(), [spec.n_features for spec in specs]
     if total < n_folds:
         raise InputError(f"joint has {total:g} observations, too few for {n_folds} folds.")
     scoring = next(choice for choice in (scoring, first.loss, "log") if choice is not None)
@@ -164,7 +164,7 @@ def cross_validate(
         # Intervals are smoothed once they are cut, with a strength of their own.
         own = first.smoothing if first.ordered else strength
         trials.append((train, fold, own))
-    tasks = [(*data, replace(recipe, smoothing=own)) for recipe in recipes for *data, own in trials]
+    tasks = [(*data, replace(spec, smoothing=own)) for spec in specs for *data, own in trials]
     score = partial(_score_fold, scorer)
     scores = parallel_map(score, tasks, settings, "folds", at_least=n_folds, divide_time=True)
     count = len(scores) // n_folds
@@ -225,28 +225,30 @@ def noise_floor(
     True
     """
     settings = Settings.read(solver, tol, time_limit, random_state, n_jobs, progress)
-    recipe = Recipe(as_count(n_groups, "n_groups"), loss, smoothing, ordered, hard)
+    spec = Spec(
+        as_count(n_groups, "n_groups"), loss, hard=hard, ordered=ordered, smoothing=smoothing
+    )
     joint = in_plain_numbers(joint) if ordered else joint
-    return shuffled_floor(as_counts(joint), recipe, as_count(n_shuffles, "n_shuffles"), settings)
+    return shuffled_floor(as_counts(joint), spec, as_count(n_shuffles, "n_shuffles"), settings)
 
 
-def shuffled_floor(table: Labelled, recipe: Recipe, count: int, settings: Settings) -> NoiseFloor:
+def shuffled_floor(table: Counts, spec: Spec, count: int, settings: Settings) -> NoiseFloor:
     """`noise_floor` of checked arguments, over `count` shuffles."""
     table = _as_sample(table, "The noise floor")
-    strength = None if recipe.ordered else recipe.strength(table.values)
-    score = partial(_score_shuffle, table, replace(recipe, smoothing=strength))
+    strength = None if spec.ordered else spec.strength(table.values)
+    score = partial(_score_shuffle, table, replace(spec, smoothing=strength))
     found = whole_draws(parallel_map(score, range(count), settings, "shuffles"))
     if skipped := count - len(found):
         warn(f"time_limit left no time for {skipped} of the {count} shuffles.")
     return NoiseFloor(float(found.mean()), found, skipped, not settings.deadline.cut_short)
 
 
-def observed_deficiency(table: Labelled, fit: Fit, settings: Settings) -> Deficiency:
+def observed_deficiency(table: Counts, fit: Fit, settings: Settings) -> Deficiency:
     """The deficiency of a fitted map on the table as it was observed, whatever the smoothing."""
     if fit.feature_map is not None and fit.feature_map.gap is None:
         return fit.feature_map.deficiency
     encoder = as_encoder(fit.encoder, len(table.values), table.rows)
-    return map_deficiency(as_joint(table), encoder, settings)
+    return map_deficiency(table.normalised(), encoder, settings)
 
 
 def can_resample(counts: Array) -> bool:
@@ -273,7 +275,7 @@ def shuffle(counts: Array, rng: np.random.Generator) -> Array:
     return shuffled
 
 
-def _as_sample(table: Labelled, what: str) -> Labelled:
+def _as_sample(table: Counts, what: str) -> Counts:
     counts = round_counts(table.values)
     if not can_resample(counts):
         found = "more" if is_sample(counts) else "fractions"
@@ -292,11 +294,9 @@ def _mean_losses(forecasts: Array, train: Array, test: Array, scorer: Loss) -> l
     return [float(expect(counts / counts.sum(), costs).sum()) for counts in (test, train)]
 
 
-def _score_fold(
-    scorer: Loss, task: tuple[Labelled, Array, Recipe], settings: Settings
-) -> list[float]:
-    train, test, recipe = task
-    grouping = fit_grouping(train, recipe, settings).grouping
+def _score_fold(scorer: Loss, task: tuple[Counts, Array, Spec], settings: Settings) -> list[float]:
+    train, test, spec = task
+    grouping = fit_grouping(train, spec, settings).grouping
     return _mean_losses(grouping.posteriors[grouping.groups], train.values, test, scorer)
 
 
@@ -309,10 +309,10 @@ def _standard_error(risks: Array, reference: Array) -> Array:
     return np.asarray(np.where(finite.all(axis=0), errors, np.inf))
 
 
-def _score_shuffle(table: Labelled, recipe: Recipe, turn: int, settings: Settings) -> Draw:
+def _score_shuffle(table: Counts, spec: Spec, turn: int, settings: Settings) -> Draw:
     settings = settings.share(1.0)
     shuffled = table._replace(values=shuffle(table.values, settings.generator(turn)))
     # A search for a loss, or on smoothed rows, leaves the deficiency still to be found.
-    certifies = recipe.loss is None and not recipe.smoothing
-    fit = fit_grouping(shuffled, recipe, settings.share(1.0 if certifies else 0.5))
+    certifies = spec.loss is None and not spec.smoothing
+    fit = fit_grouping(shuffled, spec, settings.share(1.0 if certifies else 0.5))
     return Draw(observed_deficiency(shuffled, fit, settings).value, not settings.deadline.cut_short)

@@ -9,13 +9,13 @@ import pandas as pd
 
 from ...core.arrays import Array
 from ...core.errors import InputError, warn
-from ...core.inputs import Labelled
+from ...core.inputs import Counts
 from ...core.settings import Settings
 from ...formats.categories import find_rows, respell_numbers, warn_of_lookalikes
 from ...formats.grouping import as_numbers
 from ...formats.observations import count_observations
 from ...learn.columns import MAX_BINS, Column, in_bins
-from ...learn.grouping import Recipe
+from ...learn.grouping import Spec
 from ...learn.ordering import Order, in_plain_numbers
 from ...learn.sample import DEFAULT_FOLDS, Sample, read_weights, warn_if_quantity
 from ...learn.selection import SIGNIFICANT, choose_size
@@ -35,7 +35,7 @@ def read_settings(args: argparse.Namespace) -> Settings:
     return Settings.read(args.solver, args.tol, args.time_limit, args.seed, args.jobs, progress)
 
 
-def read_recipe(args: argparse.Namespace, table: Labelled, n_groups: int, loss: Any) -> Recipe:
+def read_spec(args: argparse.Namespace, table: Counts, n_groups: int, loss: Any) -> Spec:
     """The grouping that the flags ask for. A trend or special codes put numbers in order."""
     special = tuple(args.special or ())
     if (args.monotone or special) and not args.ordered:
@@ -54,8 +54,16 @@ def read_recipe(args: argparse.Namespace, table: Labelled, n_groups: int, loss: 
         warn(
             f"{args.table} has no category {listed}, so --special has no effect on it.", UserWarning
         )
-    recipe = Recipe(n_groups, loss, args.smoothing, args.ordered, not args.soft)
-    return replace(recipe, min_share=args.min_share, monotone=args.monotone, special=special)
+    return Spec(
+        n_groups,
+        loss,
+        hard=not args.soft,
+        ordered=args.ordered,
+        min_share=args.min_share,
+        monotone=args.monotone,
+        smoothing=args.smoothing,
+        special=special,
+    )
 
 
 def load_classes(args: argparse.Namespace) -> pd.DataFrame:
@@ -111,7 +119,7 @@ def of_numbers(cells: pd.DataFrame) -> tuple[Column, Sample]:
     return Column.tabulate(x.codes.to_numpy(int)[places], x.categories.tolist(), sample), sample
 
 
-def of_classes(table: Labelled, n_rows: Array | None = None) -> tuple[Column, Sample]:
+def of_classes(table: Counts, n_rows: Array | None = None) -> tuple[Column, Sample]:
     """The sample behind a table of counts, or of the weights of `n_rows[x, y]` rows."""
     x, y = table.values.nonzero()
     places, weights = _as_rows(table.values[x, y], None if n_rows is None else n_rows[x, y])
@@ -132,19 +140,19 @@ def _as_rows(masses: Array, n_rows: Any) -> tuple[Array, Array]:
     return places, read_weights(masses, len(masses))[0]
 
 
-def order_helps(column: Column, sample: Sample, recipe: Recipe, settings: Settings) -> bool:
+def order_helps(column: Column, sample: Sample, spec: Spec, settings: Settings) -> bool:
     """Whether these categories are numbers, and intervals of them do better on held-out data."""
-    if recipe.ordered:
+    if spec.ordered:
         return False
     order = Order.of(column.table)
-    if order.spans is None or len(order.spans) <= max(recipe.n_groups, 2):
+    if order.spans is None or len(order.spans) <= max(spec.n_features, 2):
         return False
     folds = sample.deal(DEFAULT_FOLDS, settings.generator())
-    settings, sizes = replace(settings, progress=False), [recipe.n_groups]
-    recipe = replace(recipe, hard=True)
+    settings, sizes = replace(settings, progress=False), [spec.n_features]
+    spec = replace(spec, hard=True)
     runs = in_bins(column._replace(order=order), sample, MAX_BINS)
-    cut = choose_size(runs, recipe, sizes, sample, folds, settings.share(0.5))
+    cut = choose_size(runs, spec, sizes, sample, folds, settings.share(0.5))
     if cut.gain <= SIGNIFICANT * cut.error:  # identifiers gain only by fitting less noise
         return False
-    merged = choose_size(column, recipe, sizes, sample, folds, settings)
+    merged = choose_size(column, spec, sizes, sample, folds, settings)
     return merged.gain < (1 - _WORTH_A_HINT) * cut.gain and not settings.deadline.cut_short

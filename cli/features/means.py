@@ -14,7 +14,7 @@ from ...learn.grouping import with_origin
 from ...learn.ordering import Order
 from ...learn.sample import DEFAULT_FOLDS
 from ...learn.selection import fit_column
-from .columns import ORDER_HINT, load_numbers, of_numbers, order_helps, read_recipe, read_settings
+from .columns import ORDER_HINT, load_numbers, of_numbers, order_helps, read_settings, read_spec
 from .wording import CUT_SHORT, groups_keep, groups_table, names_in, paragraph
 
 
@@ -47,19 +47,19 @@ def study_means(args: argparse.Namespace, n_groups: int) -> MeanFindings:
     cells = load_numbers(args)
     column, sample = of_numbers(cells)
     settings, table = read_settings(args), column.table
-    recipe = replace(read_recipe(args, table, n_groups, "brier"), variance=sample.variance)
-    column = column._replace(order=Order.of(table, recipe.special) if recipe.ordered else None)
+    spec = replace(read_spec(args, table, n_groups, "brier"), variance=sample.variance)
+    column = column._replace(order=Order.of(table, spec.special) if spec.ordered else None)
     folds = sample.deal(args.folds or DEFAULT_FOLDS, settings.generator())
     sizes = range(1 if args.choose_k else n_groups, n_groups + 1)
     fitting = settings.share(0.5)
-    fit = fit_column([column], recipe, sizes, sample, folds, fitting)[0]
+    fit = fit_column([column], spec, sizes, sample, folds, fitting)[0]
     grouping, unit = with_origin(fit.grouping, cells), np.ptp(cells["y"][cells["mass"] > 0]) ** 2
     merged = sum_by_group(table.values, grouping.groups, len(grouping.masses))
     variances = sample.variance or 0.0, _between(merged), _between(table.values)
     explained = Explained(*(unit * variance for variance in variances))
     held_out = fit.gain(settings.share(0.7))
     finished = not settings.deadline.cut_short
-    hint = order_helps(column, sample, replace(recipe, n_groups=max(sizes)), settings)
+    hint = order_helps(column, sample, replace(spec, n_features=max(sizes)), settings)
     return MeanFindings(args, grouping, explained, held_out, hint, finished)
 
 

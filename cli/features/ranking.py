@@ -12,7 +12,7 @@ import pandas as pd
 
 from ...core.arrays import Array
 from ...core.errors import InputError, warn
-from ...core.inputs import Labelled
+from ...core.inputs import Counts
 from ...core.parallel import parallel_map
 from ...core.settings import Settings
 from ...formats.categories import find_rows, respell_numbers, warn_of_lookalikes
@@ -20,7 +20,7 @@ from ...formats.grouper import Grouper, Output
 from ...formats.grouping import Grouping, as_numbers
 from ...formats.observations import count_observations
 from ...learn.columns import MAX_BINS, Column, in_bins
-from ...learn.grouping import Recipe
+from ...learn.grouping import Spec
 from ...learn.ordering import Order
 from ...learn.sample import DEFAULT_FOLDS, Sample, warn_if_quantity
 from ...learn.selection import AUTO_SIZES, SIGNIFICANT, fit_column
@@ -87,10 +87,10 @@ def rank(args: argparse.Namespace, numeric: bool) -> Ranking:
     """Count each column against the target, and fit it alone. They share `--time-limit`."""
     loss = "brier" if numeric else load_loss(args, args.loss or "log")
     smoothing = "auto" if args.smoothing is None else args.smoothing
-    recipe = Recipe(1, loss, smoothing, min_share=args.min_share, monotone=args.monotone)
-    recipe = replace(recipe, special=tuple(args.special or ()))
+    spec = Spec(1, loss, min_share=args.min_share, monotone=args.monotone)
+    spec = replace(spec, smoothing=smoothing, special=tuple(args.special or ()))
     tables, settings = _read(args, numeric), read_settings(args)
-    task = partial(_fit, args, recipe, numeric)
+    task = partial(_fit, args, spec, numeric)
     jobs = list(zip(tables, _count_rows(args, tables, numeric), strict=True))
     found = parallel_map(task, jobs, settings, "columns", at_least=len(jobs), divide_time=True)
     if (args.monotone or args.special) and all(c.grouping.edges is None for c in found):
@@ -137,7 +137,7 @@ def _count_rows(
 
 def _fit(
     args: argparse.Namespace,
-    recipe: Recipe,
+    spec: Spec,
     numeric: bool,
     job: tuple[pd.DataFrame, Array | None],
     settings: Settings,
@@ -146,25 +146,25 @@ def _fit(
     column, sample = of_numbers(frame) if numeric else of_classes(_as_table(frame), n_rows)
     sizes = AUTO_SIZES if args.k is None else range(1 if args.choose_k else args.k, args.k + 1)
     folds = sample.deal(args.folds or DEFAULT_FOLDS, settings.generator())
-    recipe, settings = replace(recipe, variance=sample.variance), replace(settings, progress=False)
+    spec, settings = replace(spec, variance=sample.variance), replace(settings, progress=False)
     runs = _as_runs(column, sample, args, frame.attrs["sep"])
     if runs is None:
-        readings, recipe = [column], replace(recipe, monotone=None, special=())
+        readings, spec = [column], replace(spec, monotone=None, special=())
     else:
-        readings = [column, runs] if _may_be_codes(column, runs, recipe) else [runs]
-    fit = fit_column(readings, recipe, sizes, sample, folds, settings.share(0.8))[0]
+        readings = [column, runs] if _may_be_codes(column, runs, spec) else [runs]
+    fit = fit_column(readings, spec, sizes, sample, folds, settings.share(0.8))[0]
     (name,), prior = frame.attrs["columns"], fit.candidate.prior
     grouping = replace(fit.grouping, columns=(name,), untyped=True)
     if sample.span is None:
-        blind_risk = float(recipe.scorer(column.table).risk(prior[None])[0])
+        blind_risk = float(spec.scorer(column.table).risk(prior[None])[0])
     else:
         blind_risk = (sample.variance or 0.0) * (sample.span[1] - sample.span[0]) ** 2
     evidence = *fit.gain(settings), fit.candidate.least_gain * fit.unit
     return Ranked(name, grouping, len(column.table.values), blind_risk, *evidence)
 
 
-def _as_table(frame: pd.DataFrame) -> Labelled:
-    return Labelled(frame.to_numpy(float), tuple(frame.index), tuple(frame.columns))
+def _as_table(frame: pd.DataFrame) -> Counts:
+    return Counts(frame.to_numpy(float), tuple(frame.index), tuple(frame.columns))
 
 
 def _as_runs(column: Column, sample: Sample, args: argparse.Namespace, sep: str) -> Column | None:
@@ -178,9 +178,9 @@ def _as_runs(column: Column, sample: Sample, args: argparse.Namespace, sep: str)
     return None if order.spans is None else in_bins(column._replace(order=order), sample, MAX_BINS)
 
 
-def _may_be_codes(column: Column, runs: Column, recipe: Recipe) -> bool:
+def _may_be_codes(column: Column, runs: Column, spec: Spec) -> bool:
     """Whether these are whole numbers that no flag puts in order."""
     spans = np.asarray(runs.order and runs.order.spans)
-    holds_special = (find_rows(recipe.special, column.table.rows or (), untyped=True) >= 0).any()
+    holds_special = (find_rows(spec.special, column.table.rows or (), untyped=True) >= 0).any()
     whole = (spans == spans.round()).all()
-    return bool(whole and len(spans) > 2 and not recipe.monotone and not holds_special)
+    return bool(whole and len(spans) > 2 and not spec.monotone and not holds_special)

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import polars as pl
 import pytest
 
 from lecam import feature_deficiency
+from lecam.core.inputs import as_array
 
 TABLE = "code,no,$yes$\n007,90,10\n7,10,90\n=1+1,80,20\nNA,20,80\n$x^$,50,50\n"
 COUNTS = [[90, 10], [10, 90], [80, 20], [20, 80], [50, 50]]
@@ -191,3 +193,25 @@ def test_printed_bounds_are_rounded_to_their_safe_side(lecam, k):
     assert exact["floor"]["value"] - 1e-5 < shown <= exact["floor"]["value"]
     shown, exact = printed("features odd.csv --evaluate m.json", "deficiency ceiling")
     assert exact["deficiency_ceiling"] <= shown < exact["deficiency_ceiling"] + 1e-5
+
+
+@pytest.mark.parametrize(
+    "flags", ["-k 2", "-k 2 --loss log --choose-k --path", "--ordered", "--evaluate map.csv"]
+)
+def test_a_table_is_checked_once(lecam, flags):
+    """Every check passes through `as_array`. Folds, shuffles and draws have the table's shape."""
+    counts = np.random.default_rng(0).integers(1, 30, (7, 3))
+    pd.DataFrame(counts, list("abcdefg"), list("uvw")).to_csv("t.csv")
+    Path("map.csv").write_text("".join(f"{x},{i % 2}\n" for i, x in enumerate("abcdefg")))
+    shapes = []
+
+    def watch(frame, event, table):
+        if event == "return" and frame.f_code is as_array.__code__:
+            shapes.append(table.values.shape)
+
+    sys.setprofile(watch)
+    try:
+        lecam(f"features t.csv {flags}")
+    finally:
+        sys.setprofile(None)
+    assert shapes.count(counts.shape) == 1

@@ -1,10 +1,12 @@
 """What a release stored opens whole, and what is stored today names nothing internal."""
 
+import copyreg
 import importlib
 import io
 import json
 import pickle
 import pickletools
+from dataclasses import replace
 from pathlib import Path
 
 import joblib
@@ -131,6 +133,31 @@ def test_new_pickles_name_nothing_internal_and_lose_nothing(tmp_path):
     expected = samples.contents(fresh)
     for copy in copies:
         check_holds(samples.contents(copy), expected)
+
+
+def test_an_estimator_is_stored_as_its_parameters_and_a_plain_record():
+    def leaves(part):
+        if type(part) not in (dict, list, tuple):
+            return {type(part)}
+        return set().union(*map(leaves, part.values() if type(part) is dict else part))
+
+    plain = {type(None), int, float, str, np.ndarray, learn.Grouping, lecam.TiltedLoss}
+    for estimator in samples.estimators().values():
+        _, (kind, fields) = copyreg.dispatch_table[type(estimator)](estimator)
+        assert kind == type(estimator).__name__
+        assert fields["parameters"] == estimator.get_params()
+        assert leaves(fields["record"]) <= plain | {bool, pd.Timestamp}
+
+
+def test_parts_that_the_samples_of_a140510_lack():
+    """That release pickled them as calls of `lecam.restore`, followed by any state."""
+    grouper = learn.load_grouping(HERE / "a140510" / "grouper-woe.json")
+    outputs = tuple(lecam.restore("Output", *output) for output in grouper.outputs)
+    frame = samples.new_rows()[0]
+    assert (replace(grouper, outputs=outputs).transform(frame) == grouper.transform(frame)).all()
+    loss = lecam.restore("_ZeroOneMatrix")
+    vars(loss).update(n_labels=300, labels=None)
+    assert lecam.bayes_risk(np.ones((1, 300)), loss) == pytest.approx(299 / 300)
 
 
 def test_an_old_path_gives_only_what_pickles_name():

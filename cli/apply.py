@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..formats.applying import apply_map
-    from ..formats.lookup import read_map
+    from ..formats.storage import read_map
 
     if args.json and args.out is None:
         raise InputError("--json prints a summary, so the rows need a file. Give --out.")

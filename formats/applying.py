@@ -15,27 +15,13 @@ from ..core.arrays import Array
 from ..core.errors import InputError, warn
 from ..core.files import FORMULA, SIGNED, PathLike, atomic_path, original_cell
 from .categories import spell
-from .grouper import Grouper, added_names
+from .grouper import Grouper, Output, added_names
 from .grouping import Grouping, as_numbers
 from .lookup import Lookup, look_up
 from .observations import Records, find_records, numbers_sql
 from .options import FileOptions
-from .sources import PARQUET, Source, open_source, suffix_of
+from .sources import PARQUET, Source, literal, open_source, suffix_of
 from .spelling import Typed
-from .sql import identifier, literal
-
-
-class _Job(NamedTuple):
-    """One map, the positions of its columns among those wanted, and the columns that it adds."""
-
-    stored: Grouping | Lookup
-    sources: Sequence[int]
-    names: list[str]
-    values: Array | None = None
-
-    @property
-    def grouping(self) -> Grouping:
-        return self.stored.grouping if isinstance(self.stored, Lookup) else self.stored
 
 
 class _Matched(NamedTuple):
@@ -49,7 +35,7 @@ class _Matched(NamedTuple):
 
 
 def apply_map(
-    stored: Grouping | Grouper | Lookup,
+    stored: Grouping | Grouper,
     data: PathLike,
     out: PathLike | None,
     x: Sequence[str] | None,
@@ -58,20 +44,22 @@ def apply_map(
     options: FileOptions,
 ) -> dict[str, int]:
     """Copy a file's rows with their groups, in order, to `out` or standard output. Count them."""
-    wanted, jobs = _plan(stored, x, name)
+    wanted, outputs = _plan(stored, x, name)
     with open_source(data, options, small=False) as source:
         records = find_records(source, wanted, options)
         copy = "c{}" if source.names else "nullif(c{}::VARCHAR, '')"
         header, cells = _header(source, records), list(map(copy.format, range(len(source.types))))
         rows, joins, matches = records.query, "", []
-        for j, job in enumerate(jobs):
-            places, number = [records.places[i] for i in job.sources], f"n{j}"
-            numbers = _numbers(source, places[0], records.query, job.grouping, options)
+        for j, output in enumerate(outputs):
+            places, number = [records.places[i] for i in output.sources], f"n{j}"
+            numbers = _numbers(source, places[0], records.query, output.grouping, options)
             rows = f"(SELECT *, {numbers} AS {number} FROM {rows})"
-            key = _key(source, places, number, job.grouping)
+            key = _key(source, places, number, output.grouping)
             keys, categories = _distinct(source, rows, places, key, number)
-            _unescape(categories, job)
-            matches.append(match := _Matched(keys, categories, *_add(job, categories, posteriors)))
+            _unescape(categories, output)
+            matches.append(
+                match := _Matched(keys, categories, *_add(output, categories, posteriors))
+            )
             for column in match.added:
                 if column.casefold() in (other.strip().casefold() for other in header):
                     remedy = "Give another --name."
@@ -86,21 +74,23 @@ def apply_map(
         _write(source, cells, rows, header, out)
         total, absent = int(keys["n"].sum()), sum(m.keys["n"][m.unseen].sum() for m in matches)
         if sum(match.unseen.any() for match in matches) > 1:  # a row may be unseen by several
-            either = " OR ".join(f"map{j}.unseen" for j in range(len(jobs)))
+            either = " OR ".join(f"map{j}.unseen" for j in range(len(outputs)))
             absent = source.db.execute(f"SELECT count(*) {rows} WHERE {either}").fetchall()[0][0]
     if total and (blank := keys["last"].max() - keys["first"].min() + 1 - total):
         warn(f"{data}: left out {blank:,} of the rows, in which every cell is empty.", UserWarning)
-    for job, match in zip(jobs, matches, strict=True):
-        _warn_of_unseen(job, match, f"the map for {job.names[0]!r}" if len(jobs) > 1 else "the map")
+    for output, match in zip(outputs, matches, strict=True):
+        _warn_of_unseen(
+            output, match, f"the map for {output.names[0]!r}" if len(outputs) > 1 else "the map"
+        )
     kinds = sum(int(match.unseen.sum()) for match in matches)
     return {"rows": total, "unseen_rows": int(absent), "unseen_categories": kinds}
 
 
-def _warn_of_unseen(job: _Job, match: _Matched, which: str) -> None:
+def _warn_of_unseen(output: Output, match: _Matched, which: str) -> None:
     if match.unseen.any():
-        fate = "Their group is left empty: only a .json map has a fallback."
-        if isinstance(job.stored, Grouping):
-            fate = f"They join the fallback group, {job.stored.fallback}."
+        fate = f"They join the fallback group, {output.grouping.fallback}."
+        if isinstance(output.grouping, Lookup):
+            fate = "Their group is left empty: only a .json map has a fallback."
         counts = match.keys["n"]
         example = min(spell(match.categories[i]) for i in match.unseen.nonzero()[0])
         warn(
@@ -111,10 +101,10 @@ def _warn_of_unseen(job: _Job, match: _Matched, which: str) -> None:
 
 
 def _plan(
-    stored: Grouping | Grouper | Lookup, x: Sequence[str] | None, name: str | None
-) -> tuple[Sequence[str], list[_Job]]:
+    stored: Grouping | Grouper, x: Sequence[str] | None, name: str | None
+) -> tuple[Sequence[str], list[Output]]:
     """The columns to read, and the maps to apply to them."""
-    own = (stored.grouping if isinstance(stored, Lookup) else stored).columns
+    own = stored.columns
     wanted = x or (None if isinstance(stored, Grouper) and not stored.named else own)
     if not wanted:
         raise InputError("The map does not name its columns. Give each with --x.")
@@ -126,9 +116,9 @@ def _plan(
             f"The map was learnt on {', '.join(map(repr, own))}. Give --x once for each."
         )
     if not isinstance(stored, Grouper):
-        return wanted, [_Job(stored, range(len(wanted)), [name or "group"])]
+        return wanted, [Output(tuple(range(len(wanted))), stored, (name or "group",))]
     pairs = zip(stored.outputs, added_names(stored, name), strict=True)
-    return wanted, [_Job(o.grouping, o.sources, names, o.values) for o, names in pairs]
+    return wanted, [output._replace(names=tuple(names)) for output, names in pairs]
 
 
 def _header(source: Source, records: Records) -> list[str]:
@@ -191,22 +181,22 @@ def _distinct(
     return keys, [cell if math.isnan(value) else value for cell, value in pairs]
 
 
-def _unescape(categories: list[Any], job: _Job) -> None:
+def _unescape(categories: list[Any], output: Output) -> None:
     """Drop the apostrophe before a formula, unless the map knows the cell with it."""
     marked = np.flatnonzero(["'" in spell(category) for category in categories])
-    for i in marked[look_up(job.stored, [categories[i] for i in marked])[2]]:
-        parts = categories[i] if len(job.sources) > 1 else [categories[i]]
+    for i in marked[look_up(output.grouping, [categories[i] for i in marked]).unseen]:
+        parts = categories[i] if len(output.sources) > 1 else [categories[i]]
         parts = tuple(part and original_cell(part) for part in parts)
         categories[i] = parts if len(parts) > 1 else parts[0]
 
 
-def _add(job: _Job, categories: list[Any], posteriors: bool) -> tuple[dict[str, Any], Array]:
+def _add(output: Output, categories: list[Any], posteriors: bool) -> tuple[dict[str, Any], Array]:
     """The new columns for these categories, and which of them the map lacks."""
-    stored, _, (name, *_), values = job
+    stored, name = output.grouping, output.names[0]
     groups, encoder, unseen = look_up(stored, categories)
     added: dict[str, Any] = {name: pd.Series(groups).convert_dtypes()}
-    if values is not None:
-        added = dict(zip(job.names, values[groups].T, strict=True))
+    if output.values is not None:
+        added = dict(zip(output.names, output.values[groups].T, strict=True))
     if encoder is not None:
         added |= {f"{name}_{z}": column for z, column in enumerate(encoder.T)}
     if posteriors:
@@ -228,7 +218,7 @@ def _write(source: Source, cells: list[str], rows: str, header: list[str], out: 
                 f"Cannot write {out}: DuckDB would rename columns that differ only in case. "
                 "Write a .csv file, or rename one."
             )
-        names = (identifier(name or f"column{i}") for i, name in enumerate(header, 1))
+        names = (literal(name or f"column{i}", '"') for i, name in enumerate(header, 1))
         named = ", ".join(f"{cell} AS {name}" for cell, name in zip(cells, names, strict=True))
         query, form = f"SELECT {named} {rows} ORDER BY source.line", "FORMAT parquet"
     else:

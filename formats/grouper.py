@@ -15,7 +15,6 @@ from ..core.labels import number_crossings
 from ..core.pickles import stored
 from ..core.results import Result
 from .grouping import Grouping
-from .sql import group_sql, identifier, number_sql, select_sql
 
 
 @stored("grouper output")
@@ -35,6 +34,10 @@ class Output(NamedTuple):
             return self.grouping.assign(columns[self.sources[0]])
         codes, distinct = number_crossings([columns[j] for j in self.sources])
         return np.asarray(self.grouping.assign(distinct)[codes])
+
+    def emit(self, groups: Array) -> Array:
+        """What stands for each of these groups, `[row, name]`."""
+        return groups[:, None] if self.values is None else np.asarray(self.values[groups])
 
 
 @stored()
@@ -62,7 +65,7 @@ class Grouper(Result):
     def emit(self, groups: Array) -> Array:
         """What `transform` gives for these groups."""
         pairs = zip(self.outputs, groups.T, strict=True)
-        return np.column_stack([z if out.values is None else out.values[z] for out, z in pairs])
+        return np.column_stack([output.emit(own) for output, own in pairs])
 
     def transform(self, X: Any) -> Array:
         """The same array as `FeatureGrouper.transform`."""
@@ -85,17 +88,16 @@ class Grouper(Result):
         Args:
             table: The table's name, or its parts as in `("schema", "table")`. They are quoted.
         """
+        from .sql import group_sql, select_sql  # sqlglot is slow to load
+
         if len({name.casefold() for name in self.columns}) < len(self.columns):
             raise InputError("SQL cannot tell apart columns that differ only in case. Rename one.")
-        added = []
+        added = {}
         for output, names in zip(self.outputs, added_names(self), strict=True):
-            cells = [f"t.{identifier(self.columns[j])}" for j in output.sources]
-            values = output.values
-            if values is None:
-                values = np.arange(len(output.grouping.masses))[:, None]
+            columns = [self.columns[j] for j in output.sources]
+            values = output.emit(np.arange(len(output.grouping.masses)))
             for name, column in zip(names, values.T.tolist(), strict=True):
-                results = list(map(number_sql, column))
-                added.append((name, group_sql(output.grouping, cells, results)))
+                added[name] = group_sql(output.grouping, columns, column)
         return select_sql(table, added)
 
     def __repr__(self) -> str:

@@ -1,5 +1,6 @@
 """A grouping fit to deploy: it has a place for every category, seen or not."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,11 +10,12 @@ import pandas as pd
 
 from ..core.arrays import Array, Labels
 from ..core.display.groups import GroupProfiles
+from ..core.errors import InputError
 from ..core.inputs import refuse_masked
 from ..core.labels import number_labels
 from ..core.pickles import stored
 from ..core.results import Result
-from .categories import CROSS, find_rows
+from .categories import CROSS, find_rows, spell
 from .spelling import any_number, clean
 
 
@@ -71,13 +73,21 @@ class Grouping(Result):
         """
         return self._profiles().frame()
 
+    @property
+    def _categories(self) -> Sequence[Hashable]:
+        return self.x_labels or range(len(self.groups))
+
     def _profiles(self) -> GroupProfiles:
-        names, in_order = self.x_labels or range(len(self.groups)), self.in_order
+        in_order = self.in_order
         if self.edges is not None:
             special = self.special
-            in_order = np.array([name not in special for name in names])
+            in_order = np.array([name not in special for name in self._categories])
         return GroupProfiles(
-            *(self.groups, self.masses, self.posteriors, self.x_labels, self.y_labels),
+            self.groups,
+            self.masses,
+            self.posteriors,
+            self.x_labels,
+            self.y_labels,
             sizes=self.sizes,
             in_order=in_order,
             encoder=self.encoder,
@@ -104,7 +114,7 @@ class Grouping(Result):
     @property
     def special(self) -> dict[Hashable, int]:
         """The group of each category that `edges` do not place: codes, text and missing values."""
-        names = self.x_labels or range(len(self.groups))
+        names = self._categories
         numbers, edges = as_numbers(names), self.edges
         apart = np.ones(len(names), dtype=bool)
         if edges is not None:
@@ -124,7 +134,7 @@ class Grouping(Result):
 
     def place(self, distinct: Sequence[Hashable]) -> tuple[Array, Array]:
         """Each category's row in `groups` and its group, with -1 where it has none."""
-        rows = find_rows(distinct, self.x_labels or range(len(self.groups)), self.untyped)
+        rows = find_rows(distinct, self._categories, self.untyped)
         groups = np.where(rows < 0, -1, self.groups[rows])
         if self.edges is not None:
             numbers = as_numbers(distinct)
@@ -137,6 +147,18 @@ class Grouping(Result):
         for code, group in zip(as_numbers(list(special)), special.values(), strict=True):
             groups[numbers == code] = group
         return groups
+
+
+def groups_by_name(grouping: Grouping) -> dict[str, int]:
+    """Each category as a file spells it, with its group. Missing is the empty name."""
+    names = list(map(spell, grouping._categories))
+    name, times = Counter(names).most_common(1)[0]
+    if times > 1:
+        raise InputError(
+            f"Two categories are both spelt {name!r} in a file, as 7 and '7' are. Convert the "
+            "column to stripped text before fitting."
+        )
+    return dict(zip(names, grouping.groups.tolist(), strict=True))
 
 
 def as_numbers(names: Sequence[Hashable]) -> Array:

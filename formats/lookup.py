@@ -1,47 +1,65 @@
-"""Reading any kind of map, and looking categories up in it."""
+"""Plain tables of categories and their groups, and looking categories up in any map."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError, warn
-from ..core.files import PathLike, original_cell
+from ..core.files import PathLike, original_cell, write_csv
 from .categories import CROSS, split
 from .grouper import Grouper
-from .grouping import Grouping
+from .grouping import Grouping, groups_by_name
 from .layout import note_titles, without_titles
 from .options import FileOptions
-from .sources import Rows, read_grid, suffix_of
+from .sources import Rows, read_grid
 from .spelling import any_number, choose_decimal, clean, parse_number
-from .storage import RANGES, load_grouping, read_json
+
+RANGES = ["at_least", "below"]
 
 
-class Lookup(NamedTuple):
+@dataclass(frozen=True, eq=False, repr=False)
+class Lookup(Grouping):
     """A plain table of categories and their groups, which has no fallback and no posteriors."""
 
-    grouping: Grouping
-    names: list[Any]
-    """What the table calls each of the grouping's groups."""
+    names: Sequence[Any] = ()
+    """What the table calls each group."""
 
 
-def read_map(path: PathLike) -> Grouping | Grouper | Lookup:
-    """A stored grouping or grouper, a JSON object from category to group, or a table of the two."""
-    header: list[str] = []
-    if suffix_of(path) == ".json":
-        record = read_json(path)
-        if not isinstance(record, dict) or "format" in record:
-            stored: Grouping | Grouper = load_grouping(path)
-            return stored
-        pairs = record["groups"] if isinstance(record.get("groups"), dict) else record
-        rows, sep = [[clean(name), clean(group)] for name, group in pairs.items()], ","
-        if not rows or any(isinstance(group, list | dict) for group in pairs.values()):
-            raise InputError(f"{path} must give one group for each category.")
-    else:
-        _, rows, _, sep = read_grid(path, FileOptions())
-        header, rows = _split_lookup([list(map(original_cell, row)) for row in rows], path)
+def write_lookup(grouping: Grouping, path: PathLike) -> None:
+    header = [CROSS.join(grouping.columns or ["category"]), "group"]
+    groups = groups_by_name(grouping)
+    added: list[Any] = [[]] * len(groups)
+    if grouping.encoder is not None:
+        header += [f"group_{z}" for z in range(grouping.encoder.shape[1])]
+        added = grouping.encoder.tolist()
+    elif grouping.edges is not None:
+        header += RANGES
+        ends, special = [-math.inf, *grouping.edges.tolist(), math.inf], grouping.special
+        pairs = zip(grouping._categories, groups.values(), strict=True)
+        added = [["", ""] if name in special else ends[z : z + 2] for name, z in pairs]
+    rows = zip(groups.items(), added, strict=True)
+    write_csv(path, header, ([*pair, *more] for pair, more in rows))
+
+
+def read_lookup(path: PathLike) -> Lookup:
+    grid = read_grid(path, FileOptions())
+    header, rows = _split_lookup([list(map(original_cell, row)) for row in grid.rows], path)
+    return _as_lookup(header, rows, grid.sep, path)
+
+
+def lookup_from_json(record: dict[str, Any], path: PathLike) -> Lookup:
+    """An object from category to group, alone or under `groups` as in a report."""
+    pairs = record["groups"] if isinstance(record.get("groups"), dict) else record
+    if not pairs or any(isinstance(group, list | dict) for group in pairs.values()):
+        raise InputError(f"{path} must give one group for each category.")
+    return _as_lookup([], [list(map(clean, pair)) for pair in pairs.items()], ",", path)
+
+
+def _as_lookup(header: list[str], rows: Rows, sep: str, path: PathLike) -> Lookup:
     places: dict[str, str] = {}
     for name, group, *_ in rows:
         if not group or places.setdefault(name, group) != group:
@@ -54,14 +72,20 @@ def read_map(path: PathLike) -> Grouping | Grouper | Lookup:
         edges, names = _read_ranges(rows, sep, path)
     names += sorted(set(places.values()) - set(names))
     numbers = {name: z for z, name in enumerate(names)}
-    groups, nothing = np.array([numbers[row[1]] for row in rows]), np.empty(0)
-    columns = tuple(header[0].split(CROSS)) if header and header[0] else None
-    categories = tuple(str(row[0]) for row in rows)
-    grouping = Grouping(
-        groups, -1, nothing, nothing, 0.0, edges, encoder, columns, categories, untyped=True
-    )
     numbered = all(name.isdecimal() and name == str(int(name)) for name in names)
-    return Lookup(grouping, list(map(int if numbered else str, names)))
+    return Lookup(
+        groups=np.array([numbers[row[1]] for row in rows]),
+        fallback=-1,
+        posteriors=np.empty(0),
+        masses=np.empty(0),
+        smoothing=0.0,
+        edges=edges,
+        encoder=encoder,
+        columns=tuple(header[0].split(CROSS)) if header and header[0] else None,
+        x_labels=tuple(str(row[0]) for row in rows),
+        untyped=True,
+        names=list(map(int if numbered else str, names)),
+    )
 
 
 def _split_lookup(rows: Rows, path: PathLike) -> tuple[list[str], Rows]:
@@ -99,29 +123,30 @@ def _read_ranges(rows: Rows, sep: str, path: PathLike) -> tuple[Array, list[str]
     return np.array(lows[1:]), [one[2] for one in ranges]
 
 
-def look_up(stored: Grouping | Lookup, categories: Sequence[Any]) -> tuple[Any, Any, Any]:
-    """Each category's group, its row of a soft map's encoder, and whether the map lacks it.
+class Found(NamedTuple):
+    """Each category's group, its row of a soft map's encoder, and whether the map lacks it."""
 
-    A `Lookup` has no fallback, and gives such a category the group None.
-    """
-    grouping = stored.grouping if isinstance(stored, Lookup) else stored
-    n_parts = len(grouping.columns or ())
-    rows, groups = grouping.place(
-        [split(c, n_parts) for c in categories] if n_parts > 1 else categories
-    )
-    unseen = groups < 0
+    groups: Array
+    encoder: Array | None
+    unseen: Array
+
+
+def look_up(stored: Grouping, categories: Sequence[Any]) -> Found:
+    """A `Lookup` has no fallback, and gives an unseen category the group None."""
+    n_parts = len(stored.columns or ())
+    parts = [split(name, n_parts) for name in categories] if n_parts > 1 else categories
+    rows, groups = stored.place(parts)
+    unseen, encoder = groups < 0, stored.encoder
     if isinstance(stored, Lookup):
         groups, default = np.array([*stored.names, None], dtype=object)[groups], np.array(np.nan)
     else:
         groups[unseen], default = stored.fallback, np.arange(len(stored.masses)) == stored.fallback
-    if grouping.encoder is None:
-        return groups, None, unseen
-    return groups, np.where(unseen[:, None], default, grouping.encoder[rows]), unseen
+    if encoder is not None:
+        encoder = np.where(unseen[:, None], default, encoder[rows])
+    return Found(groups, encoder, unseen)
 
 
-def encoder_for(
-    stored: Grouping | Grouper | Lookup, categories: Sequence[Any], where: object
-) -> Any:
+def encoder_for(stored: Grouping | Grouper, categories: Sequence[Any], where: object) -> Any:
     """The map as an `encoder` for a table with these rows."""
     if isinstance(stored, Grouper):
         if len(stored.outputs) > 1:

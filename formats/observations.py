@@ -13,9 +13,8 @@ from ..core.limits import check_size
 from .categories import CROSS, spell
 from .layout import NAME_SEPARATOR, SETTLE_TOTALS, TOTAL, note_titles
 from .options import FileOptions
-from .sources import Source, open_source, suffix_of
+from .sources import Source, literal, open_source, suffix_of
 from .spelling import GROUPED, choose_decimal, clean, natural_order
-from .sql import literal
 
 MISSING_LABEL = "(missing)"
 _NO_NUMBER = ("", "NA", "N/A", "#N/A", "NAN", "NULL")

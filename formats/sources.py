@@ -22,8 +22,7 @@ from ..core.errors import InputError, warn
 from ..core.files import PathLike
 from .categories import spell
 from .options import FileOptions
-from .spelling import SPACES, Typed, clean
-from .sql import literal
+from .spelling import SPACES, Typed, clean, without_nul
 
 PARQUET = (".parquet", ".pq")
 Rows = list[list[str]]
@@ -118,6 +117,11 @@ def filled_columns(rows: Rows) -> Rows:
 
 def suffix_of(path: PathLike) -> str:
     return Path(path).suffix.lower()
+
+
+def literal(text: object, mark: str = "'") -> str:
+    """Text quoted for DuckDB, or with `"` a name. sqlglot takes longer to load than most files."""
+    return mark + without_nul(str(text)).replace(mark, 2 * mark) + mark
 
 
 def _pattern(path: PathLike) -> str:

@@ -36,6 +36,13 @@ def clean(value: Any) -> str:
     return Typed(str(value).removesuffix(" 00:00:00"))
 
 
+def without_nul(text: str) -> str:
+    """Text that is to stand in a query."""
+    if "\0" in text:
+        raise InputError(f"SQL cannot hold the NUL character in {text!r}. Remove it first.")
+    return str(text)
+
+
 def parse_number(text: str, decimal: str = ".") -> float | None:
     """The number that a cell spells with this decimal mark, or None. NaN is not a number."""
     if text[:1].isalpha() and text[0] not in "iI":  # names are many, and exceptions slow

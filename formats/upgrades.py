@@ -24,6 +24,9 @@ from ..core.losses import TiltedLoss
 from ..core.pickles import CLASSES, _rebuild
 from ..core.results import Result
 
+ONE_MAP = 1
+"""The first version of a map's JSON file. One column's map is still written in it."""
+
 _OLD_PATHS = {
     "lecam.learn.estimators": "FeatureGrouper ModalFeatures",
     "lecam.learn.grouping": "Grouping",
@@ -82,6 +85,13 @@ _KINDS = {
     "UserDivergence": "sampled f",
 }
 """Today's kinds of the parts that were stored by the names of their classes."""
+
+
+def map_record(record: dict[str, Any]) -> dict[str, Any]:
+    """A map of version 1 as a grouper holds it, with its categories and groups in two lists."""
+    if not isinstance(groups := record.get("groups"), dict):
+        raise TypeError("its groups must be an object from category to group.")
+    return record | {"categories": list(groups), "groups": list(groups.values())}
 
 
 def _decoder_program(target: Any, guess: Any, **_: Any) -> Any:

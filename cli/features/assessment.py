@@ -4,7 +4,8 @@ import argparse
 import math
 from typing import Any
 
-from ...formats.lookup import encoder_for, read_map
+from ...formats.lookup import encoder_for
+from ...formats.storage import read_map
 from ...problems.decisions.assessment import Assessment, assess_features
 from ..options import solver_settings
 from ..report import bracket_fields, format_table, print_json, round_down, round_up, rounded

@@ -8,8 +8,7 @@ import numpy as np
 
 from ...core.arrays import Array, normalise_rows, sum_by_group
 from ...core.display.names import counted
-from ...formats.grouping import Grouping
-from ...formats.storage import category_names
+from ...formats.grouping import Grouping, groups_by_name
 from ...learn.grouping import with_origin
 from ...learn.ordering import Order
 from ...learn.sample import DEFAULT_FOLDS
@@ -87,7 +86,7 @@ def mean_fields(findings: MeanFindings) -> dict[str, Any]:
         "means": grouping.means,
         "fallback": grouping.fallback,
         **({"edges": grouping.edges} if findings.args.ordered else {}),
-        "groups": dict(zip(category_names(grouping), grouping.groups.tolist(), strict=True)),
+        "groups": groups_by_name(grouping),
     }
 
 

@@ -8,8 +8,7 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.display.names import counted
 from ...core.display.trials import held_out_sheet
-from ...formats.grouping import Grouping
-from ...formats.storage import category_names
+from ...formats.grouping import Grouping, groups_by_name
 from ...learn.smoothing import is_sample
 from ...learn.validation import can_resample
 from ...problems.features.results import log_likelihood_ratios
@@ -33,7 +32,7 @@ _WELL_OBSERVED = 100
 
 def findings_fields(findings: Findings, unit: float) -> dict[str, Any]:
     """The findings as JSON fields. `unit` is 1 for nats or log 2 for bits."""
-    grouping, args, names = findings.grouping, findings.args, category_names(findings.grouping)
+    grouping, args, groups = findings.grouping, findings.args, groups_by_name(findings.grouping)
     found, (kept, whole) = findings.fit.feature_map, findings.information
     fields: dict[str, Any] = {
         "n_groups": len(grouping.masses),
@@ -51,7 +50,7 @@ def findings_fields(findings: Findings, unit: float) -> dict[str, Any]:
         "fallback": grouping.fallback,
     }
     if args.ordered:
-        fields["cuts"] = [names[row] for row in _cuts(findings)]
+        fields["cuts"] = np.array(list(groups), dtype=object)[_cuts(findings)]
         fields["edges"] = grouping.edges
         fields["log_likelihood_ratios"] = _log_ratios(grouping) / unit
     if found is not None and found.floor is not None:
@@ -76,9 +75,9 @@ def findings_fields(findings: Findings, unit: float) -> dict[str, Any]:
             key: value / scale if key.endswith(("risk", "risks", "errors")) else value
             for key, value in dataclasses.asdict(findings.held_out).items()
         }
-    fields["groups"] = dict(zip(names, grouping.groups.tolist(), strict=True))
+    fields["groups"] = groups
     if grouping.encoder is not None:
-        fields["encoder"] = dict(zip(names, grouping.encoder, strict=True))
+        fields["encoder"] = dict(zip(groups, grouping.encoder, strict=True))
     return fields
 
 

@@ -9,6 +9,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+from sqlglot import Generator
 
 from lecam import InputError
 from lecam.learn import FeatureGrouper, learn_grouping, load_grouping, save_grouping
@@ -76,6 +77,23 @@ def test_a_whole_grouper_gives_one_answer(lecam, output, loss, n_classes):
     new.loc[: len(amounts) - 1, "amount"] = amounts
     added = check_every_route(lecam, fitted, new)
     assert all(name.endswith(output) for name in added)
+
+
+def test_laying_out_a_query_changes_no_text():
+    for odd in "a\n  b", "a\r\nb", Generator.SENTINEL_LINE_BREAK:
+        X = pd.DataFrame({odd: [odd, "a\nb", "c"] * 9})
+        fitted = FeatureGrouper(3, "log").fit(X, [0, 1, 2] * 9)
+        for result in in_databases(fitted.to_sql(TABLE), X):
+            assert result[f"{odd}_group"].tolist() == fitted.transform(X).ravel().tolist()
+
+
+def test_a_table_in_a_schema_and_negative_floats():
+    X = pd.DataFrame({"x": [-0.3, -0.1] * 9})
+    query = FeatureGrouper(2, "log").fit(X, [0, 1] * 9).to_sql(("memory", "a.b", "c"))
+    assert "< -0.2E0" in query
+    with duckdb.connect() as db:
+        db.register("X", X).execute('CREATE SCHEMA "a.b"; CREATE TABLE "a.b".c AS FROM X')
+        assert db.sql(query).df()["x_group"].tolist() == [0, 1] * 9
 
 
 def test_ten_thousand_categories(lecam):
@@ -165,7 +183,16 @@ def test_what_sql_cannot_say_is_refused(tmp_path):
 
 @pytest.mark.parametrize(
     "damage",
-    [{"sources": [3]}, {"groups": [0]}, {"values": [[1.0]]}, {"categories": [{"code": "1"}, "b"]}],
+    [
+        {"sources": [3]},
+        {"sources": []},
+        {"fallback": True},
+        {"masses": "a"},
+        {"means": [1.0]},
+        {"groups": [0]},
+        {"values": [[1.0]]},
+        {"categories": [{"code": "1"}, "b"]},
+    ],
 )
 def test_a_damaged_grouper_is_refused(tmp_path, damage):
     path = tmp_path / "all.json"

@@ -43,17 +43,15 @@ from lecam.problems.features.bottleneck import (
     bottleneck_curve,
 )
 from lecam.problems.features.learning import feature_path, learn_features
-from lecam.problems.features.one_loss.floor.results import GapFloor
 from lecam.problems.features.reconstruction import (
     Chain,
     Reconstruction,
     hellman_raviv_bound,
-    learn_chain,
-    learn_reconstruction,
     reconstruction,
     reconstruction_regret,
 )
-from lecam.problems.features.results import DeficiencyFloor, FeatureMap, FeaturePath
+from lecam.problems.features.reconstruction_search import learn_chain, learn_reconstruction
+from lecam.problems.features.results import DeficiencyFloor, FeatureMap, FeaturePath, GapFloor
 from lecam.problems.information.bound import DistortionBound, distortion_bound
 from lecam.problems.information.capacity import Capacity, CapacityCurve, capacity, capacity_curve
 from lecam.problems.information.curve import RateDistortionCurve, rate_distortion_curve

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import RELEASE, agree, heading, released, timed
+from common import agree, heading, timed
 from generated import binomial_mean, source
 from peers import conic_capacity, conic_constrained_rate
 
@@ -12,13 +12,6 @@ import lecam
 
 SHAPES = (128, 128), (201, 1000)
 PEER = {"solver": "CLARABEL", "time_limit": 15.0}
-
-_RELEASED_BEST_F = """
-import json, lecam
-from common import timed
-from generated import binomial_mean
-print(json.dumps(timed(lambda: lecam.distortion_bound(*binomial_mean(10), f="best"), 1)[0]))
-"""
 
 
 def _row(name: str, solve: partial, free: float, peer: partial | None) -> None:
@@ -67,12 +60,11 @@ def _rates() -> None:
 
 
 def _best_f() -> None:
-    heading(f"The best f for the mean of a Binomial(10), against {RELEASE} on 10 labels")
-    before = released(_RELEASED_BEST_F)
+    heading("The best f for the mean of a Binomial(10)")
     for m in (10, 50):
         seconds, found = timed(partial(lecam.distortion_bound, *binomial_mean(m), f="best"), 3, 5.0)
         agree(found.converged, repr(found))
-        print(f"{m} labels: {seconds:.3f} s to {before:.1f} s: {before / seconds:.1f} times faster")
+        print(f"{m} labels: {seconds:.3f} s")
 
 
 def _squared_error() -> None:

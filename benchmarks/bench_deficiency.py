@@ -1,11 +1,11 @@
-"""One deficiency solve: against HiGHS, dit and the first release, and as the problem grows."""
+"""One deficiency solve: against HiGHS and dit, and as the problem grows."""
 
-from functools import cache, partial
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from common import RELEASE, agree, heading, peak_megabytes, released, timed
+from common import agree, heading, peak_megabytes, timed
 from dit.channelorder import weighted_le_cam_deficiency
 from generated import KINDS, k_means_groups, table
 from peers import highs_deficiency
@@ -14,26 +14,6 @@ from scipy.stats import binom
 import lecam
 
 K, MANY = 8, 256
-
-_RELEASED_SOLVES = """
-import json, lecam
-from common import timed
-from generated import k_means_groups, table
-lecam.feature_deficiency(table("random", 9, 3), [0, 1, 2] * 3)  # compiles
-found = []
-for kind, n, m, k in {problems}:
-    joint = table(kind, n, m)
-    groups = k_means_groups(joint, k)
-    seconds, result = timed(lambda: lecam.feature_deficiency(joint, groups), 7, 6.0)
-    found.append((seconds, result.value))
-print(json.dumps(found))
-"""
-
-
-@cache
-def released_many_features() -> tuple[float, float]:
-    """The first release's time and value for one solve at 2,000 x 20 with 256 features."""
-    return tuple(released(_RELEASED_SOLVES.format(problems=[("random", 2000, 20, MANY)]))[0])
 
 
 def _solve(kind: str, n: int, m: int, k: int = K) -> tuple[np.ndarray, np.ndarray, float, float]:
@@ -68,23 +48,10 @@ def _against_peers() -> None:
         )
 
 
-def _against_the_release() -> None:
-    heading(f"One deficiency at k = 8, against {RELEASE}")
-    problems = [(kind, n, 5, K) for kind in KINDS for n in (500, 10_000, 200_000)]
-    theirs = released(_RELEASED_SOLVES.format(problems=problems))
-    for (kind, n, m, _), (before, answer) in zip(problems, theirs, strict=True):
-        seconds, value = _solve(kind, n, m)[2:]
-        agree(abs(answer - value) < 2e-8, f"{answer} and {value}")
-        print(f"{kind:9} {n:7,} x {m}: {seconds:.3f} s, {before / seconds:.2f} times faster")
-
-    heading(f"One deficiency of 2,000 rows at k = {MANY}, against {RELEASE} with 20 labels")
-    before, answer = released_many_features()
+def _many_features() -> None:
+    heading(f"One deficiency of 2,000 rows at k = {MANY}")
     for m in (20, 100):
-        seconds, value = _solve("random", 2000, m, MANY)[2:]
-        agree(m != 20 or abs(answer - value) < 2e-8, f"{answer} and {value}")
-        print(
-            f"{m:3} labels: {seconds:.2f} s to {before:.1f} s: {before / seconds:.1f} times faster"
-        )
+        print(f"{m:3} labels: {_solve('random', 2000, m, MANY)[2]:.2f} s")
 
 
 def _worst_prior() -> None:
@@ -131,12 +98,5 @@ def _memory() -> None:
 def run(tables: Path | None) -> None:
     for k in (K, MANY):
         _solve("random", 600, 20, k)  # compiles both methods
-    for part in (
-        _against_peers,
-        _against_the_release,
-        _worst_prior,
-        _two_threads,
-        _growth,
-        _memory,
-    ):
+    for part in (_against_peers, _many_features, _worst_prior, _two_threads, _growth, _memory):
         part()

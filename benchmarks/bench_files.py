@@ -12,7 +12,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import pandas as pd
-from common import EXAMPLES, RELEASE, agree, heading, peak_megabytes, release_environment, timed
+from common import EXAMPLES, agree, heading, peak_megabytes, timed
 
 from lecam.learn import read_table
 
@@ -47,31 +47,15 @@ def write_sample(path: Path) -> None:
         )
 
 
-def features(flags: str, environment: dict[str, str], folder: str) -> tuple[float, float]:
-    """The wall time of the command in a new process, and the deficiency of its map."""
-    command = [sys.executable, "-m", "lecam.cli", "features", "--json", *flags.split()]
-    command.append(str(EXAMPLES / "flights_route_delay.csv"))
-    environment = {**environment, "PYTHONDONTWRITEBYTECODE": ""}  # a warm start has bytecode
-    start = time.perf_counter()
-    printed = subprocess.check_output(command, env=environment, cwd=folder)
-    return time.perf_counter() - start, json.loads(printed)["deficiency"]["value"]
-
-
 def whole_command() -> None:
-    heading("lecam features on the example table, warm, with imports (target for -k 4: 1.5)")
-    print(f"| flags | seconds | {RELEASE} | times faster | deficiency | {RELEASE} |")
-    print("|---" * 6 + "|")
-    environments = dict(os.environ), release_environment()
-    with tempfile.TemporaryDirectory() as folder:
-        for flags in ("-k 4", "-k 4 --loss log"):
-            # The two take turns, so that both meet the same load. The first turn compiles.
-            turns = [[features(flags, one, folder) for one in environments] for _ in range(4)]
-            (took, value), (before, value_before) = np.min(turns[1:], axis=0)
-            print(
-                f"| {flags} | {took:.2f} | {before:.2f} | {before / took:.2f} | {value:.5f} "
-                f"| {value_before:.5f} |",
-                flush=True,
-            )
+    heading("lecam features on the example table, warm, with imports")
+    table = str(EXAMPLES / "flights_route_delay.csv")
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}  # a warm start has bytecode
+    for flags in ("-k 4", "-k 4 --loss log"):
+        command = [sys.executable, "-m", "lecam.cli", "features", table, *flags.split()]
+        call = partial(subprocess.check_output, command, env=environment, cwd=EXAMPLES)
+        call()  # compiles
+        print(f"{flags:<16}{timed(call, 3, 30.0)[0]:6.2f} s", flush=True)
 
 
 def csv_tables() -> None:

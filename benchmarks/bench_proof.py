@@ -7,7 +7,7 @@ from typing import Any
 
 import generated
 import numpy as np
-from common import agree, count_tables, heading, released, timed
+from common import agree, count_tables, heading, timed
 from scipy.special import entr
 
 import lecam
@@ -26,25 +26,14 @@ def tables_in(folder: Path | None) -> dict[str, np.ndarray]:
     return {name: table for name, table in found.items() if len(table) > 12 and len(table.T) > 2}
 
 
-def search_seconds(folder: Path | None) -> dict[str, list[float]]:
-    """The time of the search alone, for each table and case."""
-    return {
-        name: [timed(partial(lecam.learn_features, t, k, loss=loss))[0] for loss, k in CASES]
-        for name, t in tables_in(folder).items()
-    }
-
-
 def shares(folder: Path | None) -> None:
     heading("The share of the gap that is proved; one core")
-    where = None if folder is None else f"bench_proof.Path({str(folder.resolve())!r})"
-    before = released(
-        f"import bench_proof, json; print(json.dumps(bench_proof.search_seconds({where})))"
-    )
     lecam.learn_features(generated.table("counts", 50, 3), 2, loss="log", prove=True)  # compiles
-    print("| table | rows x labels | loss | k | proved | method | seconds | released searches |")
+    print("| table | rows x labels | loss | k | proved | method | seconds | in searches alone |")
     print("|---|---|---|---|---|---|---|---|")
     for name, table in tables_in(folder).items():
-        for (loss, k), search in zip(CASES, before[name], strict=True):
+        for loss, k in CASES:
+            search = timed(partial(lecam.learn_features, table, k, loss=loss))[0]
             for limit in (None, MINUTE):
                 learn = partial(lecam.learn_features, loss=loss, prove=True, time_limit=limit)
                 seconds, found = timed(partial(learn, table, k), 1)

@@ -1,10 +1,11 @@
 """Rate-distortion: against conic solvers and Blahut-Arimoto, at size, and along a curve."""
 
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
-from common import RELEASE, agree, heading, peak_megabytes, released, timed
+from common import agree, heading, peak_megabytes, timed
 from dit.rate_distortion.blahut_arimoto import blahut_arimoto as dit_blahut_arimoto
 from generated import source
 from peers import blahut_arimoto, conic_rate
@@ -13,18 +14,6 @@ import lecam
 
 SLOPES = {"gaussian": 2.0, "random": 10.0}
 SIZES = (64, 128, 256, 512, 1024)
-
-_RELEASED_POINTS = """
-import json, lecam
-from common import timed
-from generated import source
-found = []
-for kind, shape, slope, f in {problems}:
-    prior, loss = source(kind, *shape)
-    seconds, r = timed(lambda: lecam.rate_distortion(prior, loss, slope=slope, f=f), 9, 1.0)
-    found.append((seconds, r.value + slope * r.distortion))
-print(json.dumps(found))
-"""
 
 
 def _point(
@@ -104,24 +93,12 @@ def _sweeps() -> None:
         )
 
 
-def _against_the_release() -> None:
-    heading(f"One point, against {RELEASE}")
-    shapes = (128, 128), (2048, 2048), (20, 100_000)
-    problems = [
-        (kind, shape, slope, f)
-        for shape in shapes
-        for kind, slope in SLOPES.items()
-        for f in ("mutual", "hellinger")
-    ]
-    theirs = released(_RELEASED_POINTS.format(problems=problems))
-    for (kind, shape, slope, f), (before, answer) in zip(problems, theirs, strict=True):
-        seconds, value = _point(*source(kind, *shape), slope, f=f)
-        agree(abs(answer - value) < 2e-8, f"{answer} and {value}")
-        print(
-            f"{kind:8} {f:9} {shape[0]:4} x {shape[1]:<6} {seconds:6.3f} s: "
-            f"{before / seconds:.2f} times faster",
-            flush=True,
-        )
+def _large() -> None:
+    heading("One point of a large problem")
+    shapes = (2048, 2048), (20, 100_000)
+    for (m, n), (kind, slope), f in product(shapes, SLOPES.items(), ("mutual", "hellinger")):
+        seconds = _point(*source(kind, m, n), slope, f=f)[0]
+        print(f"{kind:8} {f:9} {m:4} x {n:<6} {seconds:6.3f} s", flush=True)
     problem = "*generated.source('gaussian', 2048, 2048), slope=2, f='hellinger'"
     peak = peak_megabytes(f"import lecam, generated; lecam.rate_distortion({problem})")
     print(f"Peak memory at 2048 x 2048, with every action in use: {peak:.0f} MB")
@@ -146,5 +123,5 @@ def _curves() -> None:
 def run(tables: Path | None) -> None:
     _conic()
     _sweeps()
-    _against_the_release()
+    _large()
     _curves()

@@ -1,4 +1,4 @@
-"""The feature search: against known maps, the paper's alternation, HiGHS and the first release."""
+"""The feature search: against known maps, the paper's alternation and HiGHS."""
 
 from functools import partial
 from itertools import pairwise
@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from bench_deficiency import MANY, released_many_features
-from common import RELEASE, agree, count_tables, heading, timed
+from common import agree, count_tables, heading, timed
 from generated import table
 from peers import highs_deficiency, plain_alternation
 
@@ -57,13 +56,10 @@ def run(tables: Path | None, best_known: Path | None = None) -> None:
                 f"faster ({seconds / theirs:.2f} of its time)"
             )
 
-    heading(f"The whole search at 2,000 x 20, k = {MANY}, against one solve by {RELEASE}")
-    search = partial(lecam.learn_features, table("random", 2000, 20), MANY)
-    (seconds, found), theirs = timed(search, 1), released_many_features()[0]
-    print(
-        f"{found.deficiency.value:.6f} in {seconds:.1f} s, one solve {theirs:.1f} s: "
-        f"{theirs / seconds:.2f} times faster"
-    )
+    heading("The whole search at 2,000 x 20, k = 256")
+    search = partial(lecam.learn_features, table("random", 2000, 20), 256)
+    seconds, found = timed(search, 1)
+    print(f"{found.deficiency.value:.6f} in {seconds:.1f} s")
     seconds, found = timed(partial(search, time_limit=seconds / 3), 1)
     print(
         f"stopped at {seconds:.1f} s: [{found.deficiency.lower:.6f}, {found.deficiency.upper:.6f}]"

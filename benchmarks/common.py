@@ -1,14 +1,11 @@
 """What the benchmarks share: timing, tables and the lines that they print."""
 
-import json
-import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,8 +14,6 @@ T = TypeVar("T")
 
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLES = ROOT / "examples"
-RELEASE = "9ecde30"
-"""The commit of the first release, which is the baseline of some rows."""
 
 
 def timed(call: Callable[[], T], repeats: int = 5, budget: float = 3.0) -> tuple[float, T]:
@@ -42,34 +37,6 @@ def peak_megabytes(code: str) -> float:
         cwd=Path(__file__).parent,
     )
     return int(done.stdout.split()[-1]) / 1024
-
-
-@cache
-def release_environment() -> dict[str, str]:
-    """Install the first release under `build/`, and give the variables that make Python use it."""
-    folder = ROOT / "build" / RELEASE
-    if not (folder / "lecam").exists():
-        archive = folder.with_suffix(".zip")
-        folder.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["git", "archive", "--output", archive, RELEASE], check=True, cwd=ROOT)
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target"]
-        subprocess.run([*pip, folder, archive], check=True)
-    return {**os.environ, "PYTHONPATH": str(folder)}
-
-
-def released(code: str) -> Any:
-    """Run code with the first release, in a new process, and read the JSON that it prints last.
-
-    The code can import this folder's modules.
-    """
-    done = subprocess.run(
-        [sys.executable, "-c", code],
-        check=True,
-        stdout=subprocess.PIPE,
-        cwd=Path(__file__).parent,
-        env=release_environment(),
-    )
-    return json.loads(done.stdout.splitlines()[-1])
 
 
 def count_tables(folder: Path | None) -> dict[str, np.ndarray]:

@@ -5,7 +5,7 @@ import re
 from common import ROOT
 from matplotlib.ticker import StrMethodFormatter
 
-from lecam.figures.canvas import BLUE, ORANGE, new_figure, save_figure
+from lecam.figures.canvas import BLUE, new_figure, save_figure
 
 PAGE, IMAGE = ROOT / "docs" / "performance.md", ROOT / "docs" / "images" / "performance.png"
 
@@ -23,8 +23,7 @@ def main() -> None:
     ax = figure.gca()
     for place, (_, peer, *_, text) in enumerate(rows):
         ratios = [float(number.replace(",", "")) for number in re.findall(r"\d[\d,.]*", text)]
-        colour = ORANGE if "first release" in peer else BLUE
-        ax.plot(ratios, [place] * len(ratios), "o-", color=colour, lw=3)
+        ax.plot(ratios, [place] * len(ratios), "o-", color=BLUE, lw=3)
         ax.annotate(peer, (max(ratios), place), (7, 0), textcoords="offset points", va="center")
     ax.set_yticks(range(len(rows)), [row[0] for row in rows])
     ax.axvline(1, color="black", lw=1)

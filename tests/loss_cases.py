@@ -4,6 +4,9 @@ import numpy as np
 from hypothesis import strategies as st
 
 from lecam import InformationLoss, KernelLoss, ProperLoss, TiltedLoss
+from lecam.core.arrays import merge_equal_posteriors, merge_rows, number_by_first_row
+from lecam.core.losses import gap_between
+from lecam.solvers.run import Run
 
 LOSSES = ["log", "brier", "zero-one", "costs", "kernel", "tilted", "spherical", "hellinger"]
 
@@ -37,3 +40,13 @@ def awkward_tables(draw, max_rows=20, max_labels=4):
         table[0, 0] = 1
     table.flags.writeable = False
     return table
+
+
+def deal(table, spec, settings):
+    """A search that deals the rows out in turn, so that only a proof can find the best map."""
+    groups, run = (
+        number_by_first_row(merge_equal_posteriors(table)[1] % spec.n_features),
+        Run(settings),
+    )
+    run.attain(gap_between(table, merge_rows(table, groups), spec.loss._without_offsets()), groups)
+    return run

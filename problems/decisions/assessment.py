@@ -79,9 +79,6 @@ def assess_features(
     """The Bayes risk of a given feature map, between a floor and ceilings that bound it.
 
     Args:
-        joint: Counts or probabilities `[x, y]`.
-        encoder: A channel `[x, z]`, or one group for each x.
-        loss: A matrix `[y, action]`, a name or a loss object.
         f: The information for the floor, as in `distortion_bound`; `"best"` takes the highest.
         metric: Distances `[x, x']`, for one more ceiling that can be finite even for log loss.
         solver: The back end for the deficiency. The floor picks its own.
@@ -102,7 +99,7 @@ def assess_features(
     metric_ceiling = None
     if metric is not None:
         apart = reconstruction.as_metric(metric, len(input_prior), channel.rows, "rows of joint")
-        regrets = reconstruction.reconstruction_regret(table, loss)
+        regrets = reconstruction.pairwise_regrets(table.values, bound)
         constant = _least_constant(regrets, apart.values, input_prior > 0)
         distance = reconstruction.best_decoder(input_prior, channel, apart.values).error
         metric_ceiling = _ceiling(raw_risk, distance, constant)
@@ -117,15 +114,24 @@ def assess_features(
     else:
         known = float(expect(prior, bound.certain_risks(len(prior))))
         floor, method, converged = known, "known-label", True
-    converged = converged and certified.converged
-    by_deficiency = _ceiling(raw_risk, certified.upper / 2, span)
-    by_error, by_entropy = _ceiling(raw_risk, error, span), _ceiling(raw_risk, half_bits, span)
-    risks = floor, method, raw_risk, raw_risk + gap, gap
-    ceilings = by_deficiency, by_error, by_entropy, metric_ceiling
-    rate = MUTUAL.information(inputs[:, None] * outputs)
-    evidence = rate, half_bits * math.log(4), error, span
-    unit = "nats" if bound.structure().entropy else "loss units"
-    return Assessment(*risks, *ceilings, *evidence, certified, unit, converged)
+    return Assessment(
+        floor=floor,
+        floor_method=method,
+        raw_risk=raw_risk,
+        risk=raw_risk + gap,
+        gap=gap,
+        deficiency_ceiling=_ceiling(raw_risk, certified.upper / 2, span),
+        reconstruction_ceiling=_ceiling(raw_risk, error, span),
+        entropy_ceiling=_ceiling(raw_risk, half_bits, span),
+        metric_ceiling=metric_ceiling,
+        rate=MUTUAL.information(inputs[:, None] * outputs),
+        conditional_entropy=half_bits * math.log(4),
+        reconstruction_error=error,
+        loss_range=span,
+        deficiency=certified,
+        risk_unit="nats" if bound.structure().entropy else "loss units",
+        converged=converged and certified.converged,
+    )
 
 
 def _equally_informative(input_prior: Array, encoder: Array) -> tuple[Array, Array]:

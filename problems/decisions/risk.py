@@ -22,7 +22,6 @@ class BayesAct(Result):
             `SquaredError`, the mean. None if the best action is to forecast the distribution.
         costs: The action's loss for each label, `[y]`.
         risk: Its expected loss, the Bayes risk.
-        y_labels: The names of the labels, if any.
     """
 
     action: Hashable | None
@@ -35,7 +34,6 @@ def bayes_risk(joint: Any, loss: Any) -> float:
     """The least expected loss of any rule that sees x: sum over x of min_a E[L(y, a); x].
 
     Args:
-        joint: Counts or probabilities `[x, y]`.
         loss: A matrix `[y, action]`, a name or a loss object. Log loss is in nats.
 
     >>> round(bayes_risk([[45, 5], [5, 45]], "zero-one"), 12)
@@ -51,11 +49,6 @@ def feature_gap(joint: Any, encoder: Any, loss: Any) -> float:
     It equals the mean regret of acting on P(y | z) in place of P(y | x) (Theorem 1), so it is
     never negative. For log loss it is the information lost, I(X;Y) - I(Z;Y).
 
-    Args:
-        joint: Counts or probabilities `[x, y]`.
-        encoder: A channel `[x, z]`, or one group for each x.
-        loss: A matrix `[y, action]`, a name or a loss object.
-
     >>> round(feature_gap([[45, 5], [5, 45]], [0, 0], "zero-one"), 12)
     0.4
     """
@@ -69,7 +62,6 @@ def information(joint: Any, f: Any = "mutual") -> float:
     """The f-information E_P f(P_X P_Y / P) of a joint distribution (Definition 9).
 
     Args:
-        joint: Counts or probabilities `[x, y]`.
         f: A name, an `Alpha` or a convex function with f(1) = 0. The default gives mutual
             information in nats. The ratio is the reverse of the textbook's, so `-log t` is mutual
             information and `t log t` is reverse KL.
@@ -85,7 +77,6 @@ def bayes_act(posterior: Any, loss: Any, *, prior: Any = None) -> BayesAct:
 
     Args:
         posterior: Probabilities or counts `[y]`.
-        loss: A matrix `[y, action]`, a name or a loss object.
         prior: The distribution from which an `InformationLoss` measures; uniform if None. No
             other loss depends on it.
 
@@ -95,7 +86,8 @@ def bayes_act(posterior: Any, loss: Any, *, prior: Any = None) -> BayesAct:
     belief = as_prior(posterior, "posterior")
     bound = _bind(loss, belief, prior)
     action, row = bound.action(belief.values), belief.values[None]
-    return BayesAct(action, bound.costs(row)[0], float(bound.risk(row)[0]), belief.rows)
+    costs, risk = bound.costs(row)[0], float(bound.risk(row)[0])
+    return BayesAct(action=action, costs=costs, risk=risk, y_labels=belief.rows)
 
 
 def regret(posterior: Any, forecast: Any, loss: Any, *, prior: Any = None) -> float:
@@ -107,7 +99,6 @@ def regret(posterior: Any, forecast: Any, loss: Any, *, prior: Any = None) -> fl
     Args:
         posterior: The true distribution P, as probabilities or counts `[y]`.
         forecast: The distribution Q that is acted on, `[y]`.
-        loss: A matrix `[y, action]`, a name or a loss object.
         prior: As in `bayes_act`.
 
     >>> regret([1, 0], [0.5, 0.5], "brier")

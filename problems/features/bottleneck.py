@@ -16,8 +16,9 @@ from ...core.parallel import parallel_map, track
 from ...core.results import Result
 from ...core.settings import DEFAULT_TOL, Settings, as_count, as_number
 from ...solvers.search.seeding import draw_rows
-from .bottleneck_iteration import Iteration, Solution
+from .bottleneck_iteration import Iterate, Iteration
 from .one_loss.methods import best_groups
+from .spec import MapSpec
 
 MAX_ITER = 2000
 RANDOM_STARTS = 3
@@ -36,8 +37,6 @@ class Bottleneck(Result):
         masses: P(z).
         posteriors: P(y | z), `[z, y]`; the prior for an unused feature.
         converged: Whether the iteration reached a fixed point, to within `tol`.
-        x_labels: The names of the joint's rows, if any.
-        y_labels: The names of its columns, if any.
     """
 
     encoder: Array
@@ -96,10 +95,8 @@ def bottleneck(
     than the best hard groups or than a single feature.
 
     Args:
-        joint: Counts or probabilities `[x, y]`.
         n_features: The most features to use.
         beta: The price of a unit of gap, in nats; 0 or more.
-        loss: A matrix `[y, action]`, a name or a loss object.
         tol: The estimated L1 distance of P(z, y) from the fixed point at which to stop.
         max_iter: The most extrapolated steps from any one start.
         time_limit: Seconds after which the best map so far is returned, with a warning.
@@ -159,11 +156,16 @@ def bottleneck_curve(
     down, up = parallel_map(problem.anneal, sweeps, settings, "sweeps", at_least=2)
     maps = problem.finish_curve(grid.tolist(), down[::-1], up)
     _warn_if_unsettled(maps)
-    rates, gaps = np.array([point.rate for point in maps]), np.array([point.gap for point in maps])
-    n_used = np.array([np.count_nonzero(point.masses) for point in maps])
-    unit = "nats" if problem.loss.structure().entropy else "loss units"
-    settled = all(point.converged for point in maps)
-    return BottleneckCurve(grid, rates, gaps, n_used, tuple(maps), problem.hard_gap, unit, settled)
+    return BottleneckCurve(
+        betas=grid,
+        rates=np.array([point.rate for point in maps]),
+        gaps=np.array([point.gap for point in maps]),
+        n_used=np.array([np.count_nonzero(point.masses) for point in maps]),
+        maps=tuple(maps),
+        hard_gap=problem.hard_gap,
+        gap_unit="nats" if problem.loss.structure().entropy else "loss units",
+        converged=all(point.converged for point in maps),
+    )
 
 
 def _warn_if_unsettled(maps: list[Bottleneck]) -> None:
@@ -191,8 +193,8 @@ class _Problem(Iteration):
         rows, self.places = merge_equal_posteriors(table.values)
         k = min(self.n_features, len(rows))
         super().__init__(rows, bound, k, as_count(max_iter, "max_iter"), settings)
-        groups, history, _ = best_groups(rows, k, bound, settings.share(0.3))
-        self.hard, self.hard_gap = sum_by_group(rows, groups, int(groups.max()) + 1), history[-1]
+        run = best_groups(rows, MapSpec(k, bound), settings.share(0.3))
+        self.hard, self.hard_gap = sum_by_group(rows, run.primal, run.primal.max() + 1), run.upper
         if np.isinf(self.hard_gap):
             raise InputError(
                 f"With n_features={size}, some feature mixes labels for which loss forbids "
@@ -200,17 +202,17 @@ class _Problem(Iteration):
             )
 
     def starts(self) -> list[Array]:
-        """One feature; the hard groups, sharp and blurred; and features at random rows."""
-        blurred = self.hard + self.blur * np.outer(self.hard.sum(axis=1), self.prior)
-        starts = [self.prior[None], self.hard, *([blurred] if self.blur else [])]
+        """One feature; the hard groups, sharp and smoothed; and features at random rows."""
+        smoothed = self.hard + self.smoothing * np.outer(self.hard.sum(axis=1), self.prior)
+        starts = [self.prior[None], self.hard, *([smoothed] if self.smoothing else [])]
         seeds = draw_rows(np.tile(self.mass, (RANDOM_STARTS, 1)), self.k, self.settings.generator())
-        starts.extend(self.posteriors.T[seeds] + self.blur * self.prior)
+        starts.extend(self.posteriors.T[seeds] + self.smoothing * self.prior)
         return [start / start.sum() for start in starts]
 
-    def anneal(self, job: tuple[int, Array, list[float]], settings: Settings) -> list[Solution]:
+    def anneal(self, job: tuple[int, Array, list[float]], settings: Settings) -> list[Iterate]:
         """Carry a start along a path of betas. A job is its number, the start and the path."""
         index, state, betas = job
-        rng, path = settings.generator(index, 1), [Solution(state, np.inf, False)]
+        rng, path = settings.generator(index, 1), [Iterate(state, np.inf, False)]
         for beta in betas:
             late = len(path) > 1 and self.deadline.passed
             path.append(path[-1] if late else self.explore(path[-1].state, beta, rng))
@@ -240,7 +242,7 @@ class _Problem(Iteration):
                 break
         return np.geomspace(low, max(high, 2 * low), n_points)
 
-    def finish_curve(self, betas: list[float], *sweeps: list[Solution]) -> list[Bottleneck]:
+    def finish_curve(self, betas: list[float], *sweeps: list[Iterate]) -> list[Bottleneck]:
         """Each beta's map, the ends first and then ever more finely, while time lasts."""
         last, annealed = len(betas) - 1, not self.deadline.passed
         others = [found.state for sweep in sweeps for found in sweep if annealed]
@@ -255,7 +257,7 @@ class _Problem(Iteration):
             self.deadline = self.settings.deadline.share(0.25)
             states = [self.prior[None], self.hard, *(sweep[i].state for sweep in sweeps)]
             tried = chain(states, self.in_time(others))
-            scored = [Solution(state, self.encode(state, beta)[1], False) for state in tried]
+            scored = [Iterate(state, self.encode(state, beta)[1], False) for state in tried]
             point = self.finish(self.best_of(scored, beta).state, beta)
             maps[i] = replace(point, converged=point.converged and annealed)
         return [maps[i] for i in range(last + 1)]
@@ -267,8 +269,14 @@ class _Problem(Iteration):
         padded = np.zeros((self.n_features, merged.shape[1]))
         padded[: len(merged)] = merged[np.argsort(-merged @ self.mass, kind="stable")]
         masses = padded @ self.mass
-        encoder = np.vstack([padded.T, masses])[self.places]  # an empty row's place is -1
-        posteriors = normalise_rows(padded @ self.rows, self.prior)
-        converged = solution.converged and not self.deadline.passed
-        labels = self.table.rows, self.table.columns
-        return Bottleneck(encoder, rate, gap, beta, masses, posteriors, converged, *labels)
+        return Bottleneck(
+            encoder=np.vstack([padded.T, masses])[self.places],  # an empty row's place is -1
+            rate=rate,
+            gap=gap,
+            beta=beta,
+            masses=masses,
+            posteriors=normalise_rows(padded @ self.rows, self.prior),
+            converged=solution.converged and not self.deadline.passed,
+            x_labels=self.table.rows,
+            y_labels=self.table.columns,
+        )

@@ -22,7 +22,7 @@ _EXCHANGES = 2
 _NEWTON_CELLS = 400
 
 
-class Solution(NamedTuple):
+class Iterate(NamedTuple):
     """A state, its objective divided by 1 + beta, and whether it is a fixed point."""
 
     state: Array
@@ -41,8 +41,8 @@ class Iteration:
         own = finite_risks(loss, rows)
         self.base, self.scale = float(own.sum()), float(np.abs(own).sum())
         self.own = loss.risk(self.posteriors.T)
-        # How far a new feature is moved off its row. A blurred forecast could be a banned action.
-        self.blur = 0.1 if loss._finite is None else 0.0
+        # How far a new feature is moved off its row. That could make it take a banned action.
+        self.smoothing = 0.1 if loss._finite is None else 0.0
 
     def in_time(self, items: Iterable[Any]) -> Iterator[Any]:
         return takewhile(lambda _: not self.deadline.passed, items)
@@ -50,7 +50,9 @@ class Iteration:
     def losses(self, state: Array) -> Array:
         """The expected loss `[z, x]` of feature z's Bayes act at x, capped to stay finite."""
         # A label that a feature has lost must be able to come back.
-        forecasts = np.maximum(normalise_rows(state, self.prior), 1e-99 * self.blur * self.prior)
+        forecasts = np.maximum(
+            normalise_rows(state, self.prior), 1e-99 * self.smoothing * self.prior
+        )
         with quiet():
             costs = self.loss.costs(forecasts)
         if np.abs(costs).max() < _HUGE:
@@ -90,7 +92,7 @@ class Iteration:
         """The rounding error in a score."""
         return 8 * EPS * (self.scale * (beta / (1 + beta)) + 1 / (1 + beta))
 
-    def converge(self, state: Array, beta: float, tol: float) -> Solution:
+    def converge(self, state: Array, beta: float, tol: float) -> Iterate:
         """Iterate to a fixed point, extrapolating from each pair of steps (SQUAREM).
 
         Near a critical beta, steps are tiny while the fixed point is still far. The ratio of first
@@ -102,7 +104,7 @@ class Iteration:
             change = first - state
             size = float(np.abs(change).sum())
             if size <= 8 * EPS or size * max(step_lengths[-8:]) <= tol:
-                return Solution(state, score, True)
+                return Iterate(state, score, True)
             if self.deadline.passed:
                 break
             second, first_score = self.step(first, beta)
@@ -126,7 +128,7 @@ class Iteration:
                 fewer = self.newton(fewer, beta)
             if fewer is not state:
                 state, (first, score) = fewer, self.step(fewer, beta)
-        return Solution(state, score, False)
+        return Iterate(state, score, False)
 
     def newton(self, state: Array, beta: float) -> Array:
         """Damped Newton steps on the fixed-point equation, for several slow modes at once."""
@@ -177,9 +179,9 @@ class Iteration:
         for z, share in enumerate(self.in_time(self.encode(state, beta)[0])):
             members = self.rows * share[:, None]
             whole = members.sum(axis=0)
-            founder = np.argmax(regrets[z] * share * rng.random(len(share)))
-            pair = np.stack([whole, self.posteriors[:, founder]])
-            pair[1] += 100 * self.blur * normalise_rows(whole, self.prior)
+            seed = np.argmax(regrets[z] * share * rng.random(len(share)))
+            pair = np.stack([whole, self.posteriors[:, seed]])
+            pair[1] += 100 * self.smoothing * normalise_rows(whole, self.prior)
             for _ in range(3):
                 pair = self.mend(sum_by_group(members, self.losses(pair).argmin(axis=0), 2))
             halves.append(pair)
@@ -190,13 +192,13 @@ class Iteration:
         chosen = [z for z in np.argsort(-gains)[: self.k - len(state)] if gains[z] > 0]
         return np.concatenate([np.delete(state, chosen, axis=0), *(halves[z] for z in chosen)])
 
-    def settle(self, state: Array, beta: float, tol: float) -> Solution:
+    def settle(self, state: Array, beta: float, tol: float) -> Iterate:
         """Converge, and then remove the features that coincide or have died."""
         found = self.converge(state, beta, tol)
         fewer = self.merge(found.state, beta, found.score, 1e-2)
         return self.converge(fewer, beta, tol) if len(fewer) < len(found.state) else found
 
-    def explore(self, state: Array, beta: float, rng: np.random.Generator) -> Solution:
+    def explore(self, state: Array, beta: float, rng: np.random.Generator) -> Iterate:
         """Roughly the best fixed point reached from a state, by splits and exchanges."""
         rough = max(self.tol, 1e-4)
         best = self.settle(state, beta, rough)
@@ -219,7 +221,7 @@ class Iteration:
                 failures += 1
         return best
 
-    def best_of(self, solutions: list[Solution], beta: float) -> Solution:
+    def best_of(self, solutions: list[Iterate], beta: float) -> Iterate:
         """The solution with the least score; of those that tie, one with the fewest features."""
         ceiling = min(solution.score for solution in solutions) + self.noise(beta)
         tied = (solution for solution in solutions if solution.score <= ceiling)

@@ -10,13 +10,15 @@ from ...core.arrays import Array, merge_rows, nearest_prior, normalise_rows, one
 from ...core.inputs import Labelled, as_joint
 from ...core.limits import check_size
 from ...core.parallel import track
-from ...core.results import deferred, revised
+from ...core.results import revised
 from ...core.settings import DEFAULT_TOL, Deadline, Settings, as_count
 from ...solvers import Backend
 from ...solvers.native.decoding import expand
+from ...solvers.run import Run
 from ..deficiency.measure import feature_deficiency, map_deficiency
-from .one_loss.constraints import Constraints
-from .results import DeficiencyFloor, FeatureMap, FeaturePath, Found
+from .one_loss.floor.floors import prove_floor
+from .one_loss.methods import best_groups
+from .results import DeficiencyFloor, FeatureMap, FeaturePath, as_channel_field
 from .spec import MapSpec
 
 _FLOOR_SHARE = 0.4
@@ -115,77 +117,79 @@ def feature_path(
             found = new if better else revised(found, finished=new.finished)
         maps.append(found)
     gaps = None if loss is None else np.array([found.gap for found in maps])
-    return FeaturePath(np.arange(1, size + 1), tuple(maps), gaps)
+    return FeaturePath(n_features=np.arange(1, size + 1), maps=tuple(maps), gaps=gaps)
 
 
 def learn_map(
     table: Labelled, spec: MapSpec, settings: Settings, start: Array | None = None
 ) -> FeatureMap:
     """`learn_features` of checked arguments. `start` is an encoder, or groups, to improve on."""
-    k, bound, ordered = spec.n_features, spec.loss, spec.ordered
-    prior, used = table.values.sum(axis=0), table.values.sum(axis=1) > 0
-    rows = table.values if used.all() else table.values[used]
-    # Each method is imported when it is needed, as Numba and SciPy are slow to load.
-    lowest, gap_floor, left = None, None, settings.deadline
+    bracket = Run(settings.share(_FLOOR_SHARE))  # on the least deficiency of any map
     if spec.floor:
-        from .every_loss.floor import best_floor
+        from .every_loss.floor import prove_floors  # SciPy is slow to load.
 
-        lowest = DeficiencyFloor(*best_floor(table.values, k, left.share(_FLOOR_SHARE)))
-    if bound is None:
-        from .every_loss.search import search_map
-
-        end = _search_deadline(left, len(rows) * (k + len(prior)))
-        start = None if start is None else start[used]
-        seen, effort = rows.compress(prior > 0, axis=1), replace(settings, deadline=end)
-        run = search_map(seen, k, effort, "ordered" if ordered else spec.method, spec.hard, start)
-        found, history = run.primal, run.history
+        prove_floors(table.values, spec.n_features, bracket)
+    if spec.loss is None:
+        found = _least_deficiency(table, spec, settings, start)
+        bracket.attain(found.history[-1], found)
     else:
-        from .one_loss.floor.floors import proved_groups
-        from .one_loss.methods import best_groups
+        found = _least_gap(table, spec, settings)
+    return revised(found, floor=DeficiencyFloor.of(bracket)) if spec.floor else found
 
-        effort = settings.share(1.0)
-        constraints = Constraints(spec.min_share, spec.monotone)
-        wanted: dict[str, Any] = {"ordered": ordered, "constraints": constraints}
-        if spec.prove:
-            grouped, gap_floor = proved_groups(rows, k, bound, effort, **wanted)
-        else:
-            grouped = best_groups(rows, k, bound, effort, **wanted)
-        found, history = Found(grouped.groups), grouped.history
-    encoder, order = _number_by_first_row(_place_empty_rows(found.encoder, rows, used, ordered))
-    proof: Any = partial(
-        feature_deficiency,
-        table,
-        encoder,
-        solver=settings.solver,
-        tol=settings.tol,
-        n_jobs=settings.n_jobs,
-    )
-    if bound is None:
-        known = None
-        if found.points is not None:
-            places = np.maximum(np.cumsum(used) - 1, 0)
-            places = places if found.places is None else found.places[places]
-            flows, scores = found.points
-            known = expand(flows, scores, table.values, order, places, prior > 0)
-        late = replace(settings, deadline=Deadline(max(left.remaining, _GRACE)))
-        proof = map_deficiency(table, Labelled(encoder, table.rows), late, known)
-        history = [old for old in history[:-1] if old > proof.value] + [proof.value]
+
+def _least_deficiency(
+    table: Labelled, spec: MapSpec, settings: Settings, start: Array | None
+) -> FeatureMap:
+    """Search, and certify the map from the points of the search's last solve of it."""
+    from .every_loss.search import search_map  # Numba is slow to load.
+
+    used, seen = table.values.sum(axis=1) > 0, table.values.sum(axis=0) > 0
+    rows = table.values[np.ix_(used, seen)]
+    end = _search_deadline(settings.deadline, len(rows) * (spec.n_features + len(seen)))
+    start = None if start is None else start[used]
+    run = search_map(rows, spec, replace(settings, deadline=end), start)
+    encoder, order = _number_by_first_row(_place_empty_rows(run.primal.encoder, rows, used, spec))
+    known = None
+    if run.primal.points is not None:
+        (flows, scores), places = run.primal.points, run.primal.lifted(_places(used)).places
+        known = expand(flows, scores, table.values, order, places, seen)
+    late = replace(settings, deadline=Deadline(max(settings.deadline.remaining, _GRACE)))
+    certified = map_deficiency(table, Labelled(encoder, table.rows), late, known)
+    return _feature_map(table, spec, encoder, run, certified)
+
+
+def _least_gap(table: Labelled, spec: MapSpec, settings: Settings) -> FeatureMap:
+    """Search, and prove if asked to. The deficiency waits until it is read."""
+    used = table.values.sum(axis=1) > 0
+    rows = table.values if used.all() else table.values[used]
+    run = best_groups(rows, spec, settings)
+    gap_floor = prove_floor(rows, spec, run) if spec.prove else None
+    groups = _number_by_first_row(_place_empty_rows(run.primal, rows, used, spec))[0]
+    effort = {"solver": settings.solver, "tol": settings.tol, "n_jobs": settings.n_jobs}
+    certify = partial(feature_deficiency, table, groups, **effort)
+    return revised(_feature_map(table, spec, groups, run, certify), gap_floor=gap_floor)
+
+
+def _feature_map(
+    table: Labelled, spec: MapSpec, encoder: Array, run: Run, deficiency: Any
+) -> FeatureMap:
+    """The result, without floors. With a loss, `deficiency` is a function that finds it."""
     groups = encoder if encoder.ndim == 1 else encoder.argmax(axis=1)
-    merged = merge_rows(table.values, encoder, k)
+    merged = merge_rows(table.values, encoder, spec.n_features)
+    last = deficiency.value if spec.loss is None else run.upper
     return FeatureMap(
-        encoder=encoder if encoder.ndim == 2 else _deferred_encoder(groups, k),
+        encoder=as_channel_field(encoder, spec.n_features),
         groups=groups,
-        history=np.array(history),
-        gap=None if bound is None else history[-1],
+        history=np.array([*(old for old in run.history[:-1] if old > last), last]),
+        gap=None if spec.loss is None else last,
         masses=merged.sum(axis=1),
-        posteriors=normalise_rows(merged, prior),
-        cuts=np.flatnonzero(np.diff(groups)) + 1 if ordered else None,
-        floor=lowest,
-        finished=not effort.deadline.cut_short,
+        posteriors=normalise_rows(merged, table.values.sum(axis=0)),
+        cuts=np.flatnonzero(np.diff(groups)) + 1 if spec.ordered else None,
+        floor=None,
+        finished=not run.deadline.cut_short,
         x_labels=table.rows,
         y_labels=table.columns,
-        _deficiency=proof,
-        gap_floor=gap_floor,
+        _deficiency=deficiency,
         _x_masses=table.values.sum(axis=1),
     )
 
@@ -197,13 +201,14 @@ def _search_deadline(whole: Deadline, entries: int) -> Deadline:
     return Deadline(max(whole.remaining - reserve, whole.remaining / 2), whole)
 
 
-def _deferred_encoder(groups: Array, k: int) -> Array:
-    return deferred((len(groups), k), np.arange(len(groups)), groups, 1.0)
+def _places(used: Array) -> Array:
+    """Each row's place among those used. An empty one has that of the row before it."""
+    return np.asarray(np.maximum(np.cumsum(used) - 1, 0))
 
 
-def _place_empty_rows(encoder: Array, rows: Array, used: Array, ordered: bool) -> Array:
-    full = np.asarray(encoder[np.maximum(np.cumsum(used) - 1, 0)])
-    if not (used.all() or ordered):  # ordered ones stay with the row before, so groups stay runs
+def _place_empty_rows(encoder: Array, rows: Array, used: Array, spec: MapSpec) -> Array:
+    full = np.asarray(encoder[_places(used)])
+    if not (used.all() or spec.ordered):  # ordered groups must stay runs
         merged = merge_rows(rows, encoder)
         nearest = nearest_prior(normalise_rows(merged), merged.sum(axis=1), rows.sum(axis=0))
         full[~used] = nearest if encoder.ndim == 1 else one_hot(np.array([nearest]), len(merged))
@@ -225,9 +230,7 @@ def _number_by_first_row(encoder: Array) -> tuple[Array, Array]:
 def _with_spare_feature(found: FeatureMap) -> FeatureMap:
     """The same map with one more feature, which it does not use, as an unfinished search."""
     held, masses = vars(found)["encoder"], np.append(found.masses, 0.0)
-    dense = isinstance(held, np.ndarray)
-    encoder = (
-        np.pad(held, ((0, 0), (0, 1))) if dense else _deferred_encoder(found.groups, len(masses))
-    )
+    encoder = np.pad(held, ((0, 0), (0, 1))) if isinstance(held, np.ndarray) else found.groups
     posteriors = np.vstack([found.posteriors, found.masses @ found.posteriors])
+    encoder = as_channel_field(encoder, len(masses))
     return revised(found, encoder=encoder, masses=masses, posteriors=posteriors, finished=False)

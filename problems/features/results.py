@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -13,38 +13,42 @@ from ...core.display.groups import GroupProfiles
 from ...core.display.names import listing
 from ...core.display.sheet import Sheet
 from ...core.errors import InputError
-from ...core.results import Result
+from ...core.results import Result, deferred
+from ...solvers.run import Run, ordered
 from ..deficiency.measure import Deficiency, with_unused_features
-from .one_loss.floor.results import GapFloor
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class Found(NamedTuple):
-    """What a search holds of a map: an encoder, or each row's group.
-
-    `points` are the flows and scores from the solve that judged it, on a table in which the map's
-    rows have these `places`.
-    """
-
-    encoder: Array
-    points: tuple[Any, Array] | None = None
-    places: Array | None = None
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class DeficiencyFloor(Result):
-    """A number that no map with this many features can go below. It brackets no one map.
-
-    Attributes:
-        value: The floor.
-        method: `"two-label"` (the global optimum of soft maps), `"relaxation"`, `"zero-one"`,
-            `"rank"`, or `"lossless"` if the floor is 0 and attained.
-    """
+class Floor(Result):
+    """A `value` that no map with this many features can go below, and its `method`."""
 
     value: float
     method: str
+
+    @classmethod
+    def of(cls, run: Run, unit: float = 1.0) -> Self:
+        """A run's lower bound. If a map is below it, it is false, and that is an error."""
+        return cls(value=run.ends(unit)[0], method=run.dual)
+
+
+class DeficiencyFloor(Floor):
+    """A `value` that the deficiency of no map with this many features is below.
+
+    `method` is `"two-label"` (the global optimum of soft maps), `"relaxation"`, `"zero-one"`,
+    `"rank"`, or `"lossless"` if the floor is 0 and attained.
+    """
+
+
+class GapFloor(Floor):
+    """A `value` that the gap of no map with this many features, hard or soft, is below.
+
+    With `ordered`, `monotone` or `min_share`, it is for the hard maps that meet them. `method` is
+    `"exact"` if the search has ruled out every better map; otherwise `"lagrangian"`, `"spectral"`,
+    `"entropy"`, `"blocks"`, `"unconstrained"` or `"trivial"`.
+    """
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,8 +66,6 @@ class FeatureMap(Result):
         cuts: For ordered groups, the first row of each group but the first. Otherwise None.
         floor: If asked for, a floor under the deficiency of every map.
         finished: False if `time_limit` cut the search short.
-        x_labels: The names of the rows, if the table had names.
-        y_labels: The names of the labels.
         gap_floor: With `prove=True`, a floor under the gap of every map. Otherwise None.
     """
 
@@ -86,6 +88,8 @@ class FeatureMap(Result):
     def deficiency(self) -> Deficiency:
         """The map's certified deficiency. With a loss, it is computed when first read."""
         found = self._deficiency() if callable(self._deficiency) else self._deficiency
+        if self.floor is not None:
+            ordered(self.floor.value, found.upper)  # with a loss, this is the first chance to check
         return with_unused_features(found, len(self.masses))
 
     @property
@@ -114,7 +118,11 @@ class FeatureMap(Result):
         held = vars(self)["encoder"]  # reading a hard map's would build it
         soft = isinstance(held, np.ndarray) and bool((held.max(axis=1) < 1).any())
         return GroupProfiles(
-            *(self.groups, self.masses, self.posteriors, self.x_labels, self.y_labels),
+            groups=self.groups,
+            masses=self.masses,
+            posteriors=self.posteriors,
+            x_labels=self.x_labels,
+            y_labels=self.y_labels,
             sizes=self._x_masses,
             in_order=None if self.cuts is None else np.ones(len(self.groups), dtype=bool),
             encoder=held if soft else None,
@@ -133,6 +141,12 @@ class FeatureMap(Result):
         (name, score), profiles = self._score(), self._profiles()
         late = "" if self.finished else " when the time limit ended the search"
         return profiles.sheet(f"{profiles.title()}, with {name} {score:.6g}{late}").html()
+
+
+def as_channel_field(encoder: Array, k: int) -> Array:
+    """A map for a field of a result. Groups become a matrix only if that field is read."""
+    n = len(encoder)
+    return encoder if encoder.ndim == 2 else deferred((n, k), np.arange(n), encoder, 1.0)
 
 
 def log_likelihood_ratios(merged: Array) -> Array:

@@ -13,8 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.arrays import Array, Labels
-from ...core.inputs import as_joint, is_sparse
+from ...core.inputs import Labelled, align, as_joint, is_sparse
+from ...core.limits import check_size
 from ...core.sparse_inputs import as_sparse_joint
+
+
+def check_features_size(shape: tuple[int, ...], count: int) -> None:
+    """Refuse `count` features of the rows and columns of a table, if they are too many to hold."""
+    remedy = "Ask for fewer, or merge rare rows and columns."
+    check_size("The features of joint", max(shape), max(count, 1), remedy=remedy)
 
 
 class Side(NamedTuple):
@@ -24,11 +31,16 @@ class Side(NamedTuple):
     used: Array
     root: Array
     labels: Labels
+    axis: str
 
     @classmethod
-    def of(cls, masses: Array, labels: Labels) -> "Side":
+    def of(cls, masses: Array, labels: Labels, axis: str) -> "Side":
         used = np.flatnonzero(masses > 0)
-        return cls(masses, used, np.sqrt(masses[used]), labels)
+        return cls(masses, used, np.sqrt(masses[used]), labels, axis)
+
+    def aligned(self, table: Labelled, name: str) -> Labelled:
+        """Match a user's input with a row for each value."""
+        return align(table, name, len(self.masses), self.labels, f"{self.axis} of joint")
 
     def centre(self, vectors: Array) -> Array:
         """Remove the constant function's part from information vectors (one, or columns)."""
@@ -53,14 +65,16 @@ class Dependence(NamedTuple):
     y: Side
 
     @classmethod
-    def of(cls, joint: Any) -> "Dependence":
-        """Check a user's table, and keep it sparse if it is."""
+    def read(cls, joint: Any, n_modes: int | None = 1) -> "Dependence":
+        """Check a user's table, if there is room for these modes or all. It may stay sparse."""
+        if len(shape := getattr(joint, "shape", ())) == 2:
+            check_features_size(shape, min(n_modes or min(shape), min(shape) - 1))
         if is_sparse(joint):
             table, x_labels, y_labels = as_sparse_joint(joint), None, None
         else:
             table, x_labels, y_labels = as_joint(joint)
-        x = Side.of(table @ np.ones(table.shape[1]), x_labels)
-        y = Side.of(table.T @ np.ones(table.shape[0]), y_labels)
+        x = Side.of(table @ np.ones(table.shape[1]), x_labels, "rows")
+        y = Side.of(table.T @ np.ones(table.shape[0]), y_labels, "columns")
         if table.shape != (len(x.used), len(y.used)):
             table = table[x.used][:, y.used]
         if is_sparse(table):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...core.results import Result
-from .dependence import Dependence
-from .modes import check_features_size, decompose, read_dependence
+from .dependence import Dependence, check_features_size
+from .modes import decompose
 from .whitening import Functions, check_same_width, require_finite
 
 
@@ -37,14 +37,13 @@ def error_exponent_metric(joint: Any, features: Any) -> float:
     first k modes maximise it among k features.
 
     Args:
-        joint: Counts or probabilities `[x, y]`, dense or sparse.
         features: `[x, k]`, or `[x]` for one feature.
 
     >>> round(error_exponent_metric([[9, 1], [1, 9]], [0, 1]), 6)
     0.64
     """
-    matrix = read_dependence(joint, 1)
-    return _metric(matrix, Functions.read(features, "features", matrix.x, "rows"))
+    matrix = Dependence.read(joint)
+    return _metric(matrix, Functions.read(features, "features", matrix.x))
 
 
 def _metric(matrix: Dependence, features: Functions) -> float:
@@ -57,15 +56,14 @@ def h_score_bounds(joint: Any, features: Any, weights: Any = None) -> HScoreBoun
     These are `H(s, v) <= H(s) <= sum_{i <= k} sigma_i^2 / 2 <= k / 2` (Xu et al., equation 28).
 
     Args:
-        joint: Counts or probabilities `[x, y]`, dense or sparse.
         features: s, as `[x, k]`, or `[x]` for one feature.
         weights: v, as `[y, k]`, for the two-sided score.
 
     >>> h_score_bounds([[9, 1], [1, 9]], [0, 1], [0, 1])
     HScoreBounds(two_sided=0.16875, one_sided=0.32, modal_ceiling=0.32, dimension_ceiling=0.5)
     """
-    matrix = read_dependence(joint, 1)
-    s = Functions.read(features, "features", matrix.x, "rows")
+    matrix = Dependence.read(joint)
+    s = Functions.read(features, "features", matrix.x)
     width = s.values.shape[1]
     count = min(width, matrix.max_modes)
     check_features_size(matrix.scaled.shape, count)
@@ -73,11 +71,11 @@ def h_score_bounds(joint: Any, features: Any, weights: Any = None) -> HScoreBoun
     one_sided = min(_metric(matrix, s) / 2, ceiling)  # only rounding can put it above
     two_sided = None
     if weights is not None:
-        v = Functions.read(weights, "weights", matrix.y, "columns")
+        v = Functions.read(weights, "weights", matrix.y)
         check_same_width(width, v.values.shape[1])
         with np.errstate(over="ignore", invalid="ignore"):
             scaled = v.vectors * (v.units * s.units)
             agreement = np.vdot(matrix.to_y(s.vectors), scaled)
             score = agreement - np.vdot(s.vectors.T @ s.vectors, scaled.T @ scaled) / 2
         two_sided = min(float(require_finite(score, "features and weights")), one_sided)
-    return HScoreBounds(two_sided, one_sided, ceiling, width / 2)
+    return HScoreBounds(two_sided, one_sided, modal_ceiling=ceiling, dimension_ceiling=width / 2)

@@ -143,11 +143,19 @@ class HScoreAccumulator:
                 f"{ceiling:g}. Use more samples, fewer features or classes, or {remedy}.",
                 SmallSampleWarning,
             )
-        value, weights = float(gains @ between) / 2, class_means * gains @ directions.T
-        bias = np.log(moments.counts / size) - weights @ moments.mean
-        scores = min(value, ceiling), ceiling, min(noise, ceiling)
-        width, rank = directions.shape
-        return HScore(*scores, shrinkage, size, width, rank, weights, bias, moments.classes)
+        weights = class_means * gains @ directions.T
+        return HScore(
+            value=min(float(gains @ between) / 2, ceiling),
+            ceiling=ceiling,
+            noise=min(noise, ceiling),
+            shrinkage=shrinkage,
+            n_samples=size,
+            n_features=len(directions),
+            rank=len(variances),
+            weights=weights,
+            bias=np.log(moments.counts / size) - weights @ moments.mean,
+            y_labels=moments.classes,
+        )
 
     def two_sided(self, weights: Any) -> float:
         """The two-sided score so far, for weights given as to `two_sided_h_score`."""

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.arrays import Array, Labels
-from ...core.inputs import align, as_array, as_finite
+from ...core.inputs import as_array, as_finite
 from ...core.results import Result
 from ...core.settings import as_choice, as_count
-from .dependence import Dependence, Side
-from .modes import check_features_size, decompose, read_dependence
+from .dependence import Dependence, Side, check_features_size
+from .modes import decompose
 from .whitening import Functions, require_finite
 
 
@@ -29,8 +29,6 @@ class SoftmaxLayer(Result):
         weights: v, as `[y, k]`.
         bias: b, as `[y]`. A computed bias is minus infinity for a label that never occurs.
         h_score: H(s, v). When dependence is weak, the nats of log loss that the features save.
-        x_labels: The names of the table's rows, if it had any.
-        y_labels: The names of its columns, if it had any.
     """
 
     features: Array
@@ -67,14 +65,13 @@ def forward_projection(joint: Any, features: Any) -> SoftmaxLayer:
     log loss as dependence weakens. A singular covariance gets a generalised inverse.
 
     Args:
-        joint: Counts or probabilities `[x, y]`, dense or sparse.
         features: `[x, k]`, or `[x]` for one feature.
 
     >>> forward_projection([[11, 9], [9, 11]], [1, -1]).weights.round(6).tolist()
     [[0.1], [-0.1]]
     """
-    matrix = read_dependence(joint, 1)
-    s = Functions.read(features, "features", matrix.x, "rows")
+    matrix = Dependence.read(joint)
+    s = Functions.read(features, "features", matrix.x)
     with np.errstate(over="ignore", invalid="ignore"):
         weights, score = _project(matrix, s)
         offsets = require_finite(weights @ s.mean, "features")
@@ -89,15 +86,14 @@ def backward_projection(joint: Any, weights: Any, bias: Any = None) -> SoftmaxLa
     log loss as dependence weakens. An empty row gets the second term alone, which is the mean.
 
     Args:
-        joint: Counts or probabilities `[x, y]`, dense or sparse.
         weights: `[y, k]`, or `[y]` for one feature.
         bias: `[y]`. None is `log P(y)`, which gives features of mean 0.
 
     >>> backward_projection([[11, 9], [9, 11]], [1, -1]).features.round(6).tolist()
     [[0.1], [-0.1]]
     """
-    matrix = read_dependence(joint, 1)
-    v = Functions.read(weights, "weights", matrix.y, "columns")
+    matrix = Dependence.read(joint)
+    v = Functions.read(weights, "weights", matrix.y)
     bias, tilt = _read_bias(bias, matrix.y)
     with np.errstate(over="ignore", invalid="ignore"):
         centred, score = _project(matrix.transposed(), v)
@@ -114,14 +110,13 @@ def softmax_layer(joint: Any, n_features: int) -> SoftmaxLayer:
     the features. Features beyond the table's last mode are 0.
 
     Args:
-        joint: Counts or probabilities `[x, y]`, dense or sparse.
         n_features: The number k of features.
 
     >>> round(softmax_layer([[11, 9], [9, 11]], 1).h_score, 6)
     0.005
     """
     width = as_count(n_features, "n_features")
-    matrix = read_dependence(joint, width)
+    matrix = Dependence.read(joint, width)
     check_features_size((len(matrix.x.masses), len(matrix.y.masses)), width)
     found = decompose(matrix, min(width, matrix.max_modes))
     padding = ((0, 0), (0, width - len(found.correlations)))
@@ -162,7 +157,6 @@ def hidden_layer(
     to the span of the inputs, and divide by the activation's slope.
 
     Args:
-        joint: Counts or probabilities `[x, y]`, dense or sparse.
         inputs: t, as `[x, m]`: what the layer receives. Its mean need not be 0.
         weights: The softmax layer's weights `[y, z]`.
         bias: The softmax layer's bias `[y]`. None is `log P(y)`.
@@ -173,9 +167,9 @@ def hidden_layer(
     ([0.5], [[0.4]])
     """
     unit = ACTIVATIONS[as_choice(activation, "activation", ACTIVATIONS)]
-    matrix = read_dependence(joint, 1)
-    t = Functions.read(inputs, "inputs", matrix.x, "rows")
-    v = Functions.read(weights, "weights", matrix.y, "columns")
+    matrix = Dependence.read(joint)
+    t = Functions.read(inputs, "inputs", matrix.x)
+    v = Functions.read(weights, "weights", matrix.y)
     check_features_size(matrix.scaled.shape, v.values.shape[1])
     tilt = _read_bias(bias, matrix.y)[1]
     names = "inputs, weights and bias"
@@ -193,7 +187,7 @@ def hidden_layer(
         offsets = unit.inverse(means) - require_finite(slopes @ t.mean, names)
         excess = np.square(matrix.to_x(v.basis)).sum() - gain + mean_loss
     excess = max(float(require_finite(excess, names)), 0.0)
-    return HiddenLayer(slopes, offsets, means, ~free, excess / 2)
+    return HiddenLayer(slopes, offsets, means, saturated=~free, excess_loss=excess / 2)
 
 
 def _best_means(v: Functions, tilt: Array, unit: Activation) -> tuple[Array, float]:
@@ -230,8 +224,7 @@ def _read_bias(bias: Any, side: Side) -> tuple[Array, Array]:
     """The bias, and the information vector of what it adds to `log P(y)`."""
     if bias is None:
         return _log_masses(side), np.zeros(len(side.used))
-    given = as_array(bias, "bias", 1)
-    given = align(given, "bias", len(side.masses), side.labels, "columns of joint")
+    given = side.aligned(as_array(bias, "bias", 1), "bias")
     ruled_out = (side.masses == 0) & (given.values == -np.inf)
     as_finite(given._replace(values=np.where(ruled_out, 0.0, given.values)), "bias", 1)
     tilt = given.values[side.used] - 2 * np.log(side.root)

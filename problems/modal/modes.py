@@ -40,8 +40,6 @@ class Modes(Result):
             correlation is within this of a true one, and is not above the true one of its rank.
         converged: Whether `residual` is at most `tol`.
         method: `"dense"`, `"truncated"` or `"ace"`.
-        x_labels: The names of the rows, if the table had any.
-        y_labels: The names of the columns, if the table had any.
     """
 
     correlations: Array
@@ -107,7 +105,7 @@ def modes(
     count = None if n_modes is None else as_count(n_modes, "n_modes")
     method = as_choice(method, "method", METHODS)
     settings = Settings.read("auto", tol, time_limit, random_state, progress=progress)
-    matrix = read_dependence(joint, count)
+    matrix = Dependence.read(joint, count)
     if count is not None and count > matrix.max_modes:
         rows, columns = matrix.scaled.shape
         raise InputError(
@@ -115,20 +113,6 @@ def modes(
             f"has only {matrix.max_modes}. Ask for fewer, or leave n_modes out to get them all."
         )
     return decompose(matrix, count or matrix.max_modes, method, settings)
-
-
-def check_features_size(shape: tuple[int, ...], count: int) -> None:
-    """Refuse `count` features of the rows and columns of a table, if they are too many to hold."""
-    remedy = "Ask for fewer, or merge rare rows and columns."
-    check_size("The features of joint", max(shape), max(count, 1), remedy=remedy)
-
-
-def read_dependence(joint: Any, count: int | None) -> Dependence:
-    """Read a table, once its shape shows that there is room for `count` modes (None for all)."""
-    shape = getattr(joint, "shape", ())
-    if len(shape) == 2:
-        check_features_size(shape, min(count or min(shape), min(shape) - 1))
-    return Dependence.of(joint)
 
 
 def decompose(
@@ -169,10 +153,19 @@ def decompose(
     y_signs = _signs(y)
     x_signs = np.where(correlations > 0, y_signs, _signs(x))
     unseen = 0.0 if count == matrix.max_modes else float(x_norms.sum()) - 1
-    features = matrix.x.features(x * x_signs), matrix.y.features(y * y_signs)
-    masses, labels = (matrix.x.masses, matrix.y.masses), (matrix.x.labels, matrix.y.labels)
-    inertia = max(float(correlations @ correlations), unseen)
-    return Modes(correlations, *features, *masses, inertia, residual, converged, method, *labels)
+    return Modes(
+        correlations=correlations,
+        x_features=matrix.x.features(x * x_signs),
+        y_features=matrix.y.features(y * y_signs),
+        x_masses=matrix.x.masses,
+        y_masses=matrix.y.masses,
+        inertia=max(float(correlations @ correlations), unseen),
+        residual=residual,
+        converged=converged,
+        method=method,
+        x_labels=matrix.x.labels,
+        y_labels=matrix.y.labels,
+    )
 
 
 def _fastest(tall: Dependence, count: int) -> str:

@@ -17,7 +17,7 @@ from ...core.labels import number_labels
 from ...core.limits import check_size
 from ...core.parallel import track
 from ...core.pickles import stored
-from .whitening import LARGEST, principal_axes, principal_axes_of_rows
+from .whitening import LARGEST, principal_axes
 
 BLOCK_ROWS = 8192
 """Enough rows for the product with the transpose to outweigh the merging of its result."""
@@ -85,9 +85,8 @@ class Moments(NamedTuple):
 
     def principal_axes(self) -> tuple[Array, Array]:
         """`whitening.principal_axes` of the covariance of z."""
-        if self.factored:
-            return principal_axes_of_rows(self.scatter / np.sqrt(self.n_samples))
-        return principal_axes(self.scatter / self.n_samples)
+        size = np.sqrt(self.n_samples) if self.factored else self.n_samples
+        return principal_axes(self.scatter / size, self.factored)
 
     def scatter_along(self, vectors: Array) -> Array:
         """For each row v, the sum of the squares of `z @ v` about its mean."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.arrays import EPS, Array
 from ...core.errors import InputError
-from ...core.inputs import Labelled, align, as_finite
+from ...core.inputs import Labelled, as_finite
 from ...core.limits import check_size
 from .dependence import Side
 
@@ -14,36 +14,22 @@ LARGEST = 1e307
 """The greatest size of a feature's entry: differences of such entries are still finite."""
 
 
-def principal_axes(covariance: Array) -> tuple[Array, Array]:
+def principal_axes(scatter: Array, factored: bool = False) -> tuple[Array, Array]:
     """The positive eigenvalues of the correlation matrix, and directions `[k, rank]` for them.
 
     `features @ directions` are uncorrelated, with those variances. The rank is judged on
     correlations, since on covariances a column in small units would be taken for a constant.
+    If `factored`, the covariance is `scatter.T @ scatter`, and `scatter` has few rows.
     """
-    inverse = _inverse_deviations(covariance.diagonal())
-    variances, axes = _positive_part(covariance * inverse * inverse[:, None], len(inverse))
+    squares = np.einsum("ik,ik->k", scatter, scatter) if factored else scatter.diagonal()
+    deviations = np.sqrt(np.maximum(squares, 0.0))
+    inverse = np.divide(1.0, deviations, out=np.zeros_like(deviations), where=deviations > 0)
+    rows = scatter * inverse
+    variances, axes = np.linalg.eigh(rows @ rows.T if factored else rows * inverse[:, None])
+    kept = variances > max(len(inverse), 100) * EPS * variances[-1]
+    variances, axes = variances[kept], axes[:, kept]
+    axes = rows.T @ (axes / np.sqrt(variances)) if factored else axes
     return variances, axes * inverse[:, None]
-
-
-def principal_axes_of_rows(rows: Array) -> tuple[Array, Array]:
-    """`principal_axes(rows.T @ rows)` for few rows, from their products with each other."""
-    inverse = _inverse_deviations(np.einsum("ik,ik->k", rows, rows))
-    rows = rows * inverse
-    variances, mixtures = _positive_part(rows @ rows.T, len(inverse))
-    return variances, rows.T @ (mixtures / np.sqrt(variances)) * inverse[:, None]
-
-
-def _inverse_deviations(variances: Array) -> Array:
-    deviations = np.sqrt(np.maximum(variances, 0.0))
-    return np.asarray(
-        np.divide(1.0, deviations, out=np.zeros_like(deviations), where=deviations > 0)
-    )
-
-
-def _positive_part(matrix: Array, n_features: int) -> tuple[Array, Array]:
-    values, vectors = np.linalg.eigh(matrix)
-    kept = values > max(n_features, 100) * EPS * values[-1]
-    return values[kept], vectors[:, kept]
 
 
 def as_columns(data: Any, name: str) -> Labelled:
@@ -94,11 +80,8 @@ class Functions(NamedTuple):
     whitener: Array
 
     @classmethod
-    def read(cls, data: Any, name: str, side: Side, axis: str) -> "Functions":
-        """Check a user's functions of the rows or columns (`axis`) of the table."""
-        table = as_columns(data, name)
-        table = align(table, name, len(side.masses), side.labels, f"{axis} of joint")
-        return cls.of(table.values, name, side)
+    def read(cls, data: Any, name: str, side: Side) -> "Functions":
+        return cls.of(side.aligned(as_columns(data, name), name).values, name, side)
 
     @classmethod
     def of(cls, values: Array, name: str, side: Side) -> "Functions":

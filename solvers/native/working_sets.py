@@ -107,16 +107,16 @@ class WorkingSets(DecodingMethod):
         list(self.map_blocks(run_block, self.blocks))
 
     def _price(
-        self, scores: Array, centres: Array, multipliers: Array, levels: Array, most: int
+        self, scores: Array, centres: Array, multipliers: Array, cutoffs: Array, most: int
     ) -> tuple[Array, Array]:
         """Keys and slacks of the pairs to add: for each row and each feature, its lowest outside
-        the sets, if they are below the rows' `levels`.
+        the sets, if they are below the rows' `cutoffs`.
         """
         k, step = len(centres), max(_PRICES_PER_CALL // len(centres), 1)
-        slacks, chosen = np.repeat(levels[:, None], most, axis=1), np.full((len(scores), most), -1)
+        slacks, chosen = np.repeat(cutoffs[:, None], most, axis=1), np.full((len(scores), most), -1)
 
         def price_block(rows: tuple[int, int]) -> tuple[Array, Array]:
-            found = np.full(k, levels.max()), np.full(k, -1)
+            found = np.full(k, cutoffs.max()), np.full(k, -1)
             for first in range(*rows, step):
                 gains = scores[first : min(first + step, rows[1])] @ centres.T
                 kernel.choose(first, self.sets, gains, multipliers, (slacks, chosen), found)
@@ -151,11 +151,11 @@ class WorkingSets(DecodingMethod):
         return float(self.pair_masses @ (primal.s * slacks.s) + self.mass @ errors)
 
     def factorise(self) -> bool:
-        (s, u, v), slacks = self.point.primal, self.point.slacks
+        (s, u, v), slacks, w, multipliers, prior = self.point
         k, m = self.centres.shape
         self.ratios = Parts(s / slacks.s, u / slacks.u, v / slacks.v)
         self.row_residuals = self._unexplained(s) - u + v
-        self.dual_residuals = _moved(self._slacks(*self.point[2:]), slacks, -1.0)
+        self.dual_residuals = _moved(self._slacks(w, multipliers, prior), slacks, -1.0)
         self.weights = 1 / (self.ratios.u + self.ratios.v + DUAL_RIDGE)
         self.factors, inverses = np.empty((2, self.sets.offsets[-1]))
         diagonal = 1 / self.ratios.s + PRIMAL_RIDGE
@@ -220,8 +220,8 @@ class WorkingSets(DecodingMethod):
         d_multipliers, d_prior = map(np.zeros, self.centres.shape)
         for _ in range(passes):
             multipliers, prior = self._shared_step(_moved(primal, d_primal))
-            pushes = Parts(-multipliers[self.sets.features], ratios.u * -prior, ratios.v * -prior)
-            more, more_w = self._row_step(pushes, 0.0)
+            changes = Parts(-multipliers[self.sets.features], ratios.u * -prior, ratios.v * -prior)
+            more, more_w = self._row_step(changes, 0.0)
             d_primal, dw = _moved(d_primal, more), dw + more_w
             d_multipliers, d_prior = d_multipliers + multipliers, d_prior + prior
         d_slacks = _moved(self._slacks(dw, d_multipliers, d_prior), residuals)
@@ -273,9 +273,9 @@ class WorkingSets(DecodingMethod):
         mu, (k, m) = self._complementarity(primal, slacks) / self.n_products, self.centres.shape
         scores, near = np.clip(w, -np.abs(prior), np.abs(prior)), _NEARLY_VIOLATED * mu**0.5
         # Where many features tie, those that are only nearly violated would swell the sets.
-        levels = np.where(np.diff(self.sets.starts) < m + _FIRST_SET, near, 0.0)
-        keys, entering = self._price(scores, self.centres, multipliers, levels, _MOST_ADDED)
-        least = np.full(k, levels.max())
+        cutoffs = np.where(np.diff(self.sets.starts) < m + _FIRST_SET, near, 0.0)
+        keys, entering = self._price(scores, self.centres, multipliers, cutoffs, _MOST_ADDED)
+        least = np.full(k, cutoffs.max())
         np.minimum.at(least, keys % k, entering)
         np.minimum.at(least, self.sets.features, self._slacks(scores, multipliers, prior).s)
         self._keep_best(scores, multipliers - least)

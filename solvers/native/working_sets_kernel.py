@@ -180,7 +180,7 @@ def choose(
     """Among the pairs outside the sets, find each row's few least slacks and each feature's least.
 
     `gains` is `[x, z]` for the rows from `first` on. Each result is slacks, with the features or
-    rows at which they are found. The slacks start at the level that a pair must be below.
+    rows at which they are found. The slacks start at the cutoff that a pair must be below.
     """
     least, best_rows = for_features
     for i in range(len(gains)):
@@ -188,15 +188,15 @@ def choose(
         slacks, chosen = for_rows[0][x], for_rows[1][x]
         for pair in range(sets.starts[x], sets.starts[x + 1]):
             gain[sets.features[pair]] = -np.inf
-        level = slacks[0]
+        cutoff = slacks[0]
         for z in range(len(gain)):
             slack = multipliers[z] - gain[z]
             if slack < least[z]:
                 least[z], best_rows[z] = slack, x
-            if slack < level:  # insert it, keeping the largest first
+            if slack < cutoff:  # insert it, keeping the largest first
                 j = 0
                 while j + 1 < len(slacks) and slack < slacks[j + 1]:
                     slacks[j], chosen[j] = slacks[j + 1], chosen[j + 1]
                     j += 1
                 slacks[j], chosen[j] = slack, z
-                level = slacks[0]
+                cutoff = slacks[0]

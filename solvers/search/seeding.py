@@ -1,7 +1,7 @@
-"""Where a clustering starts, and where it goes when it is stuck.
+"""Where a clustering starts, how often, and where it goes when it is stuck.
 
-Both moves act on a team of clusterings at once, to share the cost of each NumPy call. Regrets are
-weighted by the rows' masses.
+Both moves act on a population of clusterings at once, to share the cost of each NumPy call. Regrets
+are weighted by the rows' masses.
 """
 
 from collections.abc import Callable
@@ -10,10 +10,20 @@ from typing import TypeAlias
 import numpy as np
 
 from ...core.arrays import EPS, TINY, Array
-from ...core.settings import Deadline
+from ...core.parallel import parallel_map
+from ...core.settings import Deadline, Settings
+from ..run import Run
 
 Nearest: TypeAlias = Callable[[Array], tuple[Array, Array]]
 """From centres at rows `[member, centre]`, each row's best and its regret there, `[member, x]`."""
+
+
+def best_restart(
+    restart: Callable[[int, Settings], Run], count: int, settings: Settings, threads: bool = False
+) -> Run:
+    """The best of the numbered restarts that there is time for."""
+    runs = parallel_map(restart, range(count), settings, "restarts", threads=threads)
+    return min(runs, key=lambda run: run.upper)
 
 
 def draw_rows(weights: Array, count: int, rng: np.random.Generator) -> Array:

@@ -1,4 +1,4 @@
-"""Local search for soft feature maps, by mirror descent on a smoothed deficiency.
+"""A multilevel search for soft feature maps, by mirror descent on a smoothed deficiency.
 
 Many short descents run on a coarse copy of the table, and the best few are carried up through
 finer copies to the table itself.
@@ -20,12 +20,12 @@ from .starts import mutate, random_start, subdivide
 
 
 class Schedule(NamedTuple):
-    """The smoothing narrows from `widest` to `narrowest`, after `blur` is mixed into the start."""
+    """The smoothing narrows from `widest` to `narrowest`. `mixing` flattens the start."""
 
     iterations: int
     widest: float
     narrowest: float
-    blur: float
+    mixing: float
 
 
 class Budget(NamedTuple):
@@ -48,11 +48,21 @@ class Exploration(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """A map with its estimated deficiency, and the flows and scores of any solve of it."""
+    """An encoder, or each row's group, with its estimated deficiency.
 
-    value: float
+    `points` are the flows and scores of any solve of it, on a table in which the map's rows have
+    these `places`.
+    """
+
     encoder: Array
+    value: float = np.inf
     points: tuple[Any, Array] | None = None
+    places: Array | None = None
+
+    def lifted(self, places: Array) -> "Candidate":
+        """The same map of a finer table, whose rows have these places in this map's."""
+        inner = places if self.places is None else self.places[places]
+        return self._replace(encoder=self.encoder[places], places=inner)
 
 
 _EXPLORE, _REVISE = Schedule(800, 1.0, 0.05, 0.3), Schedule(800, 0.5, 0.05, 0.1)
@@ -70,7 +80,7 @@ _COARSE_SHARE = 0.4
 _RANKING_PRECISION = 1e-5
 _SAME_MINIMUM = 2e-4  # the relative difference within which two values are one local minimum
 _WORK_PER_CALL = 100_000_000
-_FEWEST_ITERATIONS = 50  # a descent that is stopped sooner has not undone its blur
+_FEWEST_ITERATIONS = 50  # a descent that is stopped sooner has not undone that mixing
 
 _new = partial(new_lanes, dtype=np.float32)
 
@@ -95,21 +105,21 @@ class Level:
         flows = encoder * self.original_mass[:, None]
         return normalise_rows(sum_by_group(flows, self.groups, len(self.table)))
 
-    def judge(self, precision: float, found: Candidate, settings: Settings) -> Candidate:
+    def evaluate(self, precision: float, found: Candidate, settings: Settings) -> Candidate:
         """Replace a descent's rough value by that of a solve."""
         if settings.deadline.passed:
-            return Candidate(np.inf, found.encoder)
+            return Candidate(found.encoder)
         source = found.encoder.T @ self.table
         method = method_for(self.table, len(source))
         value = method.estimate(source, precision, np.inf, settings.deadline)
-        return Candidate(value, found.encoder, (method.flows(), method.scores()))
+        return Candidate(found.encoder, value, (method.flows(), method.scores()))
 
     def polish(self, schedule: Schedule, start: Array, settings: Settings) -> Candidate:
         (n, k), (chunks, m, _) = start.shape, self.rows.joint.shape
-        blurred = (1 - schedule.blur) * start + schedule.blur / k
-        maps = (to_lanes(part, np.float32) for part in (blurred, blurred / (self.mass @ blurred)))
-        totals, (pulls, merged, flows) = np.ones(k, np.float32), np.zeros((3, k, m), np.float32)
-        state = State._make([*maps, _new(2, chunks, k), _new(chunks, m), totals, pulls, merged])
+        mixed = (1 - schedule.mixing) * start + schedule.mixing / k
+        maps = (to_lanes(part, np.float32) for part in (mixed, mixed / (self.mass @ mixed)))
+        totals, (gradient, merged, flows) = np.ones(k, np.float32), np.zeros((3, k, m), np.float32)
+        state = State._make([*maps, _new(2, chunks, k), _new(chunks, m), totals, gradient, merged])
         scratch = Scratch(_new(k), _new(2, m), _new(2), flows, np.zeros((3, k), np.float32))
         widths = np.geomspace(schedule.widest, schedule.narrowest, schedule.iterations)
         stride = max(1, _WORK_PER_CALL // (state.encoder.size * (m + 6)))
@@ -118,9 +128,9 @@ class Level:
             part = widths[first : first + stride].astype(np.float32)
             value, done = descend(self.rows, state, part, scratch), done + len(part)
         if done < _FEWEST_ITERATIONS:
-            return Candidate(np.inf, start)
+            return Candidate(start)
         found = from_lanes(state.encoder, n).astype(float)
-        return Candidate(value, normalise_rows(np.where(found > 1e-5, found, 0.0)))
+        return Candidate(normalise_rows(np.where(found > 1e-5, found, 0.0)), value)
 
     def explore(
         self, k: int, iterations: int, parents: list[Candidate], number: int, settings: Settings
@@ -160,9 +170,9 @@ def descend_levels(
     coarser, run_all = levels[0], partial(parallel_map, label="Searching for a map", threads=True)
 
     def rank(level: Level, found: list[Candidate], count: int) -> list[Candidate]:
-        """The best few. On the table itself they are judged; on a copy, rough values do."""
-        best, judge = best_distinct(found, count), partial(level.judge, _RANKING_PRECISION)
-        return run_all(judge, best, settings) if level is levels[-1] else best
+        """The best few. On the table itself they are solved; on a copy, rough values do."""
+        best, solve = best_distinct(found, count), partial(level.evaluate, _RANKING_PRECISION)
+        return run_all(solve, best, settings) if level is levels[-1] else best
 
     effort = settings.share(_COARSE_SHARE if nested else 2 * _COARSE_SHARE)
     plan, rows = _ON_A_COPY if nested else _ON_THE_TABLE, len(coarser.table)

@@ -24,7 +24,7 @@ class Rows(NamedTuple):
 
 
 class State(NamedTuple):
-    """`decoder` is R[z, x] / p_x before it is divided by `totals`, and `pulls` is R W.
+    """`decoder` is R[z, x] / p_x before it is divided by `totals`, and `gradient` is R W.
 
     `scores` are the multipliers W, and `merged` is the features' joint F' P.
     """
@@ -34,7 +34,7 @@ class State(NamedTuple):
     velocities: Array
     scores: Array
     totals: Array
-    pulls: Array
+    gradient: Array
     merged: Array
 
 
@@ -109,7 +109,7 @@ def _move_encoder(rows: Rows, state: State, rate: Any, scratch: Scratch) -> None
     state.merged.fill(ZERO)
     for c in range(len(rows.masses)):
         f, velocity = state.encoder[c], state.velocities[0, c]
-        _multiply(state.pulls, rows.posteriors[c], gains)
+        _multiply(state.gradient, rows.posteriors[c], gains)
         scratch.lanes.fill(ZERO)
         for z in range(len(f)):
             for x in range(LANES):
@@ -131,7 +131,7 @@ def _move_encoder(rows: Rows, state: State, rate: Any, scratch: Scratch) -> None
 
 @compiled_for_finite
 def _move_decoder(rows: Rows, state: State, width: Any, scratch: Scratch) -> float:
-    merged, pulls, totals = state.merged, state.pulls, state.totals
+    merged, gradient, totals = state.merged, state.gradient, state.totals
     gains, flows = scratch.gains, scratch.flows
     errors, weighted = scratch.errors[0], scratch.errors[1]
     scales, rates, means = scratch.features[0], scratch.features[1], scratch.features[2]
@@ -140,8 +140,8 @@ def _move_decoder(rows: Rows, state: State, width: Any, scratch: Scratch) -> flo
         scales[z], size, mean = ONE / totals[z], ZERO, ZERO
         for y in range(m):
             size += merged[z, y]
-            mean += merged[z, y] * pulls[z, y]
-            flows[z, y], pulls[z, y] = merged[z, y] * scales[z], ZERO
+            mean += merged[z, y] * gradient[z, y]
+            flows[z, y], gradient[z, y] = merged[z, y] * scales[z], ZERO
         rates[z], means[z], totals[z] = DECODER_RATE * width / size, mean, ZERO
     value, sharpness = 0.0, ONE / width
     for c in range(len(rows.masses)):
@@ -157,7 +157,7 @@ def _move_decoder(rows: Rows, state: State, width: Any, scratch: Scratch) -> flo
                 scores[y, x] = old + MEMORY * (new - old)
                 part += new * mass[x] * error
             value += float(part)
-        _accumulate(pulls, r, weighted)
+        _accumulate(gradient, r, weighted)
         _multiply(merged, errors, gains)
         for z in range(k):
             scale, rate, mean, held = scales[z], rates[z], means[z], ZERO
@@ -170,7 +170,7 @@ def _move_decoder(rows: Rows, state: State, width: Any, scratch: Scratch) -> flo
             totals[z] += held
     for z in range(k):
         for y in range(m):
-            pulls[z, y] *= scales[z]
+            gradient[z, y] *= scales[z]
     return value
 
 

@@ -4,11 +4,13 @@ from itertools import combinations
 from math import comb
 
 import numpy as np
+from scipy import sparse
 
 from ....core.arrays import Array, merge_equal_posteriors, normalise_rows, sum_by_group
 from ....core.settings import Deadline
 from ....solvers.backends.highs import solve_linear
 from ....solvers.forms import LinearProgram
+from ....solvers.run import Run
 from .starts import subdivide
 
 _ROUNDING = 4e-12  # covers merging the rows whose posteriors agree to 12 digits
@@ -16,18 +18,20 @@ _SOURCE_ROWS = 300
 _MAX_COEFFICIENTS = 2_000_000
 
 
-def best_floor(joint: Array, k: int, deadline: Deadline) -> tuple[float, str]:
-    """The highest floor that applies, and the name of its method."""
+def prove_floors(joint: Array, k: int, run: Run) -> None:
+    """Give the run each floor that applies, with the name of its method."""
     table = merge_equal_posteriors(joint.compress(joint.any(axis=0), axis=1))[0]
     if len(table) <= k:
-        return 0.0, "lossless"
-    if table.shape[1] == 2:
-        from .two_labels import best_two_label_map
+        floors = {"lossless": 0.0}
+    elif table.shape[1] == 2:
+        from .two_labels import best_two_label_map  # Numba is slow to load.
 
-        return max(best_two_label_map(table, k, deadline)[1] - _ROUNDING, 0.0), "two-label"
-    floors = [(_zero_one(table, k), "zero-one"), (_rank(table, k), "rank")]
-    value, method = max([*floors, (_relaxation(table, k, deadline), "relaxation")])
-    return max(value - _ROUNDING, 0.0), method
+        floors = {"two-label": best_two_label_map(table, k, run.deadline)[1]}
+    else:
+        relaxed = _relaxation(table, k, run.deadline)
+        floors = {"zero-one": _zero_one(table, k), "relaxation": relaxed, "rank": _rank(table, k)}
+    for method, value in floors.items():
+        run.prove(max(value - _ROUNDING, 0.0), method)
 
 
 def _zero_one(table: Array, k: int) -> float:
@@ -52,7 +56,7 @@ def _rank(table: Array, k: int) -> float:
 def _relaxation(table: Array, k: int, deadline: Deadline) -> float:
     """The channel K = F R has K[x, a] <= u[a] for some u that sums to k. Ask no more of it.
 
-    Its dual: for scores W[a, y] in [-1, 1] on any merging T of the rows, and any levels v[x],
+    Its dual: for scores W[a, y] in [-1, 1] on any merging T of the rows, and multipliers v[x],
 
         deficiency >= <W, T> - sum(v) - k max_a sum_x max(0, <W_a, P_x> - v_x).
 
@@ -66,34 +70,32 @@ def _relaxation(table: Array, k: int, deadline: Deadline) -> float:
     answer = solve_linear(_relaxed_dual(target, source, k), deadline.share(0.8))
     if answer is None or not all(np.isfinite(part).all() for part in answer):
         return 0.0
-    values, multipliers = answer
+    values, duals = answer
     scores = np.clip(values[: target.size].reshape(target.shape), -1.0, 1.0)
     gains = table @ scores.T
 
-    def loads_at(levels: Array) -> tuple[float, Array]:
-        loads = np.maximum(gains - levels[:, None], 0.0).sum(axis=0)
-        return float(np.vdot(scores, target) - levels.sum() - k * loads.max()), loads
+    def floor_at(multipliers: Array) -> tuple[float, Array]:
+        savings = np.maximum(gains - multipliers[:, None], 0.0).sum(axis=0)
+        return float(np.vdot(scores, target) - multipliers.sum() - k * savings.max()), savings
 
-    levels = values[target.size : target.size + len(source)]
-    best = loads_at(levels[many] * table.sum(axis=1))[0]
-    # For given caps u, a row's best level is the gain at which its favourites' caps add up to 1.
+    multipliers = values[target.size : target.size + len(source)]
+    best = floor_at(multipliers[many] * table.sum(axis=1))[0]
+    # For given caps u, a row's best multiplier is the gain at which its top caps add up to 1.
     order, rows = np.argsort(-gains, axis=1), np.arange(len(table))
-    caps = np.maximum(multipliers[-len(target) :], 1e-3)
+    caps = np.maximum(duals[-len(target) :], 1e-3)
     for step in 0.3 * 0.98 ** np.arange(200 if len(source) < len(table) else 0):
         caps = k * normalise_rows(caps)
         last = np.minimum((np.cumsum(caps[order], axis=1) < 1).sum(axis=1), len(target) - 1)
-        value, loads = loads_at(gains[rows, order[rows, last]])
+        value, savings = floor_at(gains[rows, order[rows, last]])
         best = max(best, value)
-        if deadline.passed or not loads.any():
+        if deadline.passed or not savings.any():
             break
-        caps = caps * np.exp(step * np.clip(loads * k / (caps @ loads + 1e-300) - 1, -1, 1))
+        caps = caps * np.exp(step * np.clip(savings * k / (caps @ savings + 1e-300) - 1, -1, 1))
     return best
 
 
 def _relaxed_dual(target: Array, source: Array, k: int) -> LinearProgram:
-    """The variables are W, levels and excesses per unit of mass, and the largest load."""
-    from scipy import sparse
-
+    """The variables are W, v and excesses per unit of mass, and the largest saving."""
     (a, _), n, eye = target.shape, len(source), sparse.eye_array
     mass = source.sum(axis=1)
     gains = sparse.kron(eye(a), sparse.csr_array(normalise_rows(source)))

@@ -1,7 +1,7 @@
 """Choosing among many hard maps with few solves.
 
 A map's deficiency depends only on its merged table, and the dual point of any one solve bounds it
-from below for every map at once. So each solve rules out most of the candidates that are left.
+from below for every map at once: a Benders cut. So each solve rules out most of the candidates.
 """
 
 from collections.abc import Iterator
@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from ....core.arrays import TINY, Array, sum_by_group
-from ....core.settings import Deadline
+from ....core.arrays import TINY, Array, groups_from_cuts, sum_by_group
 from ....solvers.native.decoding import method_for
+from ....solvers.run import Run
+from .descent import Candidate
 
 PRECISION = 1e-9
 _GAIN = 2e-9
@@ -24,14 +25,17 @@ _MOVES = 150
 _REMEMBERED = 8
 
 
-class Tournament:
-    """Holds the best value so far on one table, and the dual points that judge challengers.
+class Incumbent:
+    """The best map so far of one local search, and the dual points that screen other maps.
 
-    `budget` is the number of solves that may be spent.
+    Each new best is offered to `run`, whose table's rows have these `places` in `table`.
     """
 
-    def __init__(self, table: Array, k: int, deadline: Deadline, budget: float = np.inf) -> None:
-        self.table, self.deadline, self.budget = table, deadline, budget
+    def __init__(self, table: Array, k: int, run: Run, places: Array | None = None) -> None:
+        self.table, self.k, self.run = table, k, run
+        self.places = np.arange(len(table)) if places is None else places
+        self.budget = np.inf
+        """The number of solves that may still be spent."""
         self.newton = method_for(table, k)
         self.value = np.inf
         self.duals: list[Array] = []
@@ -49,12 +53,12 @@ class Tournament:
             np.vdot(scores, self.table) - np.where(differs, best, best[0]).sum(axis=1)
         )
 
-    def challengers(self, sources: Array) -> Iterator[int]:
+    def improvements(self, sources: Array) -> Iterator[int]:
         """Give the index of each merged table `[candidate, z, y]` that becomes the best."""
         alive, bounds = np.arange(len(sources)), np.zeros(len(sources))
-        news = self.duals[-_REMEMBERED:]
-        while self.budget > 0 and not self.deadline.passed:
-            for scores in reversed(news):
+        unapplied = self.duals[-_REMEMBERED:]
+        while self.budget > 0 and not self.run.deadline.passed:
+            for scores in reversed(unapplied):
                 if len(alive):
                     bounds = np.maximum(bounds, self._bounds(sources[alive], scores))
                     hopeful = bounds < self.value - _GAIN
@@ -63,39 +67,45 @@ class Tournament:
                 return
             first = int(bounds.argmin())
             index, bounds[first] = int(alive[first]), np.inf
-            value = self.newton.estimate(sources[index], PRECISION, self.value, self.deadline)
+            value = self.newton.estimate(sources[index], PRECISION, self.value, self.run.deadline)
             self.budget -= 1
-            news = [self.newton.scores()]
-            self.duals = self.duals[-_REMEMBERED:] + news
+            unapplied = [self.newton.scores()]
+            self.duals = self.duals[-_REMEMBERED:] + unapplied
             if value < self.value - _GAIN:
-                self.value, self.points = value, (self.newton.flows(), news[0])
+                self.value, self.points = value, (self.newton.flows(), unapplied[0])
                 yield index
             elif self.points is None:  # time ran out, but these still bracket the only map so far
-                self.points = self.newton.flows(), news[0]
+                self.points = self.newton.flows(), unapplied[0]
 
-    def enter(self, groups: Array, k: int) -> None:
-        """Let one map challenge the best."""
-        next(self.challengers(sum_by_group(self.table, groups, k)[None]), None)
+    def keep(self, groups: Array) -> None:
+        """Note the groups of the best map."""
+        self.groups, found = groups, Candidate(groups, self.value, self.points)
+        self.run.attain(self.value, found.lifted(self.places), PRECISION)
 
-    def best_cuts(self, choices: Array) -> Iterator[Array]:
-        """Give each choice of cuts that becomes the best."""
-        sums = np.vstack([np.zeros(self.table.shape[1]), np.cumsum(self.table, axis=0)])
+    def start_from(self, groups: Array) -> None:
+        next(self.improvements(sum_by_group(self.table, groups, self.k)[None]), None)
+        self.keep(groups)
+
+    def try_cuts(self, choices: Array) -> Array | None:
+        """The best of these cuts `[choice, cut]`, if it becomes the best map."""
+        sums, best = np.vstack([np.zeros(self.table.shape[1]), np.cumsum(self.table, axis=0)]), None
         edges = np.pad(choices, ((0, 0), (1, 1)), constant_values=((0, 0), (0, len(self.table))))
-        return (choices[index] for index in self.challengers(np.diff(sums[edges], axis=1)))
+        for index in self.improvements(np.diff(sums[edges], axis=1)):
+            self.keep(groups_from_cuts(best := choices[index], len(self.table)))
+        return best
 
 
-def move_rows(tournament: Tournament, groups: Array, k: int) -> Iterator[Array]:
-    """From the tournament's best map, give each better one that moving one or two rows finds.
+def move_rows(incumbent: Incumbent) -> Iterator[None]:
+    """Improve the incumbent by moving one or two rows at a time, pausing after each gain.
 
     Moves are taken in the order of the dual gradient, which is exact for a very light row.
     """
-    table, rows = tournament.table, np.arange(len(groups))
-    paired = False
-    while tournament.points is not None and tournament.budget > 0:
-        (flows, scores), mass = tournament.points, tournament.newton.mass
+    table, k, rows, paired = incumbent.table, incumbent.k, np.arange(len(incumbent.table)), False
+    while incumbent.points is not None and incumbent.budget > 0:
+        groups, (flows, scores), mass = incumbent.groups, incumbent.points, incumbent.newton.mass
         # R W: how much each feature would like each label's mass.
-        pulls = flows @ (mass[:, None] * scores) / np.maximum(flows @ mass, TINY)[:, None]
-        fit = table @ pulls.T
+        gradient = flows @ (mass[:, None] * scores) / np.maximum(flows @ mass, TINY)[:, None]
+        fit = table @ gradient.T
         gains = fit - fit[rows, groups, None]
         gains[rows, groups] = -np.inf
         # A gain relative to the row's mass finds the rows on a border, however light they are.
@@ -112,51 +122,56 @@ def move_rows(tournament: Tournament, groups: Array, k: int) -> Iterator[Array]:
         else:
             moves = np.arange(len(x))[:, None]
         sources = np.maximum(sum_by_group(table, groups, k) + changes[moves].sum(axis=1), 0.0)
-        winner = next(tournament.challengers(sources), None)
-        if winner is None and paired:
+        better = next(incumbent.improvements(sources), None)
+        if better is None and paired:
             return
-        paired = winner is None
-        if winner is not None:
+        paired = better is None
+        if better is not None:
             groups = groups.copy()
-            groups[x[moves[winner]]] = z[moves[winner]]
-            yield groups
+            groups[x[moves[better]]] = z[moves[better]]
+            incumbent.keep(groups)
+            yield
 
 
 def _most_candidates(table: Array, k: int) -> int:
     return min(_MAX_CANDIDATES, _MAX_CELLS // (k * int(max(table.shape))))
 
 
-def best_partition(tournament: Tournament, k: int) -> Iterator[Array] | None:
-    """Of all ways to make k groups, give each that becomes the best; None if there are too many."""
-    table = tournament.table
+def try_all_partitions(table: Array, k: int, run: Run, places: Array | None = None) -> bool:
+    """Try every way to make k groups, unless there are too many."""
     groups, used = np.zeros((1, 1), dtype=np.int16), np.ones(1, dtype=int)
     for left in range(len(table) - 2, -1, -1):
         choices = np.arange(k)
         counts = np.maximum(used[:, None], choices + 1)
         parents, chosen = np.nonzero((choices <= used[:, None]) & (counts + left >= k))
         if len(parents) > _most_candidates(table, k):
-            return None
+            return False
         groups, used = np.column_stack([groups[parents], chosen]), counts[parents, chosen]
     sources = np.stack([(groups == z) @ table for z in range(k)], axis=1)
-    return (groups[index] for index in tournament.challengers(sources))
+    incumbent = Incumbent(table, k, run, places)
+    for index in incumbent.improvements(sources):
+        incumbent.keep(groups[index])
+    return True
 
 
-def all_cuts(table: Array, k: int) -> Array | None:
-    """Every way `[choice, cut]` to cut the rows into k runs, unless there are too many."""
-    if comb(len(table) - 1, k - 1) > _most_candidates(table, k):
-        return None
-    return np.array(list(combinations(range(1, len(table)), k - 1)))
+def try_all_cuts(table: Array, k: int, run: Run) -> bool:
+    """Try every way to cut the rows into k runs, unless there are too many."""
+    if few := comb(len(table) - 1, k - 1) <= _most_candidates(table, k):
+        Incumbent(table, k, run).try_cuts(np.array(list(combinations(range(1, len(table)), k - 1))))
+    return few
 
 
-def move_cuts(tournament: Tournament, cuts: Array, rng: np.random.Generator) -> Iterator[Array]:
-    """From the tournament's best cuts, give better ones, by ever smaller moves of several at once.
+def move_cuts(incumbent: Incumbent, cuts: Array, rng: np.random.Generator) -> None:
+    """Start the incumbent from these cuts, and make ever smaller moves of several at once.
 
     The deficiency has creases along which no single cut can move alone.
     """
-    n, count = len(tournament.table), len(cuts)
+    n, count = len(incumbent.table), len(cuts)
+    incumbent.keep(groups_from_cuts(cuts, n))  # in case there is no time to solve it
+    incumbent.try_cuts(cuts[None])
     most = int(np.clip(_MAX_CELLS // (10 * n * (count + 1)), 30, 729))
     step = max(n // (4 * count + 4), 1)
-    while step and tournament.budget > 0 and not tournament.deadline.passed:
+    while step and incumbent.budget > 0 and not incumbent.run.deadline.passed:
         if 3**count <= most:
             shifts = np.array(list(product((-1, 0, 1), repeat=count)))
         else:
@@ -164,8 +179,5 @@ def move_cuts(tournament: Tournament, cuts: Array, rng: np.random.Generator) -> 
             shifts = rng.choice([-1, 1], (most, count)) * (rng.random((most, count)) < density)
             shifts = np.vstack([shifts, np.eye(count, dtype=int), -np.eye(count, dtype=int)])
         choices = np.sort(np.clip(cuts + step * shifts[shifts.any(axis=1)], 1, n - 1), axis=1)
-        before = cuts
-        for cuts in tournament.best_cuts(choices):
-            yield cuts
-        if cuts is before:
-            step //= 2
+        better = incumbent.try_cuts(choices)
+        cuts, step = (cuts, step // 2) if better is None else (better, step)

@@ -14,10 +14,9 @@ import numpy as np
 from ....core.arrays import Array, one_hot
 from ....core.limits import check_size
 from ....core.losses import CostMatrix
-from ....core.parallel import parallel_map
 from ....core.settings import Deadline, Settings
 from ....solvers.run import Run
-from ....solvers.search.seeding import k_means_plus_plus
+from ....solvers.search.seeding import best_restart, k_means_plus_plus
 
 EXHAUSTIVE_WORK = 100_000_000
 """Every set of actions is tried if that reads no more than this many regrets."""
@@ -87,11 +86,10 @@ def best_actions(regrets: Array, n_groups: int, settings: Settings) -> tuple[Arr
         return favourites, True
     work = math.comb(len(regrets), n_groups) * n_groups * (regrets.shape[1] + 50)
     if exact := n_groups == 1 or work <= EXHAUSTIVE_WORK:
-        runs = [_try_all(regrets, n_groups, Run(settings))]
+        run = _try_all(regrets, n_groups, Run(settings))
     else:
-        search = partial(_swap_search, regrets, favourites, n_groups)
-        runs = parallel_map(search, range(RESTARTS), settings, "restarts")
-    return regrets[min(runs, key=lambda run: run.upper).primal].argmin(axis=0), exact
+        run = best_restart(partial(_swap_search, regrets, favourites, n_groups), RESTARTS, settings)
+    return regrets[run.primal].argmin(axis=0), exact
 
 
 def _try_all(regrets: Array, n_groups: int, run: Run) -> Run:

@@ -7,19 +7,19 @@ that come near to paying are tried exactly.
 
 import math
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ....core.arrays import TINY, Array
 from ....solvers.compiling import compiled_for_finite
-from .search import Search
+from .search import Population, Search
 
 _BLOCK_ROWS = 256
 _WORK_PER_CALL = 20_000_000
 """Rows x groups x labels between looks at the clock, and between chances for Ctrl-C."""
 
-_DOUBT, _THOROUGH_DOUBT = 2.0, 30.0
+_MARGIN, _THOROUGH_MARGIN = 2.0, 30.0
 """The screen's allowance for its own error, in units of the row's share of its group."""
 
 
@@ -47,7 +47,7 @@ class _Groups(NamedTuple):
 class EntropySearch(Search):
     """Hartigan's method stops at fewer poor partitions than reassignment, so needs fewer starts."""
 
-    team_size, threads = 12, True
+    population_size, threads = 12, True
 
     def count_restarts(self) -> int:
         small = len(self.rows) <= 2 * self.n_cells
@@ -65,58 +65,52 @@ class EntropySearch(Search):
         parts = self.rows, columns, caps, padded[..., m], padded[..., -1]
         return _Table(*(np.array(part, order="C") for part in parts))
 
-    def measure(self, team: Array) -> tuple[Array, Array]:
-        sums = np.empty((len(team), self.k, len(self.prior)))
+    def measure(self, maps: Array) -> Population:
+        sums = np.empty((len(maps), self.k, len(self.prior)))
         masses, risks = np.empty(self.k), np.empty(sums.shape[:2])
-        _measure_team(self.table.rows, np.ascontiguousarray(team, np.int64), sums, masses, risks)
-        return sums, risks
+        _measure_each(self.table.rows, np.ascontiguousarray(maps, np.int64), sums, masses, risks)
+        return Population(maps, sums, risks)
 
-    def descend(self, team: Array, tol: float, thorough: bool = False) -> tuple[Array, Array]:
-        team, k, (_, m, size) = (
-            np.array(team, np.int64, order="C"),
-            self.k,
-            self.table.columns.shape,
-        )
+    def descend(self, maps: Array, tol: float, thorough: bool = False) -> tuple[Array, Array]:
+        maps, k, (_, m, size) = maps.astype(np.int64, "C"), self.k, self.table.columns.shape
         shapes = [(k, m), (k,), (k,), (k, size), (size,), (size,)]
         work = _Groups(*(np.zeros(shape) for shape in shapes))
         place, progress = np.zeros(2, np.int64), np.array([1 / TINY, 0.0])
-        effort = (0.0, _THOROUGH_DOUBT) if thorough else (tol, _DOUBT)
-        n_blocks, floor = 1 + _WORK_PER_CALL // (k * m * size), float(self.own.sum())
-        while place[0] < len(team) and not self.deadline.passed:
-            _descend(self.table, team, work, place, progress, n_blocks, floor, self.slack, *effort)
-        return team, self.measure(team)[1].sum(axis=1)
+        tol, margin = (0.0, _THOROUGH_MARGIN) if thorough else (tol, _MARGIN)
+        n_blocks = 1 + _WORK_PER_CALL // (k * m * size)
+        effort = n_blocks, float(self.own.sum()), self.slack, tol, margin
+        while place[0] < len(maps) and not self.deadline.passed:
+            _descend(self.table, maps, work, place, progress, effort)
+        return maps, self.measure(maps).risks.sum(axis=1)
 
 
 @compiled_for_finite
 def _descend(
     table: _Table,
-    team: Array,
+    maps: Array,
     work: _Groups,
     place: Array,
     progress: Array,
-    n_blocks: int,
-    floor: float,
-    slack: float,
-    tol: float,
-    doubt: float,
+    effort: tuple[Any, ...],
 ) -> None:
     """Sweep each member until a sweep gains under `tol` of its gap, pausing after `n_blocks`.
 
     `place` holds the member and block that come next, and `progress` the member's risk at the
     start of its sweep and its gain since.
     """
+    n_blocks, raw_risk, slack, tol, margin = effort
     for _ in range(n_blocks):
-        groups, stalled = team[place[0]], False
+        groups, stalled = maps[place[0]], False
         if place[1] == 0:
             risk = _measure(table.rows, groups, work.sums, work.masses, work.risks)
             stalled = risk >= progress[0]  # the last sweep's gains were rounding
             progress[0], progress[1] = risk, 0.0
-        _screen(table, place[1], groups, work, doubt)
-        progress[1] += _move(table, place[1], groups, work, slack, doubt)
+        _screen(table, place[1], groups, work, margin)
+        progress[1] += _move(table, place[1], groups, work, slack, margin)
         place[1] = 0 if stalled else (place[1] + 1) % len(table.own)
-        if stalled or (place[1] == 0 and progress[1] <= slack + tol * (progress[0] - floor)):
+        if stalled or (place[1] == 0 and progress[1] <= slack + tol * (progress[0] - raw_risk)):
             place[0], progress[0] = place[0] + 1, 1 / TINY
-            if place[0] == len(team):
+            if place[0] == len(maps):
                 return
 
 
@@ -132,9 +126,9 @@ def _entropy(sums: Array, row: Array, sign: float, mass: float) -> float:
 
 
 @compiled_for_finite
-def _measure_team(rows: Array, team: Array, sums: Array, masses: Array, risks: Array) -> None:
-    for member in range(len(team)):
-        _measure(rows, team[member], sums[member], masses, risks[member])
+def _measure_each(rows: Array, maps: Array, sums: Array, masses: Array, risks: Array) -> None:
+    for member in range(len(maps)):
+        _measure(rows, maps[member], sums[member], masses, risks[member])
 
 
 @compiled_for_finite
@@ -153,7 +147,7 @@ def _measure(rows: Array, groups: Array, sums: Array, masses: Array, risks: Arra
 
 
 @compiled_for_finite
-def _screen(table: _Table, block: int, groups: Array, work: _Groups, doubt: float) -> None:
+def _screen(table: _Table, block: int, groups: Array, work: _Groups, margin: float) -> None:
     """Estimate the gap that each row adds by joining each other group, and saves by leaving."""
     own, mass, size = table.own[block], table.mass[block], table.own.shape[1]
     for z in range(len(work.sums)):
@@ -171,7 +165,7 @@ def _screen(table: _Table, block: int, groups: Array, work: _Groups, doubt: floa
     for i in range(min(size, len(groups) - block * size)):
         home = groups[block * size + i]
         share = mass[i] / max(work.masses[home] - mass[i], 1e-9 * mass[i] + TINY)
-        work.leaving[i] = work.joining[home, i] * (1 + 2 * share) * (1 + doubt * share)
+        work.leaving[i] = work.joining[home, i] * (1 + 2 * share) * (1 + margin * share)
         work.joining[home, i] = work.cheapest[i] = 1 / TINY
     for z in range(len(work.sums)):
         joining, cheapest = work.joining[z], work.cheapest
@@ -181,7 +175,7 @@ def _screen(table: _Table, block: int, groups: Array, work: _Groups, doubt: floa
 
 @compiled_for_finite
 def _move(
-    table: _Table, block: int, groups: Array, work: _Groups, slack: float, doubt: float
+    table: _Table, block: int, groups: Array, work: _Groups, slack: float, margin: float
 ) -> float:
     """Make those moves that passed the screen and do lower the risk. Returns the fall in it."""
     sums, masses, risks, size = work.sums, work.masses, work.risks, table.own.shape[1]
@@ -194,7 +188,7 @@ def _move(
         left = _entropy(sums[home], row, -1.0, masses[home] - mass)
         target, least, joined = home, risks[home] - left - slack, 0.0
         share = mass / max(masses[home], mass)
-        ceiling = min(work.cheapest[i] + abs(work.cheapest[i]) * doubt * share, work.leaving[i])
+        ceiling = min(work.cheapest[i] + abs(work.cheapest[i]) * margin * share, work.leaving[i])
         for z in range(len(sums)):
             if work.joining[z, i] <= ceiling:
                 risk = _entropy(sums[z], row, 1.0, masses[z] + mass)

@@ -13,9 +13,9 @@ from scipy.optimize import isotonic_regression
 from ....core.arrays import EPS, TINY, Array, groups_from_cuts
 from ....core.limits import check_size
 from ....core.settings import Deadline, Settings
-from .constraints import Shares
 from .line import Line
 from .runs import best_cuts
+from .shares import Shares
 
 DIRECT_PLACES = 80
 """With no more places than this for a cut, each is a cell from the start."""
@@ -90,7 +90,7 @@ class _Relaxation:
     def __init__(self, line: Line, k: int, shares: Shares) -> None:
         self.line, self.k, self.shares, self.before = line, k, shares, shares.before()
         n, means = len(line.rows), line.means(line.rows)
-        self.levels = (means - means.min()) / max(np.ptp(means), TINY)
+        self.scaled_means = (means - means.min()) / max(np.ptp(means), TINY)
         first, stop = self.reaches(np.array([0]), np.array([n]))
         inner = np.arange(first, stop + 1) if stop - first <= DIRECT_PLACES else [first, stop]
         self.lows = np.union1d([0, 1, n, n + 1], inner).astype(int)
@@ -105,11 +105,11 @@ class _Relaxation:
 
     def hulls(self, lows: Array) -> tuple[Array, Array, Array]:
         """The place and cell of each vertex of the cells' hulls, and the sums between vertices."""
-        line, n = self.line, len(self.levels)
+        line, n = self.line, len(self.scaled_means)
         # One regression serves all cells, if each is lifted above the row that leads to it.
         lifts = np.cumsum(np.bincount(np.append(lows, lows[1:] - 1))[:n])
         places = isotonic_regression(
-            self.levels + 2 * lifts, weights=line.rows @ line.weight
+            self.scaled_means + 2 * lifts, weights=line.rows @ line.weight
         ).blocks
         blocks, cells = (
             np.add.reduceat(line.rows, places[:-1]),

@@ -12,7 +12,7 @@ from ....core.losses import Loss
 from ....core.parallel import track
 from ....core.settings import Deadline, Settings
 from .actions import action_regrets, best_action_runs
-from .constraints import Shares
+from .shares import Shares
 
 _REFINEMENT = 4
 

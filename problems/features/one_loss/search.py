@@ -5,18 +5,20 @@ move rows by their exact effect on the risk, which frees heavy rows and those he
 forecast; and dissolve one group to found another. Large tables are searched in a coarse form first.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from ....core.arrays import EPS, TINY, Array, sum_by_group
 from ....core.losses import Loss
-from ....core.parallel import parallel_map
 from ....core.settings import Deadline, Settings
 from ....solvers.run import Run
-from ....solvers.search.seeding import choose_exchange, k_means_plus_plus
-from .constraints import Shares
+from ....solvers.search.seeding import best_restart, choose_exchange, k_means_plus_plus
+from .shares import Shares
 
-ROUNDS = 4
-"""How often each member of a team dissolves a group and founds another."""
+GENERATIONS = 4
+"""How often each member of a population dissolves a group and founds another."""
 
 FINALISTS = 3
 """How many members go on from the coarse table to the full one."""
@@ -25,23 +27,31 @@ _COARSE_ROWS = 128
 _BATCH_CELLS = 200_000
 
 
-def _unlike(team: Array, risks: Array, mass: Array) -> Array:
-    """The best few members, leaving out those that nearly repeat a better one."""
-    k, team = int(team.max()) + 1, team[np.argsort(risks, kind="stable")]
+class Population(NamedTuple):
+    """Hard maps `[member, x]`, their groups' rows of the joint `[member, z, y]`, and the risks."""
+
+    maps: Array
+    sums: Array
+    risks: Array
+
+
+def _diverse(maps: Array, risks: Array, mass: Array) -> Array:
+    """The best few maps, leaving out those that nearly repeat a better one."""
+    k, maps = int(maps.max()) + 1, maps[np.argsort(risks, kind="stable")]
     kept: list[Array] = []
-    while len(team) and len(kept) < FINALISTS:
-        kept.append(team[0])
-        cells = (np.arange(len(team))[:, None] * k + team) + team[0] * (len(team) * k)
-        overlaps = np.bincount(cells.ravel(), np.tile(mass, len(team)), k * len(team) * k)
-        shared = overlaps.reshape(k, len(team), k).max(axis=0).sum(axis=1)
-        team = team[1:][shared[1:] < 0.85]
+    while len(maps) and len(kept) < FINALISTS:
+        kept.append(maps[0])
+        cells = (np.arange(len(maps))[:, None] * k + maps) + maps[0] * (len(maps) * k)
+        overlaps = np.bincount(cells.ravel(), np.tile(mass, len(maps)), k * len(maps) * k)
+        shared = overlaps.reshape(k, len(maps), k).max(axis=0).sum(axis=1)
+        maps = maps[1:][shared[1:] < 0.85]
     return np.array(kept)
 
 
 class Search:
-    """The steps of the search on one table. A team is an array of groups, `[member, x]`."""
+    """Iterated local search on one table."""
 
-    team_size = 8
+    population_size = 8
     """Partitions that one restart improves side by side, to share the cost of each NumPy call."""
 
     threads = False
@@ -51,15 +61,15 @@ class Search:
         self.rows, self.k, self.loss, self.shares, self.deadline = rows, k, loss, shares, deadline
         self.columns = np.ascontiguousarray(rows.T)
         self.mass, self.prior = self.columns.sum(axis=0), self.columns.sum(axis=1)
-        self.floor, self.n_cells = self.columns.min(axis=1), max(_COARSE_ROWS, 8 * k)
+        self.least_entries, self.n_cells = self.columns.min(axis=1), max(_COARSE_ROWS, 8 * k)
         self.own = loss.risk(rows)
         self.slack = 64 * EPS * float(np.abs(self.own).sum() + abs(loss.risk(self.prior[None])[0]))
 
-    def solve(self, settings: Settings) -> Run:
-        """The best of several restarts: its groups, and the Bayes risk after each improvement."""
-        restarts = range(self.count_restarts())
-        runs = parallel_map(self.restart, restarts, settings, "restarts", threads=self.threads)
-        return min(runs, key=lambda run: run.upper)
+    def solve(self, settings: Settings, starts: Sequence[Array] = ()) -> Run:
+        """The least Bayes risk from these starts, which need not be feasible, or any restart."""
+        polished = [self.polish(groups, Run(settings)) for groups in starts]
+        fresh = best_restart(self.restart, self.count_restarts(), settings, threads=self.threads)
+        return min([*polished, fresh], key=lambda run: run.upper)
 
     def count_restarts(self) -> int:
         """They are cheap on small tables, and most needed where a coarse row stands for many."""
@@ -70,26 +80,26 @@ class Search:
         run, rng = Run(settings), settings.generator(index)
         coarse, cells = self.coarsen(rng)
         entries = len(coarse.rows) * max(self.k, len(self.prior))
-        size = min(self.team_size, 1 + 10 * _BATCH_CELLS // entries)
-        team, risks = coarse.descend(coarse.seed(size, coarse.k, 32, rng, self.deadline), 2e-3)
-        run.attain(risks.min(), team[risks.argmin(), cells])
-        for _ in range(ROUNDS if coarse.k > 1 else 0):
+        size = min(self.population_size, 1 + 10 * _BATCH_CELLS // entries)
+        maps, risks = coarse.descend(coarse.seed(size, coarse.k, 32, rng, self.deadline), 2e-3)
+        run.attain(risks.min(), maps[risks.argmin(), cells])
+        for _ in range(GENERATIONS if coarse.k > 1 else 0):
             if self.deadline.passed:
                 break
-            parents = np.argsort(risks, kind="stable")[np.arange(size) // 3 % len(team)]
-            trials, trial_risks = coarse.descend(coarse.kick(team[parents], rng), 2e-3)
+            parents = np.argsort(risks, kind="stable")[np.arange(size) // 3 % len(maps)]
+            trials, trial_risks = coarse.descend(coarse.perturb(maps[parents], rng), 2e-3)
             risks, distinct = np.unique(np.r_[risks, trial_risks], return_index=True)
-            team = np.r_[team, trials][distinct]
-            run.attain(risks[0], team[0, cells], coarse.slack)
+            maps = np.r_[maps, trials][distinct]
+            run.attain(risks[0], maps[0, cells], coarse.slack)
         if coarse is not self:
             # The coarse table can rank two basins wrongly, so a few unlike ones are compared.
-            team, risks = self.descend(_unlike(team, risks, coarse.mass)[:, cells], 1e-4)
-        self.polish(team[risks.argmin()], run)
-        return run
+            maps, risks = self.descend(_diverse(maps, risks, coarse.mass)[:, cells], 1e-4)
+        return self.polish(maps[risks.argmin()], run)
 
-    def polish(self, groups: Array, run: Run) -> None:
-        team, risks = self.descend(groups[None], 1e-5, thorough=True)
-        run.attain(risks[0], team[0])
+    def polish(self, groups: Array, run: Run) -> Run:
+        maps, risks = self.descend(groups[None], 1e-5, thorough=True)
+        run.attain(risks[0], maps[0])
+        return run
 
     def coarsen(self, rng: np.random.Generator) -> tuple["Search", Array]:
         """The same search on a table of few rows, and each row's place in that."""
@@ -102,23 +112,22 @@ class Search:
         shares = self.shares._replace(masses=np.bincount(cells, self.shares.masses))
         return type(self)(merged, k, self.loss, shares, self.deadline), cells
 
-    def admit(self, team: Array) -> Array:
-        """A copy of the team that meets the constraints."""
-        return team.copy()
+    def repair(self, maps: Array) -> Array:
+        """A copy of the maps that meets the constraints."""
+        return maps.copy()
 
-    def measure(self, team: Array) -> tuple[Array, Array]:
-        """Each group's row of the joint, `[member, group, y]`, and its risk."""
-        if self.k <= 4 * len(self.columns) and self.k * team.size <= 10 * _BATCH_CELLS:
-            sums = (team[:, None] == np.arange(self.k)[:, None]).astype(float) @ self.rows
+    def measure(self, maps: Array) -> Population:
+        if self.k <= 4 * len(self.columns) and self.k * maps.size <= 10 * _BATCH_CELLS:
+            sums = (maps[:, None] == np.arange(self.k)[:, None]).astype(float) @ self.rows
         else:
-            sums = np.stack([sum_by_group(self.columns.T, groups, self.k) for groups in team])
-        return sums, self.loss.risk(sums)
+            sums = np.stack([sum_by_group(self.columns.T, groups, self.k) for groups in maps])
+        return Population(maps, sums, self.loss.risk(sums))
 
-    def costs(self, sums: Array, blur: float = 0.01) -> Array:
-        """The costs of each group's forecast, blurred towards the prior to keep them finite."""
+    def costs(self, sums: Array, smoothing: float = 0.01) -> Array:
+        """The costs of each group's forecast, smoothed towards the prior to keep them finite."""
         ones = np.ones((len(self.prior), 1))  # the quickest way to sum along a short axis
-        blurred = sums + (blur * (sums @ ones) + TINY) * self.prior
-        posteriors = blurred / (blurred @ ones)
+        smoothed = sums + (smoothing * (sums @ ones) + TINY) * self.prior
+        posteriors = smoothed / (smoothed @ ones)
         return np.minimum(self.loss.costs(posteriors), 1 / TINY)
 
     def nearest(self, costs: Array) -> tuple[Array, Array]:
@@ -138,7 +147,7 @@ class Search:
     def seed(
         self, size: int, n_groups: int, rounds: int, rng: np.random.Generator, deadline: Deadline
     ) -> Array:
-        """A team whose groups lie around rows that are unlike each other."""
+        """Maps whose groups lie around rows that are unlike each other."""
 
         def nearest(seeds: Array) -> tuple[Array, Array]:
             return self.nearest(self.costs(self.rows[seeds]))
@@ -146,88 +155,84 @@ class Search:
         masses = np.tile(self.mass, (size, 1))
         return k_means_plus_plus(nearest, masses, n_groups, rng, deadline, rounds)[1]
 
-    def kick(self, team: Array, rng: np.random.Generator) -> Array:
+    def perturb(self, maps: Array, rng: np.random.Generator) -> Array:
         """Dissolve one group of each member, and found one elsewhere."""
-        costs = self.costs(self.measure(team)[0])
+        costs = self.costs(self.measure(maps).sums)
         regrets = self.rows @ costs.transpose(0, 2, 1) - self.own[:, None]
-        dissolved, founders = choose_exchange(regrets, rng)
-        costs[np.arange(len(team)), dissolved] = self.costs(self.rows[founders])
+        dissolved, seeds = choose_exchange(regrets, rng)
+        costs[np.arange(len(maps)), dissolved] = self.costs(self.rows[seeds])
         return self.nearest(costs)[0]
 
-    def descend(self, team: Array, tol: float, thorough: bool = False) -> tuple[Array, Array]:
-        """Improve a team until steps gain under `tol` of the gap or, if thorough, nothing."""
-        team = self.admit(team)
-        sums, risks = self.measure(team)
-        gap = max(float(risks.sum(axis=1).min() - self.own.sum()), 0.0)
+    def descend(self, maps: Array, tol: float, thorough: bool = False) -> tuple[Array, Array]:
+        """Improve maps until steps gain under `tol` of the gap or, if thorough, nothing."""
+        population = self.measure(self.repair(maps))
+        gap = max(float(population.risks.sum(axis=1).min() - self.own.sum()), 0.0)
         little = self.slack + tol * gap
         while not self.deadline.passed:
-            trials = self.nearest(self.costs(sums, 1e-9))[0]
-            if self.accept(np.arange(len(team)), trials, team, sums, risks).max() > little:
+            trials = self.nearest(self.costs(population.sums, 1e-9))[0]
+            if self.accept(population, np.arange(len(maps)), trials).max() > little:
                 continue
-            if self.move(team, sums, risks, thorough) <= (0 if thorough else little):
+            if self.move(population, thorough) <= (0 if thorough else little):
                 break
-        return team, risks.sum(axis=1)
+        return population.maps, population.risks.sum(axis=1)
 
-    def accept(
-        self, members: Array, trials: Array, team: Array, sums: Array, risks: Array
-    ) -> Array:
+    def accept(self, population: Population, members: Array, trials: Array) -> Array:
         """Adopt, in place, the trials that lower their members' risks. Returns the gains."""
-        trials = self.admit(trials)
-        trial_sums, trial_risks = self.measure(trials)
-        gains: Array = (risks[members] - trial_risks).sum(axis=1)
+        tried = self.measure(self.repair(trials))
+        gains: Array = (population.risks[members] - tried.risks).sum(axis=1)
         won = gains > self.slack / 2
-        winners = members[won]
-        team[winners] = trials[won]
-        sums[winners], risks[winners] = trial_sums[won], trial_risks[won]
+        for held, new in zip(population, tried, strict=True):
+            held[members[won]] = new[won]
         return gains * won
 
-    def move(self, team: Array, sums: Array, risks: Array, thorough: bool) -> float:
+    def move(self, population: Population, thorough: bool) -> float:
         """Move rows by their exact effect. If thorough, go on with those that nearly moved."""
-        watched, total = np.arange(len(self.rows)), 0.0
+        active, total = np.arange(len(self.rows)), 0.0
         while not self.deadline.passed:
-            targets, gains = self.offers(watched, team, sums, risks, thorough)
+            targets, gains = self.best_moves(population, active, thorough)
             ranks = np.argsort(np.argsort(-gains, axis=1), axis=1)
             counts, gain = (gains > self.slack).sum(axis=1), 0.0
             wanted = int(counts.max())
             # Moves that help one by one may clash, but the best one alone is sure to help.
             while len(members := np.flatnonzero(counts)):
-                trials = team[members]
+                trials = population.maps[members]
                 moving = ranks[members] < counts[members, None]
-                trials[:, watched] = np.where(moving, targets[members], trials[:, watched])
-                won = self.accept(members, trials, team, sums, risks)
+                trials[:, active] = np.where(moving, targets[members], trials[:, active])
+                won = self.accept(population, members, trials)
                 counts[members] = np.where(won > 0, 0, counts[members] // 2)
                 gain = max(gain, float(won.max()))
             total += gain
             if not (gain and thorough):
                 break
-            if len(watched) == len(self.rows):
+            if len(active) == len(self.rows):
                 with np.errstate(over="ignore"):
                     closeness = gains.max(axis=0) / self.mass
-                watched = np.argsort(-closeness)[: max(32, 2 * wanted, len(watched) // 12)]
+                active = np.argsort(-closeness)[: max(32, 2 * wanted, len(active) // 12)]
         return total
 
-    def offers(
-        self, watched: Array, team: Array, sums: Array, risks: Array, thorough: bool
+    def best_moves(
+        self, population: Population, active: Array, thorough: bool
     ) -> tuple[Array, Array]:
-        """The best other group for each watched row, and the fall in risk if it alone moved."""
-        targets = team[:, watched]
+        """The best other group for each active row, and the fall in risk if it alone moved."""
+        maps, sums, risks = population
+        targets = maps[:, active]
         gains = np.zeros(targets.shape)
         costs = self.costs(sums).transpose(0, 2, 1)
-        members = np.arange(len(team))[:, None]
+        members = np.arange(len(maps))[:, None]
         step = 1 + self.loss.batch_cells // sums.size
-        for first in range(0, len(watched), step):
+        for first in range(0, len(active), step):
             part = slice(first, first + step)
-            rows, homes = self.rows[watched[part]], team[:, watched[part]]
+            rows, homes = self.rows[active[part]], maps[:, active[part]]
             joining = rows @ costs
             if thorough:
                 # A row much lighter than every group hardly shifts a forecast by joining it.
-                heavy = np.flatnonzero(self.mass[watched[part]] > sums.sum(axis=2).min() / 100)
+                heavy = np.flatnonzero(self.mass[active[part]] > sums.sum(axis=2).min() / 100)
                 joined = self.loss.risk(sums[:, None] + rows[heavy, None])
                 joining[:, heavy] = joined - risks[:, None]
             joining[members, np.arange(len(rows)), homes] = np.inf
             target = targets[:, part] = joining.argmin(axis=2)
             # Rounding must not put a zero in a label that has none: some risks are infinite there.
-            left = np.maximum(sums[members, homes] - rows, self.floor)
+            left = np.maximum(sums[members, homes] - rows, self.least_entries)
             after = self.loss.risk(left) + self.loss.risk(sums[members, target] + rows)
             gains[:, part] = risks[members, homes] + risks[members, target] - after
             if self.deadline.passed:

@@ -4,10 +4,9 @@ import numpy as np
 
 from ....core.arrays import TINY, Array
 from ....core.losses import CostMatrix, Loss
-from ....core.settings import Deadline, Settings
-from ....solvers.run import Run
-from .constraints import Shares
-from .search import Search
+from ....core.settings import Deadline
+from .search import Population, Search
+from .shares import Shares
 
 _PENALTY = 1e9
 """What the search charges for a forbidden action, in ranges of the other costs."""
@@ -23,20 +22,13 @@ class ShareSearch(Search):
             loss = CostMatrix(np.minimum(matrix, finite.max() + _PENALTY * (np.ptp(finite) or 1)))
         super().__init__(rows, k, loss, shares, deadline)
 
-    def solve_from(self, starts: list[Array], settings: Settings) -> Array:
-        """The best groups that come of the restarts, or of these, which need not be feasible."""
-        run = Run(settings)
-        for groups in starts:
-            self.polish(groups, run)
-        return np.asarray(min(run, self.solve(settings), key=lambda found: found.upper).primal)
-
-    def admit(self, team: Array) -> Array:
-        team = team.copy()
-        light = [i for i, groups in enumerate(team) if not self.shares.allow(groups)]
+    def repair(self, maps: Array) -> Array:
+        maps = maps.copy()
+        light = [i for i, groups in enumerate(maps) if not self.shares.allow(groups)]
         if light:
-            for i, costs in zip(light, self.costs(self.measure(team[light])[0]), strict=True):
-                self.fill(team[i], costs)
-        return team
+            for i, costs in zip(light, self.costs(self.measure(maps[light]).sums), strict=True):
+                self.fill(maps[i], costs)
+        return maps
 
     def fill(self, groups: Array, costs: Array) -> None:
         """Top up each light group with the rows that cost least to spare, or else dissolve it."""
@@ -60,13 +52,13 @@ class ShareSearch(Search):
                 others = np.unique(groups[~members])
                 groups[members] = others[(self.rows[members] @ costs[others].T).argmin(axis=1)]
 
-    def offers(
-        self, watched: Array, team: Array, sums: Array, risks: Array, thorough: bool
+    def best_moves(
+        self, population: Population, active: Array, thorough: bool
     ) -> tuple[Array, Array]:
-        targets, gains = super().offers(watched, team, sums, risks, thorough)
+        targets, gains = super().best_moves(population, active, thorough)
         masses, least = self.shares
-        held = np.array([np.bincount(groups, masses)[groups[watched]] for groups in team])
-        return targets, np.where(held - masses[watched] >= least, gains, 0.0)
+        held = np.array([np.bincount(groups, masses)[groups[active]] for groups in population.maps])
+        return targets, np.where(held - masses[active] >= least, gains, 0.0)
 
 
 def _running_totals(masses: Array, groups: Array) -> Array:

@@ -15,6 +15,7 @@ import numpy as np
 from .....core.arrays import TINY, Array, normalise_rows, sum_by_group
 from .....core.losses import LogLoss, Loss
 from .....core.settings import Settings
+from ...spec import MapSpec
 from ..methods import best_groups
 from .spaces import ROUNDING, Space
 
@@ -22,7 +23,7 @@ _LEAST_RATIO = 1e-16
 """Forecasts go down to this times their largest entry. Lower ones gain a row under m times this."""
 
 _SEEDS, _SHIFTS = 100, 3
-"""Starts of each search for heavy centres, and steps from each."""
+"""Starts of each search for centres that save much, and steps from each."""
 
 _CELLS, _SVD_WORK = 2_000_000, 1e9
 """Limits on the steps that cannot be cut short."""
@@ -69,8 +70,8 @@ class Points(Space):
         """Floors that need no search, with their names. They are not yet rounded down."""
 
     @abstractmethod
-    def reduced(self, dimension: int, k: int, settings: Settings) -> tuple["Points", float]:
-        """These rows in fewer dimensions, and how much lower the gap of any map is sure to be."""
+    def reduced(self, dimension: int, k: int, settings: Settings) -> "Points":
+        """These rows in fewer dimensions, where no map has a higher gap."""
 
     def regrets(self, centres: Array) -> Array:
         natural = self.natural(centres)
@@ -82,19 +83,19 @@ class Points(Space):
         sums = sums[sums[:, -1] > 0]
         return np.asarray(sums[:, :-1] / sums[:, -1:])
 
-    def candidates(self, levels: Array, known: Array, rng: np.random.Generator) -> Array:
+    def candidates(self, multipliers: Array, known: Array, rng: np.random.Generator) -> Array:
         """Climb from the best known centres, and from points between them and random rows."""
         n = len(self.masses)
         count = min(max(_SEEDS, len(known) // 2), 8 + _CELLS // n) // 2
         rows = self.points[np.r_[rng.choice(n, count, p=self.masses), rng.integers(n, size=count)]]
         others = known[rng.integers(len(known), size=len(rows))]
         between = rows + rng.random((len(rows), 1)) ** 2 * (others - rows)
-        return self.climb(np.r_[between, known[:count]], levels)
+        return self.climb(np.r_[between, known[:count]], multipliers)
 
-    def climb(self, centres: Array, levels: Array) -> Array:
-        """Mean shift: a centre moves to the mean of the rows whose levels it beats."""
+    def climb(self, centres: Array, multipliers: Array) -> Array:
+        """Mean shift: a centre moves to the mean of the rows whose multipliers it beats."""
         for _ in range(_SHIFTS):
-            centres = self.best_centres(self.regrets(centres) < levels)
+            centres = self.best_centres(self.regrets(centres) < multipliers)
         return centres
 
 
@@ -135,13 +136,13 @@ class Simplex(Points):
         # Relative entropy is at least the squared distance between square roots.
         yield from Euclidean.on_principal_axes(self.masses, np.sqrt(self.points)).closed_forms(k)
 
-    def reduced(self, dimension: int, k: int, settings: Settings) -> tuple[Points, float]:
+    def reduced(self, dimension: int, k: int, settings: Settings) -> Points:
         """Merging labels raises no relative entropy. Those alike on the heavy rows go together."""
         heavy = np.argsort(-self.masses, kind="stable")[: 2 + _CELLS // (self.dimension + 1000)]
         labels = self.points[heavy].T * self.masses[heavy] + TINY
-        groups = best_groups(labels, dimension + 1, LogLoss(), settings).groups
+        groups = best_groups(labels, MapSpec(dimension + 1, LogLoss()), settings).primal
         merged = sum_by_group(self.points.T, groups, groups.max() + 1).T
-        return Simplex(self.masses, normalise_rows(merged)), 0.0
+        return Simplex(self.masses, normalise_rows(merged))
 
 
 class Euclidean(Points):
@@ -180,29 +181,34 @@ class Euclidean(Points):
         # k centres lie in a flat of k - 1 dimensions.
         yield float(self.variances[k - 1 :].sum()), "spectral"
 
-    def reduced(self, dimension: int, k: int, settings: Settings) -> tuple[Points, float]:
+    def reduced(self, dimension: int, k: int, settings: Settings) -> Points:
         """The first axes. The others have their own spectral floor."""
-        rest = float(self.variances[dimension + k - 1 :].sum())
-        return Euclidean(self.masses, self.points[:, :dimension], self.scale), rest
+        part = Euclidean(self.masses, self.points[:, :dimension], self.scale)
+        part.remainder = float(self.variances[dimension + k - 1 :].sum())
+        return part
 
 
-def as_points(rows: Array, loss: Loss) -> tuple[Points, float] | None:
-    """The rows as points, if the loss is of these kinds, and the gap that a gap of 1 stands for."""
+def as_points(rows: Array, loss: Loss) -> Points | None:
+    """The rows as points, if the loss is of these kinds."""
     base, tilt = loss._untilted(rows.shape[1])
     rows, structure = rows * tilt, base.structure()
     masses, seen = rows.sum(axis=1), rows.any(axis=0)
     unit, posteriors = float(masses.sum()), normalise_rows(rows[:, seen])
     masses = np.maximum(masses / unit, TINY)
     if structure.entropy:
-        return Simplex(masses, posteriors), unit
-    if structure.brier:
-        return Euclidean.on_principal_axes(masses, posteriors), unit
-    if structure.points is not None:
-        return Euclidean.on_principal_axes(masses, posteriors @ structure.points[seen]), unit
-    if structure.distances is not None:
+        space: Points = Simplex(masses, posteriors)
+    elif structure.brier:
+        space = Euclidean.on_principal_axes(masses, posteriors)
+    elif structure.points is not None:
+        space = Euclidean.on_principal_axes(masses, posteriors @ structure.points[seen])
+    elif structure.distances is not None:
         distances = structure.distances[np.ix_(seen, seen)]
-        return _embed(masses, posteriors, distances / distances.max()), unit * distances.max()
-    return None
+        space = _embed(masses, posteriors, distances / distances.max())
+        unit *= distances.max()
+    else:
+        return None
+    space.unit = unit
+    return space
 
 
 def _embed(masses: Array, posteriors: Array, distances: Array) -> Euclidean:

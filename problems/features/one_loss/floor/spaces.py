@@ -19,10 +19,13 @@ class Space(ABC):
 
     Attributes:
         scale: The size of the terms in a regret, to which its rounding error is in proportion.
+        unit: The gap of the table that a gap of 1 here stands for.
+        remainder: How far the gap of any map is sure to be above its gap here.
     """
 
     masses: Array
     scale: float
+    unit, remainder = 1.0, 0.0
 
     def rounding(self, size: float = 0.0) -> float:
         """The most by which a mean over the rows is off, if a term of this size joins a regret."""
@@ -37,8 +40,8 @@ class Space(ABC):
         """The centres `[set, axis]` of those sets of rows `[set, x]` that are not empty."""
 
     @abstractmethod
-    def candidates(self, levels: Array, known: Array, rng: np.random.Generator) -> Array:
-        """Centres whose loads may be high at these levels, given some that were, highest first."""
+    def candidates(self, multipliers: Array, known: Array, rng: np.random.Generator) -> Array:
+        """Centres that may save much at these multipliers, given some that did, the most first."""
 
 
 class Actions(Space):
@@ -56,7 +59,7 @@ class Actions(Space):
         regrets = costs * (1 - error) - costs.min(axis=0) * (1 + error)
         regrets = np.clip(regrets, 0.0, _CAP * gap) / gap
         weights = rows.sum(axis=1) + np.minimum(regrets, 1.0).mean(axis=0) / len(rows) + EPS
-        self.masses = weights / weights.sum()
+        self.masses, self.unit = weights / weights.sum(), gap
         self.table = np.ascontiguousarray(regrets / self.masses)
 
     def regrets(self, centres: Array) -> Array:
@@ -66,5 +69,5 @@ class Actions(Space):
         totals = (members[members.any(axis=1)] * self.masses) @ self.table.T
         return np.asarray(totals.argmin(axis=1, keepdims=True))
 
-    def candidates(self, levels: Array, known: Array, rng: np.random.Generator) -> Array:
+    def candidates(self, multipliers: Array, known: Array, rng: np.random.Generator) -> Array:
         return np.arange(len(self.table))[:, None]

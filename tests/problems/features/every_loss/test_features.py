@@ -9,8 +9,9 @@ import pytest
 from certificates import check_deficiency
 
 from lecam import InputError, feature_deficiency, feature_path, learn_features
-from lecam.core.settings import Deadline
+from lecam.core.settings import Deadline, Settings
 from lecam.problems.features.every_loss import floor
+from lecam.solvers.run import Run
 
 
 def random_joint(seed, n, m):
@@ -155,18 +156,20 @@ def test_each_floor_is_below_a_map_that_exists(bound):
 def test_a_two_label_floor_stopped_early_still_holds():
     joint = gaussians(80, [-1, 1])
     best = learn_features(joint, 3, hard=False).deficiency.upper
-    assert floor.best_floor(joint, 3, Deadline(0))[0] <= best
+    run = Run(Settings(deadline=Deadline(0)))
+    floor.prove_floors(joint, 3, run)
+    assert 0 <= run.lower <= best
 
 
 def test_the_relaxation_holds_whatever_point_the_solver_gives(monkeypatch):
     joint = np.diag([0.91, 0.03, 0.03, 0.03])
 
-    def one_heavy_load(linear, deadline):
+    def one_large_saving(linear, deadline):
         values = np.zeros(len(linear.cost))
         values[:16] = linear.cost[:16] > 0.5
         return values, np.zeros(linear.matrix.shape[0])
 
-    monkeypatch.setattr(floor, "solve_linear", one_heavy_load)
+    monkeypatch.setattr(floor, "solve_linear", one_large_saving)
     assert floor._relaxation(joint, 2, Deadline()) <= feature_deficiency(joint, [0, 1, 1, 1]).upper
 
 

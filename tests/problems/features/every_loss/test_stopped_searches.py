@@ -10,8 +10,9 @@ from lecam import feature_deficiency, learn_features
 from lecam.core.settings import Deadline, Settings
 from lecam.problems.features import learning as features
 from lecam.problems.features.every_loss import descent
-from lecam.problems.features.every_loss.hard_maps import Tournament
+from lecam.problems.features.every_loss.hard_maps import Incumbent
 from lecam.solvers.native.all_features import AllFeatures
+from lecam.solvers.run import Run
 
 JOINT = np.random.default_rng(0).dirichlet(np.ones(300)).reshape(60, 5)
 
@@ -47,11 +48,11 @@ def test_a_descent_short_of_time_still_anneals_to_the_end(charge, monkeypatch):
 
 def test_a_solve_cut_short_leaves_its_points(charge):
     charge(AllFeatures, "correct")
-    tournament, groups = Tournament(JOINT, 4, Deadline(7)), np.arange(60) % 4
-    tournament.enter(groups, 4)
-    scores, source = tournament.points[1], np.eye(4)[groups].T @ JOINT
+    incumbent, groups = Incumbent(JOINT, 4, Run(Settings(deadline=Deadline(7)))), np.arange(60) % 4
+    incumbent.start_from(groups)
+    scores, source = incumbent.points[1], np.eye(4)[groups].T @ JOINT
     lower = np.vdot(scores, JOINT) - (source @ scores.T).max(axis=1).sum()
-    assert tournament.value == np.inf
+    assert incumbent.value == np.inf
     assert lower == pytest.approx(feature_deficiency(JOINT, groups).value, rel=0.05)
 
 

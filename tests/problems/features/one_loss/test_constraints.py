@@ -12,47 +12,43 @@ from lecam.core.inputs import as_joint
 from lecam.core.losses import NAMED, as_loss
 from lecam.core.settings import Settings
 from lecam.problems.features.one_loss import methods, monotone
-from lecam.problems.features.one_loss.constraints import Constraints
+from lecam.problems.features.spec import MapSpec
 
 TRENDS = [None, "increasing", "decreasing", "auto"]
 
 
-def solve(table, k, loss, share, trend=None, ordered=True, masses=None, **options):
+def solve(table, k, loss, share, trend=None, ordered=True, **options):
     """The groups and their gap, once they are seen to meet the constraints."""
     table = as_joint(table).values
-    groups, history, _ = methods.best_groups(
-        table,
-        k,
-        as_loss(loss, table.sum(axis=0), None),
-        Settings.read(**options),
-        ordered=ordered,
-        constraints=Constraints(share, trend, masses),
-    )
+    bound = as_loss(loss, table.sum(axis=0), None)
+    spec = MapSpec(k, bound, ordered=ordered, min_share=share, monotone=trend)
+    run = methods.best_groups(table, spec, Settings.read(**options))
+    groups = run.primal
     assert groups.max() < k
     assert not ordered or (np.diff(groups) >= 0).all()
-    assert allowed(table, groups, loss, share - 1e-10, trend, masses, 1e-12)
-    return groups, history[-1]
+    assert allowed(table, groups, loss, share - 1e-10, trend, 1e-12)
+    return groups, run.upper
 
 
-def allowed(table, groups, loss, share, trend, masses=None, slack=0.0):
+def allowed(table, groups, loss, share, trend, slack=0.0):
     merged = sum_by_group(table, groups, groups.max() + 1)
     values = loss.values if isinstance(loss, SquaredError) else np.arange(table.shape[1])
     steps = np.diff(merged @ values / merged.sum(axis=1))
     up, down = (steps >= -slack).all(), (steps <= slack).all()
-    held = merged.sum(axis=1) if masses is None else np.bincount(groups, masses)
+    held = merged.sum(axis=1)
     return (
         held.min() >= share and dict(zip(TRENDS, [True, up, down, up or down], strict=True))[trend]
     )
 
 
-def enumerate_cuts(table, k, loss, share, trend, masses=None):
+def enumerate_cuts(table, k, loss, share, trend):
     table, n = table / table.sum(), len(table)
     bound = as_loss(loss, table.sum(axis=0), None)
     every = (c for size in range(k) for c in itertools.combinations(range(1, n), size))
     risks = {cuts: bound.risk(np.add.reduceat(table, [0, *cuts])).sum() for cuts in every}
     for cuts in sorted(risks, key=risks.get):
         groups = np.searchsorted(cuts, np.arange(n), side="right")
-        if allowed(table, groups, loss, share - 1e-12, trend, masses):
+        if allowed(table, groups, loss, share - 1e-12, trend):
             return risks[cuts] - bound.risk(table).sum()
     raise AssertionError("One group is always allowed.")
 
@@ -68,9 +64,8 @@ def test_intervals_match_enumeration_on_500_small_tables(monkeypatch):
         table = rng.integers(rng.choice([3, 30]), size=(n, m)).astype(float)
         table[~table.any(axis=1), 0] = 1
         share = rng.choice([0, 0.05, 0.1, 0.2, 0.3, 0.5])
-        masses = rng.dirichlet(np.ones(n)) if seed % 5 == 0 else None
-        best = enumerate_cuts(table, k, loss, share, trend, masses)
-        gap = solve(table, k, loss, share, trend, masses=masses)[1]
+        best = enumerate_cuts(table, k, loss, share, trend)
+        gap = solve(table, k, loss, share, trend)[1]
         assert gap == pytest.approx(best, abs=1e-12), seed
 
 

@@ -12,12 +12,13 @@ from lecam.core.inputs import as_joint
 from lecam.core.losses import NAMED, as_loss
 from lecam.core.settings import Settings
 from lecam.problems.features.one_loss import actions, methods
+from lecam.problems.features.spec import MapSpec
 
 
 def solve(table, k, loss, ordered=False, **options):
     bound, search = as_loss(loss, table.sum(axis=0), None), Settings.read(**options)
-    groups, history, _ = methods.best_groups(table, k, bound, search, ordered=ordered)
-    return groups, history, not search.deadline.cut_short
+    run = methods.best_groups(table, MapSpec(k, bound, ordered=ordered), search)
+    return run.primal, [*run.history[:-1], run.upper], not search.deadline.cut_short
 
 
 def brute_force(table, k, loss):

@@ -6,21 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from loss_cases import LOSSES, awkward_tables, make_loss, random_joint
+from loss_cases import LOSSES, awkward_tables, deal, make_loss, random_joint
 
 from lecam import InformationLoss, InputError, SquaredError, TiltedLoss, feature_gap, learn_features
-from lecam.core.arrays import merge_equal_posteriors, merge_rows, number_by_first_row
-from lecam.core.losses import gap_between
-from lecam.problems.features.one_loss import actions, methods
-from lecam.problems.features.one_loss.floor import boxes, effort, floors
-
-
-def deal(table, k, loss, settings, **options):
-    """A search that deals the rows out in turn, so that only the proof can find the best map."""
-    if not options:  # a block of the proof itself
-        return methods.best_groups(table, k, loss, settings)
-    groups = number_by_first_row(merge_equal_posteriors(table)[1] % k)
-    return methods.Grouped(groups, [gap_between(table, merge_rows(table, groups), loss)], False)
+from lecam.problems.features import learning
+from lecam.problems.features.one_loss import actions
+from lecam.problems.features.one_loss.floor import boxes, work
 
 
 def clouds(n_rows, n_labels, seed=0):
@@ -44,7 +35,7 @@ def test_nearly_all_of_the_gap_is_proved(name):
 def test_better_centres_go_back_to_the_search(name, monkeypatch):
     table, loss = random_joint(np.random.default_rng(1), 12, 4), make_loss(name, 4)
     least = learn_features(table, 3, loss=loss).gap
-    monkeypatch.setattr(floors, "best_groups", deal)
+    monkeypatch.setattr(learning, "best_groups", deal)
     found = learn_features(table, 3, loss=loss, prove=True)
     assert found.history[0] > found.history[-1] == found.gap == pytest.approx(least)
     assert found.gap == pytest.approx(feature_gap(table, found.groups, loss))
@@ -57,15 +48,15 @@ def test_no_floor_passes_the_optimum_wherever_it_stops(table, name, k, digits):
     loss = make_loss(name, table.shape[1])
     least = learn_features(table, k, loss=loss).gap
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(floors, "best_groups", deal)
-        patch.setattr(effort, "DEFAULT_WORK", 10**digits)
+        patch.setattr(learning, "best_groups", deal)
+        patch.setattr(work, "DEFAULT_WORK", 10**digits)
         assert 0 <= learn_features(table, k, loss=loss, prove=True).gap_floor.value <= least
 
 
 def test_more_effort_never_lowers_the_floor(monkeypatch):
     values = []
-    for work in (1, 3e7, 1e8, 3e8):
-        monkeypatch.setattr(effort, "DEFAULT_WORK", work)
+    for amount in (1, 3e7, 1e8, 3e8):
+        monkeypatch.setattr(work, "DEFAULT_WORK", amount)
         values.append(share(learn_features(clouds(80, 4), 3, loss="log", prove=True)))
     assert values == sorted(values) and values[0] < 0.5 < 0.9 < values[-1]
 
@@ -76,7 +67,7 @@ def test_the_floor_holds_with_no_time_and_with_little_memory(monkeypatch):
     stopped = learn_features(table, 2, loss="log", prove=True, time_limit=0)
     assert 0 < stopped.gap_floor.value < best.gap_floor.value and not stopped.finished
     monkeypatch.setattr(boxes.Boxes, "max_open_cells", 400)
-    monkeypatch.setattr(effort, "DEFAULT_WORK", 3e8)
+    monkeypatch.setattr(work, "DEFAULT_WORK", 3e8)
     cramped = learn_features(table, 2, loss="log", prove=True)
     assert stopped.gap_floor.value < cramped.gap_floor.value <= best.gap and cramped.finished
 
@@ -128,7 +119,7 @@ def brier_optimum(counts, k):
 def test_rounding_is_allowed_for_when_the_posteriors_nearly_agree(base, exact, monkeypatch):
     counts = base + np.random.default_rng(base).integers(10, size=(7, 3))
     if not exact:
-        monkeypatch.setattr(floors, "best_groups", deal)
+        monkeypatch.setattr(learning, "best_groups", deal)
     floor = learn_features(counts, 2, loss="brier", prove=True).gap_floor
     assert Fraction(floor.value) <= brier_optimum(counts, 2)
 
@@ -156,7 +147,7 @@ def test_closed_forms_are_tight_for_pure_rows(loss, least):
 @pytest.mark.parametrize("loss", ["log", "brier"])
 def test_many_labels_are_approached_through_few(loss, monkeypatch):
     """Splitting each label into ten equal parts changes no log gap, and divides Brier's by ten."""
-    monkeypatch.setattr(effort, "DEFAULT_WORK", 5e8)
+    monkeypatch.setattr(work, "DEFAULT_WORK", 5e8)
     few = clouds(50, 4)
     least = learn_features(few, 3, loss=loss).gap / (1 if loss == "log" else 10)
     found = learn_features(np.repeat(few, 10, axis=1), 3, loss=loss, prove=True)
@@ -183,6 +174,6 @@ def test_the_option_and_the_field():
 def test_a_gap_that_drowns_in_a_heavy_rows_risk_raises_no_alarm(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     table, costs = np.r_[rng.random((1, 4)) * 1e14, np.eye(4)], rng.random((4, 9))
-    monkeypatch.setattr(floors, "best_groups", deal)
+    monkeypatch.setattr(learning, "best_groups", deal)
     found = learn_features(table, 2, loss=costs, prove=True)
     assert 0 <= found.gap_floor.value <= found.gap < 1e-13

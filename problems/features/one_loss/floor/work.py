@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from dataclasses import replace
 from itertools import islice
 
 from .....core.parallel import track
@@ -13,16 +14,18 @@ DEFAULT_WORK = 5e10
 _TICKS = 100
 
 
-class Effort:
+class WorkLimit:
     """The time limit or, without one, a count of work, which stops alike on every machine."""
 
     def __init__(self, settings: Settings) -> None:
+        self.settings = replace(settings, progress=False)
+        """For the steps of the proof, which have no progress bars of their own."""
         self.deadline, self.seconds = settings.deadline, settings.deadline.remaining
         self.work, self.most = 0.0, DEFAULT_WORK if math.isinf(self.seconds) else math.inf
         self._ticks, self._shown = iter(track(range(_TICKS), "proof", settings.progress)), 0
 
     @property
-    def spent(self) -> bool:
+    def reached(self) -> bool:
         return self.work >= self.most or self.deadline.passed
 
     def spend(self, work: float) -> None:

@@ -1,4 +1,4 @@
-"""What groups must satisfy besides their number: a least share, and a trend."""
+"""The constraint that each group has a least share of the mass."""
 
 from typing import NamedTuple
 
@@ -15,6 +15,11 @@ class Shares(NamedTuple):
 
     masses: Array
     least: float = 0.0
+
+    @classmethod
+    def of(cls, table: Array, min_share: float) -> "Shares":
+        masses = table.sum(axis=1)
+        return cls(masses, max(min_share - _ROUNDING * float(masses.sum()), 0.0))
 
     def take(self, rows: Array | slice) -> "Shares":
         return Shares(self.masses[rows], self.least)
@@ -37,24 +42,3 @@ class Shares(NamedTuple):
             if min(before[cut] - before[kept[-1]], before[-1] - before[cut]) >= self.least:
                 kept.append(cut)
         return np.array(kept[1:], dtype=int)
-
-
-class Constraints(NamedTuple):
-    """The limits on a table's groups.
-
-    Attributes:
-        min_mass: The least mass of a group. If the rows have less in all, they form one group.
-        monotone: One of `TRENDS`, for the second label's rate or the mean under squared error.
-        masses: The rows' masses, if they are not the sums of the table's rows.
-    """
-
-    min_mass: float = 0.0
-    monotone: str | None = None
-    masses: Array | None = None
-
-    def shares(self, table: Array) -> Shares:
-        masses = table.sum(axis=1) if self.masses is None else self.masses
-        return Shares(masses, max(self.min_mass - _ROUNDING * float(masses.sum()), 0.0))
-
-
-UNCONSTRAINED = Constraints()

@@ -38,6 +38,11 @@ def expected_costs(weights: Array, costs: Array) -> Array:
     return np.where(weights @ forbidden > 0, np.inf, weights @ np.where(forbidden, 0.0, costs))
 
 
+def safe_dual_value(*terms: Array | float) -> float:
+    """The sum of a dual objective's terms, less the most that rounding can have added to it."""
+    return float(sum(np.sum(term) - 4 * EPS * np.abs(term).sum() for term in terms))
+
+
 def one_hot(groups: Array, n_groups: int) -> Array:
     """The channel that sends row x to `groups[x]`."""
     encoder = np.zeros((len(groups), n_groups))

@@ -64,6 +64,10 @@ class Divergence(ABC):
     def conjugate(self, v: Array) -> Array:
         """The supremum of v t - g(t) over t >= 0. If inexact, it must err upward."""
 
+    def curvature(self, t: Array) -> Array:
+        """The second derivative of g. It steers solvers, and certifies nothing."""
+        return 1 / np.maximum(self.ratio(self.slope(np.clip(t, 1e-12, 1e12)))[1], 1e-100)
+
     def quick_conjugate(self, v: Array, t: Array) -> Array:
         """The conjugate, given `t = ratio(v)`. It steers solvers, and certifies nothing."""
         return self.conjugate(v)
@@ -167,6 +171,9 @@ class Alpha(Divergence):
         c = self.b - 1
         return self.scale * (np.expm1(c * np.log(t)) / c if c else np.log(t))
 
+    def curvature(self, t: Array) -> Array:
+        return self.scale * _power(t, self.b - 2)
+
     def _log_ratio(self, v: Array) -> Array:
         c = self.b - 1
         return np.log1p(np.maximum(v * (c / self.scale), -1.0)) / c if c else v / self.scale
@@ -252,6 +259,9 @@ class JensenShannon(Divergence):
         t = e / (2 - e)
         return t, 2 * t * (1 + t)
 
+    def curvature(self, t: Array) -> Array:
+        return np.asarray(0.5 / t / (1 + t))
+
     def conjugate(self, v: Array) -> Array:
         return np.asarray(-np.log1p(-np.minimum(np.expm1(2 * v), 1.0)) / 2)
 
@@ -277,6 +287,9 @@ class Triangular(Divergence):
     def ratio(self, v: Array) -> tuple[Array, Array]:
         r = 2 / np.sqrt(1 - np.maximum(v, -3.0))
         return r - 1, (v > -3) * r * r * r / 8
+
+    def curvature(self, t: Array) -> Array:
+        return np.asarray((2 / (1 + t)) ** 3)
 
     def conjugate(self, v: Array) -> Array:
         v = np.maximum(v, -3.0)

@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .arrays import Array, Labels, one_hot
+from .divergences import NAMED, Divergence
 from .errors import InputError
 from .labels import number_labels
 from .limits import check_size
 from .pickles import stored
+from .settings import refuse_class
+from .user_divergence import UserDivergence, checked
 
 ROUNDING = 0.011
 """How far from 1 a distribution may sum, and be rescaled: 0.33 three times passes."""
@@ -203,6 +206,21 @@ def as_prior(prior: Any, name: str = "prior") -> Labelled:
         )
     values = table.values / table.values.max()
     return table._replace(values=values / values.sum())
+
+
+def as_divergence(f: Any) -> Divergence:
+    """Read the argument `f`: a name, a divergence or a convex function."""
+    if isinstance(f, Divergence):
+        return f if type(f).__module__.partition(".")[0] == "lecam" else checked(f)
+    if isinstance(f, str) and f in NAMED:
+        return NAMED[f]
+    refuse_class(f, "f")
+    if callable(f):
+        return UserDivergence(f)
+    raise InputError(
+        f"f must be one of {', '.join(map(repr, NAMED))}, an Alpha(b) or a convex function with "
+        f"f(1) = 0; got {f!r}."
+    )
 
 
 def align(table: Labelled, name: str, size: int, labels: Labels, other: str) -> Labelled:

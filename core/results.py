@@ -1,12 +1,11 @@
 """The base classes of results. Subclass with `@dataclass(frozen=True, eq=False, repr=False)`."""
 
 from dataclasses import MISSING, dataclass, fields
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from .arrays import Array
-from .errors import warn
 from .limits import check_size
 from .pickles import held_fields, stored
 
@@ -26,21 +25,25 @@ def deferred(shape: tuple[int, int], rows: Array, columns: Array, values: Array 
     return cast(Array, Entries(shape, rows, columns, values))
 
 
+def _built_when_read(result: Any, name: str) -> Any:
+    value = object.__getattribute__(result, name)
+    if type(value) is not Entries:
+        return value
+    remedy = "The result's other fields can still be read."
+    check_size(f"The field {name}", *value.shape, remedy=remedy)
+    vars(result)[name] = matrix = np.zeros(value.shape)
+    matrix[value.rows, value.columns] = value.values
+    return matrix
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """A frozen record whose `repr` shows its scalars, and only the shapes of its arrays."""
 
-    if not TYPE_CHECKING:  # it would hide misspelt fields from the type checker
-
-        def __getattribute__(self, name: str) -> Any:
-            value = object.__getattribute__(self, name)
-            if type(value) is not Entries:
-                return value
-            remedy = "The result's other fields can still be read."
-            check_size(f"The field {name}", *value.shape, remedy=remedy)
-            vars(self)[name] = matrix = np.zeros(value.shape)
-            matrix[value.rows, value.columns] = value.values
-            return matrix
+    def __init_subclass__(cls, defers: bool = False) -> None:
+        """A class that `defers` may hold `deferred` matrices in its fields."""
+        if defers:
+            cls.__getattribute__ = _built_when_read  # type: ignore[method-assign]
 
     def __repr__(self) -> str:
         parts = []
@@ -95,13 +98,3 @@ class Certified(Result):
     upper: float
     converged: bool
     solver: str
-
-
-def warn_if_wide(result: Certified, what: str) -> None:
-    """Give the warning that goes with `converged=False`."""
-    if not result.converged:
-        warn(
-            f"{what} is only known to lie in [{result.lower:.9g}, {result.upper:.9g}] (solver "
-            f"{result.solver!r}). The bracket holds; to narrow it, allow more time or try another "
-            "solver, or raise tol to accept it."
-        )

@@ -49,6 +49,14 @@ def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
     return value
 
 
+def the_one_given(**options: Any) -> str:
+    """The name of the only option that is not None."""
+    given = [name for name, value in options.items() if value is not None]
+    if len(given) != 1:
+        raise InputError(f"Give exactly one of {' and '.join(options)}; got {len(given)}.")
+    return given[0]
+
+
 def refuse_class(value: Any, name: str) -> None:
     """Catch the slip of passing a subclass without calling it."""
     if isinstance(value, type):

@@ -6,32 +6,16 @@ from typing import Any
 import numpy as np
 
 from .arrays import EPS, Array
-from .divergences import NAMED, Divergence, quiet
+from .divergences import Divergence, quiet
 from .errors import InputError
 from .pickles import stored
-from .settings import refuse_class
 
 _PER_UNIT = 512
 _LOG_RANGE = 64
 _ZOOMS = 36
 
 
-def as_divergence(f: Any) -> Divergence:
-    """Read the argument `f`: a name, a divergence or a convex function."""
-    if isinstance(f, Divergence):
-        return f if type(f).__module__.partition(".")[0] == "lecam" else _checked(f)
-    if isinstance(f, str) and f in NAMED:
-        return NAMED[f]
-    refuse_class(f, "f")
-    if callable(f):
-        return UserDivergence(f)
-    raise InputError(
-        f"f must be one of {', '.join(map(repr, NAMED))}, an Alpha(b) or a convex function with "
-        f"f(1) = 0; got {f!r}."
-    )
-
-
-def _checked(f: Divergence) -> Divergence:
+def checked(f: Divergence) -> Divergence:
     """A user's subclass, once sample points show that its methods describe one convex g."""
     t = 2.0 ** np.arange(-8, 8.1, 0.5)
     with quiet():

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..core.user_divergence import as_divergence
+from ..core.inputs import as_divergence
 from ..problems.information.bound import DistortionBound
 from ..problems.information.capacity import CapacityCurve
 from ..problems.information.curve import RateDistortionCurve

@@ -41,11 +41,11 @@ class Conic(NamedTuple):
     """A cvxpy problem, and how to read primal and dual points from it once it is solved."""
 
     problem: Any
-    read: Callable[[], tuple[Array, Array]]
+    read: Callable[[], tuple[Any, Any]]
 
     @classmethod
     def named(
-        cls, objective: Any, constraints: dict[str, Any], read: Callable[[], tuple[Array, Array]]
+        cls, objective: Any, constraints: dict[str, Any], read: Callable[[], tuple[Any, Any]]
     ) -> "Conic":
         import cvxpy as cp
 
@@ -65,11 +65,18 @@ class Decoding(NamedTuple):
     worst: bool = False
 
 
+class Centre(NamedTuple):
+    """An output distribution near every row of a channel, and the multipliers of its budgets."""
+
+    output: Array
+    multipliers: Array
+
+
 class ChannelCoding(NamedTuple):
     """Maximise the mutual information of a channel over its input prior, the dual point.
 
-    The prior must keep `costs @ prior <= budgets`. The primal point is the output distribution,
-    then the budgets' multipliers. `entropies` are those of the channel's rows.
+    The prior must keep `costs @ prior <= budgets`. The primal point is a `Centre`.
+    `entropies` are those of the channel's rows.
     """
 
     channel: Array
@@ -110,6 +117,14 @@ class Goal(NamedTuple):
         return np.flatnonzero(self.limits < np.inf)
 
     @property
+    def slope(self) -> float:
+        return float(self.weights[DISTORTION])
+
+    @property
+    def distortion(self) -> float:
+        return float(self.limits[DISTORTION])
+
+    @property
     def minimises_rate(self) -> bool:
         return bool(self.weights[RATE])
 
@@ -120,13 +135,26 @@ class Goal(NamedTuple):
         return multipliers
 
 
+class SourceDual(NamedTuple):
+    """The multipliers of the labels' masses and of the costs, each over that of the rate.
+
+    `shifts` are those of `pricing.price`. If they are known, they save most of its work.
+    """
+
+    potentials: Array
+    slopes: Array
+    shifts: Array | None = None
+
+    def times(self, factor: float) -> "SourceDual":
+        return SourceDual(self.potentials * factor, self.slopes * factor)
+
+
 class SourceCoding(NamedTuple):
     """Meet a goal over channels `[y, action]`, whose rate is the f-information under `prior`.
 
     `costs[j, y, action]` is at least 0, and is 0 in the `forbidden` cells. A typical expected cost
-    is about 1. The dual point is the potentials, then each matrix's slope, which is
-    its multiplier over the rate's. A back end may append the shifts of `pricing.price`.
-    `output`, if it is given, fixes the distribution of the actions.
+    is about 1. `output`, if it is given, fixes the distribution of the actions. The dual point is a
+    `SourceDual`.
     """
 
     prior: Array
@@ -171,7 +199,7 @@ class Transport(NamedTuple):
     coding: SourceCoding
     ratios: Array
     masses: Array | None
-    read: Callable[[TransportDual], Array]
+    read: Callable[[TransportDual], Any]
 
     def if_tractable(self) -> "Transport | None":
         """None if it is too large for a dense method."""

@@ -101,7 +101,7 @@ class Polytope:
 
     def _output_mover(self, channel: Array) -> Callable[[Array], Array]:
         """From a change in the output distribution to the least relative change that makes it."""
-        from .native.normal_equations import invert
+        from .native.interior_point import invert
 
         output, edges = np.maximum(self.prior @ channel, TINY), channel.T * np.sqrt(self.prior)
         solve = invert(output, np.zeros((len(output), 1)), edges, 1e-13 * output)

@@ -7,22 +7,19 @@ from typing import Any, Literal, Self, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from ..core.arrays import EPS, Array
+from ..core.arrays import Array
 from ..core.errors import InputError
 from ..core.limits import MAX_NONZEROS, check_size
 from ..core.pickles import record
 from ..core.results import Result
 from .forms import Conic, LinearProgram, Structured
 
-Points: TypeAlias = Iterator[tuple[Array | None, Array | None]]
-"""Ever better guesses at a primal and a dual point. Neither need be feasible, or be there."""
+Pair: TypeAlias = tuple[Any, Any]
+"""Guesses at a primal and a dual point. Neither need be feasible, and either may be None."""
+
+Points: TypeAlias = Iterator[Pair]
 
 Status: TypeAlias = Literal["optimal", "time-limit", "stalled"]
-
-
-def safe_dual_value(*terms: Array | float) -> float:
-    """The sum of a dual objective's terms, less the most that rounding can have added to it."""
-    return float(sum(np.sum(term) - 4 * EPS * np.abs(term).sum() for term in terms))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,16 +35,21 @@ class Solution(Result):
         upper: The optimum is at most this.
     """
 
-    primal: Array
-    dual: Array
+    primal: Any
+    dual: Any
     status: Status
     solver: str
     lower: float
     upper: float
 
+    def _bracket(self) -> dict[str, Any]:
+        """The fields of a `Certified` result whose value is the upper end."""
+        ends = {"value": self.upper, "lower": self.lower, "upper": self.upper}
+        return ends | {"converged": self.status == "optimal", "solver": self.solver}
+
 
 class Master(ABC):
-    """The master problem of column generation, for a program too large to state whole."""
+    """The working set of a program that is too large to state whole, as a smaller program."""
 
     accuracy: float
     """How closely to solve each restricted program, as a multiple of the whole one's `tol`."""
@@ -56,7 +58,7 @@ class Master(ABC):
     def restricted(self) -> "Program":
         """The program on the columns so far."""
 
-    def lift(self, restricted: "Program", solution: Solution, tol: float) -> tuple[Array, Array]:
+    def lift(self, restricted: "Program", solution: Solution, tol: float) -> Pair:
         """A restricted solution as points of the whole program, which is to be solved to `tol`."""
         return solution.primal, solution.dual
 
@@ -82,17 +84,16 @@ class Program(ABC):
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         return vars(self).get("_record") or super().__reduce_ex__(protocol)
 
-    @property
-    def _origin(self) -> float:
-        """What the user's value exceeds the objective by, in the objective's units."""
+    def _origin(self, primal: Any) -> float:
+        """What the user's value exceeds the objective by here, in the objective's units."""
         return 0.0
 
     @abstractmethod
-    def _primal_bound(self, primal: Array) -> tuple[float, Array]:
+    def _primal_bound(self, primal: Any) -> tuple[float, Any]:
         """Make a primal point feasible, and return its objective with it."""
 
     @abstractmethod
-    def _dual_bound(self, dual: Array) -> tuple[float, Array]:
+    def _dual_bound(self, dual: Any) -> tuple[float, Any]:
         """Make a dual point feasible, and return its objective with it."""
 
     @abstractmethod
@@ -102,10 +103,6 @@ class Program(ABC):
     def _guesses(self) -> Points:
         """Points that are optimal in special cases, to try before any back end."""
         return iter(())
-
-    def _narrow(self, lower: float, upper: float, tol: float) -> bool:
-        """Whether a bracket counts as converged."""
-        return lower == upper or upper - lower <= tol
 
     def _export_value(self, value: Any) -> Any:
         """An objective value in the user's units, if the program is solved in others."""
@@ -131,7 +128,7 @@ class Program(ABC):
         """The program as sparse matrices, if it is linear."""
         raise InputError(f"{self!r} is not a linear program. Use to_cvxpy().")
 
-    def from_linear(self, values: Array, multipliers: Array) -> tuple[Array, Array]:
+    def from_linear(self, values: Array, multipliers: Array) -> Pair:
         """A primal and a dual point, from the variables and row multipliers of `to_linear()`.
 
         A multiplier is the derivative of the optimal objective by its row's bound.
@@ -156,7 +153,7 @@ class Program(ABC):
         box = [x[low] >= linear.lower[low], x[high] <= linear.upper[high]]
         objective = (cp.Maximize if linear.maximise else cp.Minimize)(linear.cost @ x)
 
-        def read() -> tuple[Array, Array]:
+        def read() -> Pair:
             multipliers = np.zeros(len(equal))
             for which, constraint in rows:
                 multipliers[which] = constraint.dual_value

@@ -1,7 +1,8 @@
 """The back ends by name, and the one loop that runs them and certifies what they find."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from ..core.divergences import quiet
@@ -9,15 +10,51 @@ from ..core.errors import InputError
 from ..core.settings import DEFAULT_TOL, Settings, as_choice, refuse_class
 from .backends.blahut_arimoto import BlahutArimoto
 from .backends.highs import Highs
-from .backends.native import Native
 from .backends.scs import Scs
-from .program import Master, Points, Program, Solution
-from .run import Backend, Run, Start
+from .forms import ChannelCoding, Decoding, FiniteGame, SmoothGame, SourceCoding, Transport
+from .program import Master, Pair, Points, Program, Solution
+from .run import Backend, Run, Start, WorkingSet
+
+
+class Native(Backend):
+    """lecam's own interior-point methods."""
+
+    name = "native"
+
+    def accepts(self, program: Program) -> bool:
+        return program._structured() is not None
+
+    def points(self, program: Program, run: Run) -> Points:
+        # Each method is imported when it is needed, as Numba and SciPy are slow to load.
+        match program._structured():
+            case Decoding() as decoding:
+                from .native.decoding import solve_decoding
+
+                yield from solve_decoding(decoding, run)
+            case SourceCoding() as source:
+                from .native.information.source_coding import solve_source_coding
+
+                yield from solve_source_coding(source, run)
+            case Transport() as transport:
+                from .native.information.transport import solve_transport
+
+                yield from solve_transport(transport, run)
+            case ChannelCoding() as channel:
+                from .native.information.channel_coding import solve_channel_coding
+
+                yield from solve_channel_coding(channel, run)
+            case FiniteGame() as finite:
+                from .native.games import solve_finite_game
+
+                yield from solve_finite_game(finite, run)
+            case SmoothGame() as smooth:
+                from .native.games import solve_smooth_game
+
+                yield from solve_smooth_game(smooth, run)
+
 
 BACKENDS: list[Backend] = [Native(), Highs(), Scs(), BlahutArimoto()]
 """`"auto"` goes down this list, fastest first, until the bracket is narrow."""
-
-_MAX_ROUNDS = 60
 
 
 def solver_names() -> list[str]:
@@ -33,54 +70,65 @@ def as_backends(solver: Any) -> list[Backend]:
     return [backend for backend in BACKENDS if solver in ("auto", backend.name)]
 
 
-def able(backends: Sequence[Backend], program: Program) -> list[Backend]:
+def able(backends: Sequence[Backend], program: Program) -> Iterator[Backend]:
     """Those that take the program, whole or through its master problem."""
-    master = program._master()
-    through = [] if master is None else able(backends, master.restricted())
-    return [backend for backend in backends if backend in through or backend.accepts(program)]
+    for backend in backends:
+        if backend.accepts(program) or (
+            (master := program._master()) is not None and any(able([backend], master.restricted()))
+        ):
+            yield backend
 
 
-def backends_for(program: Program, solver: Any) -> list[Backend]:
-    """The back ends to try in turn. Refuses a solver that cannot take the program."""
+def backends_for(program: Program, solver: Any) -> tuple[Backend, Iterator[Backend]]:
+    """The back end to try first, and the others. Refuses a solver that cannot take the program."""
     chosen = able(as_backends(solver), program)
-    if not chosen:
+    if (first := next(chosen, None)) is None:
         others = " or ".join(map(repr, able(BACKENDS, program)))
         raise InputError(f"solver {solver!r} cannot take {program!r}. Use {others}, or 'auto'.")
-    return chosen
+    return first, chosen
 
 
 def refine(program: Program, settings: Settings, start: Start | None = None) -> Solution:
     """Solve in the program's own terms."""
-    backends, run = backends_for(program, settings.solver), Run(settings, start, program._origin)
-    used = "exact" if settings.solver == "auto" else backends[0].name
+    (first, others), run = backends_for(program, settings.solver), Run(settings, start)
+    used = "exact" if settings.solver == "auto" else first.name
     # Trial points may overflow. They are only ever judged by their certificates.
     with quiet():
         if start is None:
             run.offer(program, program._guesses())
-        for rank, backend in enumerate(backends):
-            if run.done or run.deadline.passed:
-                break
-            before = run.lower, run.upper
-            if rank and (program._narrow(*before, run.tol) or not backend.worth_trying(program)):
-                continue
-            master = None if backend.accepts(program) else program._master()
+        backends = chain([first], (other for other in others if other.worth_trying(program)))
+        while not (run.done or run.deadline.passed) and (backend := next(backends, None)):
+            before, master = run.width, None if backend.accepts(program) else program._master()
             if master is None:
                 run.offer(program, backend.points(program, run))
             else:
-                run.offer(program, generate_columns(master, backend, run))
-            if not rank or (run.lower, run.upper) != before:
+                run.offer(program, run.work_through(_Restricted(master, backend)))
+            if backend is first or run.width < before:
                 used = backend.name
         return run.finish(program, used)
 
 
-def generate_columns(master: Master, backend: Backend, run: Run) -> Points:
-    """Solve a restricted program, let the whole one price the answer, and add what it lacks."""
-    for _ in range(_MAX_ROUNDS):
-        restricted = master.restricted()
-        settings = replace(run.settings, solver=backend, tol=master.accuracy * run.tol, rtol=None)
-        yield master.lift(restricted, refine(restricted, settings), run.tol)
-        if not master.extend():
-            return
+class _Restricted(WorkingSet):
+    """A master problem on one back end. It has no estimate of its gap but the certificate."""
+
+    gap = 0.0
+
+    def __init__(self, master: Master, backend: Backend) -> None:
+        self.master, self.backend = master, backend
+
+    def solve(self, aim: float, run: Run) -> bool:
+        restricted, tol = self.master.restricted(), run.tol
+        closely = replace(
+            run.settings, solver=self.backend, tol=self.master.accuracy * tol, rtol=None
+        )
+        self.lifted = self.master.lift(restricted, refine(restricted, closely), tol)
+        return True
+
+    def points(self) -> Pair:
+        return self.lifted
+
+    def extend(self) -> bool:
+        return self.master.extend()
 
 
 def solve(

@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -61,6 +61,12 @@ class Loss(ABC):
         if {"costs", "risk"} & vars(cls).keys():
             for name in {"structure", "_untilted", "_without_offsets"} - vars(cls).keys():
                 setattr(cls, name, getattr(Loss, name))
+
+    def __copy__(self) -> Self:
+        """Every solve binds a copy, and the usual way is a slow round trip through its pickle."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def bind(self, prior: Array, labels: Labels) -> "Loss":
         """This loss, checked against a problem's labels and put in their order."""

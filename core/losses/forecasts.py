@@ -9,9 +9,8 @@ import numpy as np
 from ..arrays import Array, Labels, expect, normalise_rows
 from ..divergences import MUTUAL, quiet
 from ..errors import InputError
-from ..inputs import Labelled, align, as_finite, within_range
+from ..inputs import Labelled, align, as_divergence, as_finite, within_range
 from ..pickles import stored
-from ..user_divergence import as_divergence
 from .base import TINIEST, Loss, LossStructure
 
 

@@ -8,12 +8,11 @@ import numpy as np
 
 from ...core.arrays import Array, expect, merge_rows
 from ...core.divergences import MUTUAL
-from ...core.inputs import Labelled, as_joint, as_map
+from ...core.inputs import Labelled, as_divergence, as_joint, as_map
 from ...core.limits import MAX_FORECAST_LABELS, check_size
 from ...core.losses import Loss, as_loss, gap_between
 from ...core.results import Result
 from ...core.settings import DEFAULT_TOL, Settings
-from ...core.user_divergence import as_divergence
 from ...solvers import Backend
 from ..deficiency.measure import Deficiency, map_deficiency
 from ..features import reconstruction

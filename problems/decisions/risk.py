@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array, Labels, expect, merge_rows
-from ...core.inputs import Labelled, align, as_joint, as_map, as_prior
+from ...core.inputs import Labelled, align, as_divergence, as_joint, as_map, as_prior
 from ...core.losses import Loss, as_loss, finite_risks, gap_between
 from ...core.results import Result
-from ...core.user_divergence import as_divergence
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -17,7 +17,7 @@ ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BlackwellOrder(Result):
+class BlackwellOrder(Result, defers=True):
     """Whether the source is at least as good as the target for every prior and every loss.
 
     It is true in an `if` only when `holds` is True.

@@ -9,10 +9,10 @@ from ...core.arrays import Array, Labels, merge_rows, normalise_rows, one_hot
 from ...core.errors import InputError
 from ...core.inputs import Labelled, align, as_channel, as_joint, as_map, as_prior, is_sparse
 from ...core.limits import check_size
-from ...core.results import Certified, Entries, deferred, revised, warn_if_wide
+from ...core.results import Certified, Entries, deferred, revised
 from ...core.settings import DEFAULT_TOL, Settings
 from ...solvers import Backend, Program, Solution
-from ...solvers.run import Start
+from ...solvers.run import Start, warn_if_wide
 from ...solvers.solving import refine
 from .programs import DecoderProgram, EncoderProgram, WorstCaseProgram
 
@@ -20,7 +20,7 @@ _MOST_DENSE_CELLS = 1 << 17  # a smaller decoder is not worth loading scipy.spar
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Deficiency(Certified):
+class Deficiency(Certified, defers=True):
     """A deficiency in [0, 2], with the evidence for both ends of its bracket. `value` is `upper`.
 
     Attributes:
@@ -68,11 +68,14 @@ def with_unused_features(found: Deficiency, k: int) -> Deficiency:
     return revised(found, decoder=_as_field(decoder[rows]))
 
 
-def _as_deficiency(solution: Solution, scores: Array, prior: Array, *labels: Labels) -> Deficiency:
+def _as_deficiency(solution: Solution, scores: Array, prior: Array, **labels: Any) -> Deficiency:
     """The result for a solved decoder program, with its warning if the bracket is wide."""
-    bracket = solution.upper, solution.lower, solution.upper, solution.status == "optimal"
-    evidence = _as_field(solution.primal), 0.0 - scores.T, prior
-    result = Deficiency(*bracket, solution.solver, *evidence, *labels)
+    evidence: dict[str, Any] = {
+        "decoder": _as_field(solution.primal),
+        "witness": 0.0 - scores.T,
+        "prior": prior,
+    }
+    result = Deficiency(**solution._bracket(), **evidence, **labels)
     warn_if_wide(result, "The deficiency")
     return result
 
@@ -110,20 +113,19 @@ def deficiency(
     m = len(have.values)
     want = align(as_channel(target, "target"), "target", m, have.rows, "rows of source")
     check_size("The decoder", have.values.shape[1], want.values.shape[1])
+    axes = {"x_labels": want.columns, "z_labels": have.columns}
     if isinstance(prior, str):
         if prior != "worst":
             raise InputError(f"prior must be a distribution, None or 'worst'; got {prior!r}.")
         solution = refine(WorstCaseProgram(want.values.T, have.values.T), settings)
         reach = np.abs(solution.dual).max(axis=0)
         scores = solution.dual / np.where(reach > 0, reach, 1.0)
-        labels = want.columns, want.rows, have.columns
-        return _as_deficiency(solution, scores, normalise_rows(reach), *labels)
+        return _as_deficiency(solution, scores, normalise_rows(reach), y_labels=want.rows, **axes)
     weights = as_prior(np.ones(m) if prior is None else prior)
     weights = align(weights, "prior", m, want.rows, "labels (rows of source)")
     wanted, had = (np.multiply(one.values.T, weights.values, order="C") for one in (want, have))
     solution = refine(DecoderProgram(wanted, had), settings)
-    labels = want.columns, weights.rows, have.columns
-    return _as_deficiency(solution, solution.dual, weights.values, *labels)
+    return _as_deficiency(solution, solution.dual, weights.values, y_labels=weights.rows, **axes)
 
 
 def feature_deficiency(
@@ -160,9 +162,9 @@ def map_deficiency(
     """`feature_deficiency` of checked arguments. Its bracket is no worse than that of `known`."""
     program = replace(map_program(table.values, encoder.values), known=known)
     solution = refine(program, settings, None if known is None else Start(*known, gap=0.0))
-    labels = encoder.rows, table.columns, encoder.columns
+    labels = {"x_labels": encoder.rows, "y_labels": table.columns, "z_labels": encoder.columns}
     return _as_deficiency(
-        solution, solution.dual, np.ones(len(table.values)) @ table.values, *labels
+        solution, solution.dual, np.ones(len(table.values)) @ table.values, **labels
     )
 
 

@@ -10,11 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import EPS, TINY, Array, above_the_kept, evenly_spaced, normalise_rows
+from ...core.arrays import (
+    EPS,
+    TINY,
+    Array,
+    above_the_kept,
+    evenly_spaced,
+    normalise_rows,
+    safe_dual_value,
+)
 from ...core.inputs import is_sparse
 from ...core.limits import MAX_NONZEROS, check_size
 from ...solvers.forms import Decoding, LinearProgram
-from ...solvers.program import Master, Points, Program, Solution, safe_dual_value
+from ...solvers.program import Master, Points, Program, Solution
 
 _CELLS_PER_BLOCK = 1 << 17
 _MOST_LABELS_AT_ONCE, _FIRST_LABELS = 400, 32  # for the worst case

@@ -1,12 +1,14 @@
 """From a result, and the arguments of the call that gave it, to a statement.
 
-Each function here takes the arguments of the public function of the same name.
+The arguments are bound by the public function's own signature, which is all that is used of it.
 """
 
+import importlib
 import inspect
 import math
 from collections.abc import Callable
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,8 @@ from ...core.errors import InputError
 from ...core.inputs import Labelled, align
 from ...core.losses import CostMatrix, Loss
 from ...core.losses.squared_error import SquaredError
-from ...core.settings import as_choice
+from ...core.settings import as_choice, the_one_given
+from ..arguments import check_bound, check_budget, named_pairs
 from . import rates
 from .arithmetic import INFINITY, ONE, PRECISION, ZERO, Number, split_costs
 from .points import capacity_points, source_points
@@ -27,31 +30,35 @@ from .polytope import Polytope
 from .reading import entries_of, floats, rational, rationals, read_number, read_point, read_table
 from .statements import KINDS, Fields, Statement
 
-_SETTINGS = ("solver", "tol", "rtol", "time_limit", "n_jobs", "progress")
-
 _channel = partial(read_table, check=inputs.as_channel)
 _prior = partial(read_table, check=inputs.as_prior)
 
 
 def state(result: Any, problem: tuple[Any, ...], options: Fields) -> Statement:
     """The statement that `verify` is asked to bound."""
-    options = {name: value for name, value in options.items() if name not in _SETTINGS}
-    call = _CALLS.get(type(result).__name__)
-    if call is None:
+    kind = type(result).__name__
+    if kind not in _STATEMENTS:
         raise InputError(
-            f"verify cannot prove a {type(result).__name__}. It takes the results of deficiency, "
+            f"verify cannot prove a {kind}. It takes the results of deficiency, "
             "feature_deficiency, capacity, rate_distortion, distortion_bound and minimax_risk."
         )
-    if call is deficiency and _is_of_a_map(result, problem, options):
-        call = feature_deficiency
+    statement = _STATEMENTS[kind]
+    if statement is deficiency and _is_of_a_map(result, problem, options):
+        statement = feature_deficiency
+    with quiet(), ctx.workprec(PRECISION):
+        return statement(result, _bind(statement.__name__, problem, options))
+
+
+def _bind(function: str, problem: tuple[Any, ...], options: Fields) -> SimpleNamespace:
+    signature = inspect.signature(getattr(importlib.import_module("lecam"), function))
     try:
-        inspect.signature(call).bind(result, *problem, **options)
+        call = signature.bind(*problem, **options)
     except TypeError as error:
         raise InputError(
-            f"After the result, verify needs the arguments of {call.__name__}: {error}."
+            f"After the result, verify needs the arguments of {function}: {error}."
         ) from None
-    with quiet(), ctx.workprec(PRECISION):
-        return call(result, *problem, **options)
+    call.apply_defaults()
+    return SimpleNamespace(**call.arguments)
 
 
 def _with_points(kind: str, result: Any, **problem: Array) -> Statement:
@@ -66,10 +73,10 @@ def _with_points(kind: str, result: Any, **problem: Array) -> Statement:
     return Statement(kind, problem, points)
 
 
-def deficiency(result: Any, source: Any, target: Any, prior: Any = None) -> Statement:
-    have = _channel(source, "source")
+def deficiency(result: Any, call: SimpleNamespace) -> Statement:
+    have, prior = _channel(call.source, "source"), call.prior
     m = len(have.values)
-    want = align(_channel(target, "target"), "target", m, have.rows, "rows of source")
+    want = align(_channel(call.target, "target"), "target", m, have.rows, "rows of source")
     if isinstance(prior, str):
         as_choice(prior, "prior, if it is a word,", ["worst"])
         return _with_points("worst_deficiency", result, source=have.values, target=want.values)
@@ -78,8 +85,8 @@ def deficiency(result: Any, source: Any, target: Any, prior: Any = None) -> Stat
     return _with_points("deficiency", result, source=have.values, target=want.values, prior=weights)
 
 
-def feature_deficiency(result: Any, joint: Any, encoder: Any) -> Statement:
-    table = read_table(joint, "joint", inputs.as_joint)
+def feature_deficiency(result: Any, call: SimpleNamespace) -> Statement:
+    table, encoder = read_table(call.joint, "joint", inputs.as_joint), call.encoder
     n = len(table.values)
     if entries_of(encoder).ndim == 2:
         channel = align(_channel(encoder, "encoder"), "encoder", n, table.rows, "rows of joint")[0]
@@ -90,7 +97,7 @@ def feature_deficiency(result: Any, joint: Any, encoder: Any) -> Statement:
 
 def _is_of_a_map(result: Any, problem: tuple[Any, ...], options: Fields) -> bool:
     """Whether a deficiency's arguments are a joint and an encoder, and not two experiments."""
-    if len(problem) != 2 or options:
+    if len(problem) != 2 or "prior" in options:
         return "joint" in options or "encoder" in options
     first, second = map(entries_of, problem)
     if second.ndim != 2:
@@ -105,17 +112,17 @@ def _is_of_a_map(result: Any, problem: tuple[Any, ...], options: Fields) -> bool
     )
 
 
-def _explains(call: Callable[..., Statement], result: Any, problem: tuple[Any, ...]) -> bool:
-    ends = np.array(call(result, *problem).bracket(), dtype=float)
+def _explains(reading: Callable[..., Statement], result: Any, problem: tuple[Any, ...]) -> bool:
+    ends = np.array(reading(result, _bind(reading.__name__, problem, {})).bracket(), dtype=float)
     return np.allclose(ends, (result.lower, result.upper))
 
 
-def minimax_risk(result: Any, experiment: Any, loss: Any) -> Statement:
-    table = _channel(experiment, "experiment")
+def minimax_risk(result: Any, call: SimpleNamespace) -> Statement:
+    table, loss = _channel(call.experiment, "experiment"), call.loss
     m, likelihoods = len(table.values), table.values
     if isinstance(loss, str) and loss in ("log", "brier"):
         return _with_points(f"minimax_{loss}_loss", result, experiment=likelihoods)
-    if type(loss) is SquaredError:
+    if type(loss) is SquaredError:  # a proof cannot rest on what another class says of itself
         values = align(Labelled(loss.values, loss.labels), "values", m, table.rows, "labels").values
         kind = "minimax_squared_error"
         return _with_points(kind, result, experiment=likelihoods, values=rationals(values))
@@ -143,11 +150,10 @@ def _limit(value: Any, name: str, costs: Array) -> Number:
     return split_costs(costs)[0].max() if limit is math.inf else limit
 
 
-def _budgeted(channel: Any, cost: Any, budget: Any) -> Fields:
-    table = _channel(channel, "channel")
+def _budgeted(call: SimpleNamespace) -> Fields:
+    table, cost, budget = _channel(call.channel, "channel"), call.cost, call.budget
     n = len(table.values)
-    if (cost is None) != (budget is None):
-        raise InputError("cost and budget go together. Give both, or neither.")
+    check_budget(cost, budget)
     if cost is None:
         cost, budget = [0] * n, 0
     ndim = min(max(entries_of(cost).ndim, 1), 2)
@@ -161,8 +167,8 @@ def _budgeted(channel: Any, cost: Any, budget: Any) -> Fields:
     return {"channel": table.values, "input_costs": rows, "budgets": np.array(budgets)}
 
 
-def capacity(result: Any, channel: Any, *, cost: Any = None, budget: Any = None) -> Statement:
-    problem = _budgeted(channel, cost, budget)
+def capacity(result: Any, call: SimpleNamespace) -> Statement:
+    problem = _budgeted(call)
     return Statement("capacity", problem, capacity_points(problem, result))
 
 
@@ -179,22 +185,17 @@ def _divergence(f: Any) -> tuple[Divergence, str | Number]:
     return f, rational(f.b)
 
 
-def _source(
-    prior: Any, loss: Any, distortion: Any, constraints: Any, output_prior: Any
-) -> tuple[Fields, Array]:
+def _source(call: SimpleNamespace, distortion: Any) -> tuple[Fields, Array]:
     """The fields of a polytope on the labels that have mass, and which labels those are."""
-    masses = _prior(prior, "prior")
-    first = _loss(loss, masses)
+    masses, output_prior = _prior(call.prior, "prior"), call.output_prior
+    first = _loss(call.loss, masses)
     n, kept = first.values.shape[1], masses.values > 0
     costs, limits = [first.values], [_limit(distortion, "distortion", first.values)]
-    for j, pair in enumerate(() if constraints is None else constraints):
-        name = f"constraints[{j}]"
-        if not isinstance(pair, tuple | list) or len(pair) != 2:
-            raise InputError(f"{name} must be a pair (matrix, limit).")
-        rows = _loss(pair[0], Labelled(masses.values, first.rows))
+    for name, matrix, limit in named_pairs(call.constraints):
+        rows = _loss(matrix, Labelled(masses.values, first.rows))
         columns = align(Labelled(rows.values.T, rows.columns), name, n, first.columns, "actions")
         costs.append(columns.values.T)
-        limits.append(_limit(pair[1], f"The limit of {name}", costs[-1]))
+        limits.append(_limit(limit, f"The limit of {name}", costs[-1]))
     if output_prior is not None:
         output = _prior(output_prior, "output_prior")
         output_prior = align(output, "output_prior", n, first.columns, "actions").values
@@ -202,23 +203,11 @@ def _source(
     return {**fields, "limits": np.array(limits), "output_prior": output_prior}, kept
 
 
-def rate_distortion(
-    result: Any,
-    prior: Any,
-    loss: Any,
-    distortion: Any = None,
-    *,
-    slope: Any = None,
-    f: Any = "mutual",
-    constraints: Any = (),
-    output_prior: Any = None,
-) -> Statement:
-    if (distortion is None) == (slope is None):
-        raise InputError("Give exactly one of distortion and slope, as in the call.")
-    measure, name = _divergence(f)
-    level = result.distortion if distortion is None else distortion
-    source, kept = _source(prior, loss, level, constraints, output_prior)
-    if distortion is None:  # rounding may have put the result's below the least possible
+def rate_distortion(result: Any, call: SimpleNamespace) -> Statement:
+    at_slope = the_one_given(distortion=call.distortion, slope=call.slope) == "slope"
+    measure, name = _divergence(call.f)
+    source, kept = _source(call, result.distortion if at_slope else call.distortion)
+    if at_slope:  # rounding may have put the result's distortion below the least possible
         channels = Polytope(**source)
         least = channels.prior @ channels.least(channels.costs[0])
         source["limits"][0] = max(source["limits"][0], least)
@@ -226,40 +215,21 @@ def rate_distortion(
     return Statement("rate_distortion", {"f": name, **source}, points)
 
 
-def distortion_bound(
-    result: Any,
-    prior: Any,
-    loss: Any,
-    channel: Any = None,
-    input_prior: Any = None,
-    *,
-    rate: Any = None,
-    f: Any = "mutual",
-    constraints: Any = (),
-    output_prior: Any = None,
-    cost: Any = None,
-    budget: Any = None,
-) -> Statement:
-    if (channel is None) == (rate is None) or (channel is None) != (input_prior is None):
-        raise InputError("Give either a channel with its input_prior, or a rate.")
-    measure, name = _divergence(f)
-    source, kept = _source(prior, loss, math.inf, constraints, output_prior)
-    points: Fields = {}
-    if isinstance(input_prior, str):
-        as_choice(input_prior, "input_prior, if it is a word,", ["worst"])
-        as_choice(name, "f, with input_prior='worst',", ["mutual"])
-        kind, through = "distortion_at_capacity", _budgeted(channel, cost, budget)
+def distortion_bound(result: Any, call: SimpleNamespace) -> Statement:
+    (measure, name), points = _divergence(call.f), Fields()
+    check_bound(call.channel, call.input_prior, call.rate, name == "mutual", call.cost, call.budget)
+    source, kept = _source(call, math.inf)
+    if isinstance(call.input_prior, str):
+        kind, through = "distortion_at_capacity", _budgeted(call)
         points = capacity_points(through, result.capacity)
         least_rate = rates.capacity(**through, **points)[0]
-    elif cost is not None or budget is not None:
-        raise InputError("cost and budget go with input_prior='worst'.")
-    elif channel is None:
-        kind, through = "distortion_at_rate", {"f": name, "rate": read_number(rate, "rate")}
+    elif call.channel is None:
+        kind, through = "distortion_at_rate", {"f": name, "rate": read_number(call.rate, "rate")}
         least_rate = INFINITY if through["rate"] is math.inf else through["rate"]
         if least_rate < 0:
-            raise InputError(f"rate must be at least 0; got {rate}.")
+            raise InputError(f"rate must be at least 0; got {call.rate}.")
     else:
-        table, weights = _channel(channel, "channel"), _prior(input_prior, "input_prior")
+        table, weights = _channel(call.channel, "channel"), _prior(call.input_prior, "input_prior")
         weights = align(weights, "input_prior", len(table.values), table.rows, "rows of channel")
         kind = "distortion_through_channel"
         through = {"f": name, "channel": table.values, "input_prior": weights.values}
@@ -268,7 +238,7 @@ def distortion_bound(
     return Statement(kind, through | source, points)
 
 
-_CALLS: dict[str, Callable[..., Statement]] = {
+_STATEMENTS: dict[str, Callable[..., Statement]] = {
     "Deficiency": deficiency,
     "Capacity": capacity,
     "RateDistortion": rate_distortion,

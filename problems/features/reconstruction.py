@@ -34,7 +34,7 @@ INPUTS = "entries of input_prior"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Reconstruction(Result):
+class Reconstruction(Result, defers=True):
     """A feature map with the decoder that best rebuilds x from it.
 
     Attributes:
@@ -56,7 +56,7 @@ class Reconstruction(Result):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Chain(Result):
+class Chain(Result, defers=True):
     """Maps applied one after another. `least_error <= error <= union_bound`.
 
     Attributes:

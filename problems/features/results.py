@@ -52,7 +52,7 @@ class GapFloor(Floor):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FeatureMap(Result):
+class FeatureMap(Result, defers=True):
     """A learnt map from X to Z. Features are numbered in the order of their first rows.
 
     Attributes:

@@ -8,21 +8,22 @@ import numpy as np
 from ...core.arrays import Array, Labels
 from ...core.divergences import MUTUAL, Divergence
 from ...core.errors import InputError
-from ...core.inputs import Labelled, align, as_channel, as_prior
-from ...core.results import Certified, warn_if_wide
-from ...core.user_divergence import as_divergence
+from ...core.inputs import Labelled, align, as_channel, as_divergence, as_prior
+from ...core.results import Certified
 from ...solvers import Backend
 from ...solvers.forms import Goal
-from .answers import Answer, between
-from .best_f import answer_best_f
+from ...solvers.run import warn_if_wide
+from ..arguments import check_bound
+from .best_f import best_f_point
 from .capacity import Capacity, solve_capacity
-from .question import Question, read_goal
+from .curve_points import CurvePoint, between
+from .problem import RateProblem, read_goal
 
 _SHARE_OF_TOL = 0.4  # for each of the two bounds at the ends of a capacity's bracket
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DistortionBound(Certified):
+class DistortionBound(Certified, defers=True):
     """A floor under the risk of every learner, in the units of the loss. `value` is `lower`.
 
     The bracket is on the floor itself: `upper` says how much a longer solve could raise it, and is
@@ -100,57 +101,37 @@ def distortion_bound(
     0.3
     """
     divergence = None if isinstance(f, str) and f == "best" else as_divergence(f)
-    effort: dict[str, Any] = {"solver": solver, "tol": tol, "time_limit": time_limit, "rtol": rtol}
-    question = Question(prior, loss, constraints, output_prior, **effort)
-    if (channel is None) == (rate is None) or (channel is None and input_prior is not None):
-        raise InputError("Give either a channel with its input_prior, or a rate.")
+    problem = RateProblem(
+        prior, loss, constraints, output_prior, tol, solver=solver, time_limit=time_limit, rtol=rtol
+    )
+    check_bound(channel, input_prior, rate, divergence == MUTUAL, cost, budget)
     capacity = None
     if isinstance(input_prior, str):
-        _check_worst(input_prior, divergence)
-        capacity, a = _at_capacity(question, as_channel(channel), cost, budget)
-    elif cost is not None or budget is not None:
-        raise InputError("cost and budget limit the choice of input, so need input_prior='worst'.")
+        capacity, point = _at_capacity(problem, as_channel(channel), cost, budget)
     elif divergence is not None:
         if channel is not None:
             rate = divergence.information(_joint(as_channel(channel), input_prior))
-        source = question.source(divergence.needs_full_support)
-        a = question.answer(source, divergence, read_goal(rate=rate))
+        point = problem.solve(divergence, read_goal(rate=rate))
     elif channel is None:
         raise InputError("f='best' needs the channel and its input_prior, not a rate.")
     else:
-        a = answer_best_f(question, _joint(as_channel(channel), input_prior))
-    result = DistortionBound(
-        value=a.lower, rate=a.rate, f=a.f, capacity=capacity, **question.fields(a)
+        point = best_f_point(problem, _joint(as_channel(channel), input_prior))
+    warn_if_wide(point, "The distortion bound")
+    return DistortionBound(
+        value=point.lower, rate=point.rate, f=point.f, capacity=capacity, **problem.fields(point)
     )
-    warn_if_wide(result, "The distortion bound")
-    return result
 
 
 def _joint(channel: Labelled, input_prior: Any) -> Array:
-    if input_prior is None:
-        raise InputError(
-            "input_prior is missing. Give the distribution of the channel's input, or 'worst': "
-            "assuming a uniform one could put the bound above the true risk."
-        )
     weights = as_prior(input_prior, "input_prior")
     weights = align(weights, "input_prior", len(channel.values), channel.rows, "rows of channel")
     return weights.values[:, None] * channel.values
 
 
-def _check_worst(word: str, f: Divergence | None) -> None:
-    if word != "worst":
-        raise InputError(f"input_prior must be a distribution or 'worst'; got {word!r}.")
-    if f != MUTUAL:
-        raise InputError(
-            "input_prior='worst' uses the capacity, which is for f='mutual' only. For another f, "
-            "give the distribution of the channel's input."
-        )
-
-
 def _at_capacity(
-    question: Question, channel: Labelled, cost: Any, budget: Any
-) -> tuple[Capacity, Answer]:
-    source, settings = question.source(False), question.settings
+    problem: RateProblem, channel: Labelled, cost: Any, budget: Any
+) -> tuple[Capacity, CurvePoint]:
+    source, settings = problem.source(False), problem.settings
     tol = 1e-15 if settings.rtol else max(1e-5 * settings.tol, 1e-14)
     closely = replace(settings.share(0.5), solver="auto", tol=tol, rtol=None)
     found = solve_capacity(channel, cost, budget, closely)
@@ -158,9 +139,9 @@ def _at_capacity(
     rtol = settings.rtol and _SHARE_OF_TOL * settings.rtol
     each = replace(settings, tol=_SHARE_OF_TOL * settings.tol, rtol=rtol)
     rates = found.upper, max(found.lower, 0.0)
-    below = question.answer(source, MUTUAL, Goal.at_rate(rates[0]), each)
+    below = problem.solve(MUTUAL, Goal.at_rate(rates[0]), each)
     try:
-        above = question.answer(source, MUTUAL, Goal.at_rate(rates[1]), each)
+        above = problem.solve(MUTUAL, Goal.at_rate(rates[1]), each)
     except InputError:  # the constraints need a rate within the capacity's bracket
         above = below._replace(upper=np.inf)
-    return found, between(below, above, settings.tol, settings.rtol, source.units.scale)
+    return found, between(below, above, settings, source.units.scale)

@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array, Labels
-from ...core.errors import InputError, warn
+from ...core.errors import InputError
 from ...core.inputs import Labelled, align, as_array, as_channel, as_finite
 from ...core.limits import MAX_CURVE_POINTS, check_size
 from ...core.parallel import track
-from ...core.results import Certified, Result, warn_if_wide
+from ...core.results import Certified, Result
 from ...core.settings import DEFAULT_TOL, Settings, as_count, as_number
 from ...solvers import Backend
+from ...solvers.run import judge_curve, warn_if_wide
 from ...solvers.solving import refine
+from ..arguments import check_budget
 from .programs.capacity import CapacityProgram
 from .sources.constraints import Constraint
 
@@ -83,8 +85,7 @@ def _is_vector(cost: Any) -> bool:
 
 
 def capacity_program(channel: Labelled, cost: Any, budget: Any) -> CapacityProgram:
-    if (cost is None) != (budget is None):
-        raise InputError("Give cost and budget together: the mean cost is kept within the budget.")
+    check_budget(cost, budget)
     if cost is None:
         return CapacityProgram(channel.values)
     costs = _read_costs(channel, cost)
@@ -102,9 +103,14 @@ def capacity_program(channel: Labelled, cost: Any, budget: Any) -> CapacityProgr
 def solve_capacity(channel: Labelled, cost: Any, budget: Any, settings: Settings) -> Capacity:
     program = capacity_program(channel, cost, budget)
     s = program._export(refine(program, settings))
-    output, multipliers = np.split(s.primal, [channel.values.shape[1]])
-    bracket = s.upper, s.lower, s.upper, s.status == "optimal", s.solver
-    return Capacity(*bracket, s.dual, output, channel.rows, channel.columns, multipliers)
+    return Capacity(
+        **s._bracket(),
+        input_prior=s.dual,
+        output_prior=s.primal.output,
+        multipliers=s.primal.multipliers,
+        x_labels=channel.rows,
+        z_labels=channel.columns,
+    )
 
 
 def capacity(
@@ -186,8 +192,5 @@ def capacity_curve(
         for i in track(range(1, len(budgets)), "Tracing the curve", progress)
     ]
     lower, upper, multipliers = np.array([(p.lower, p.upper, *p.multipliers) for p in points]).T
-    converged = all(point.converged for point in points)
-    if not converged:
-        widest = (upper - lower).max()
-        warn(f"Some brackets of the curve are up to {widest:.2g} wide. They hold; allow more time.")
+    converged = judge_curve(lower, upper, settings)
     return CapacityCurve(budgets, upper, lower, upper, multipliers, converged)

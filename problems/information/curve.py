@@ -7,21 +7,17 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.divergences import Divergence
-from ...core.errors import InputError, warn
+from ...core.errors import InputError
+from ...core.inputs import as_divergence
 from ...core.limits import MAX_CURVE_POINTS, check_size
 from ...core.results import Result
-from ...core.settings import as_count
-from ...core.user_divergence import as_divergence
+from ...core.settings import Settings, as_count
 from ...solvers import Backend
-from ...solvers.forms import DISTORTION, Goal
-from ...solvers.run import Start, ordered
-from .answers import Answer
-from .curve_tracing import Between, trace
-from .question import Question
-from .sources.constrained import ConstrainedSource
-from .sources.constraints import END_MARGIN
-from .sources.finite import Source
-from .sources.proper import ProperSource
+from ...solvers.run import Run, judge_curve
+from .curve_tracing import trace
+from .problem import RateProblem
+
+_STRAIGHT_ALLOWANCE = 3  # times tol, for a point that is read off a chord and two tangents
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +71,7 @@ def _envelope(
         else:
             lower = np.where(at <= distortion, np.maximum(lower, rate), lower)
     for crossed in zip(lower[lower > upper], upper[lower > upper], strict=True):
-        ordered(*crossed)
+        Run.between(crossed[0], crossed[1], Settings()).ends()
     return np.where(at < knots[0] - margin, np.inf, np.minimum(lower, upper)), np.asarray(upper)
 
 
@@ -102,31 +98,18 @@ def rate_distortion_curve(
     (array([0. , 0.2, 0.5]), array([0.693, 0.193, 0.   ]))
     """
     divergence = as_divergence(f)
-    check_size(
-        "The curve",
-        as_count(n_points, "n_points", 2),
-        limit=MAX_CURVE_POINTS,
-        remedy="Ask for fewer.",
+    count = as_count(n_points, "n_points", 2)
+    check_size("The curve", count, limit=MAX_CURVE_POINTS, remedy="Ask for fewer.")
+    problem = RateProblem(
+        prior, loss, constraints, output_prior, tol, solver=solver, time_limit=time_limit
     )
-    effort: dict[str, Any] = {"solver": solver, "tol": tol, "time_limit": time_limit}
-    question = Question(prior, loss, constraints, output_prior, **effort)
-    source = question.source(divergence.needs_full_support)
-    settings = replace(question.settings, progress=progress)
-
-    def solve(goal: Goal, near: Between | None) -> Answer:
-        start = None
-        if near is not None and type(source) is Source:
-            start = _blend(source, near, goal.weights[DISTORTION])
-        elif (
-            near is not None and isinstance(source, ProperSource) and near.left.actions is not None
-        ):
-            source.hints = np.concatenate([near.left.actions, near.right.actions])
-        found = question.answer(source, divergence, goal, settings, start)
-        return found if found.converged or start is None else solve(goal, None)
-
-    source.allows(np.inf)
-    nodes, solved = trace(solve, question.prior, source.ends(), n_points, settings)
-    margin = 2 * END_MARGIN * source.units.scale if isinstance(source, ConstrainedSource) else 0.0
+    source, settings = problem.source(divergence.needs_full_support), problem.settings
+    nodes, solved = trace(
+        lambda goal, start: problem.solve(divergence, goal, start=start),
+        source,
+        count,
+        replace(settings, progress=progress),
+    )
     knots, heights = np.array([(node.distortion, node.upper) for node in nodes]).T
     tangents = np.array([(node.distortion, node.lower, node.slope) for node in solved])
     distortions = knots
@@ -134,29 +117,16 @@ def rate_distortion_curve(
         i = int(np.diff(distortions).argmax())
         distortions = np.insert(distortions, i + 1, distortions[i : i + 2].mean())
     lower, upper = _envelope(knots, np.minimum.accumulate(heights), tangents, distortions)
-    unsure = lower < upper
-    widest = float(
-        np.max((upper[unsure] - lower[unsure]) / np.maximum(lower[unsure] / 100, 1), initial=0)
-    )
-    converged = widest <= 3 * settings.tol
-    if not converged:
-        warn(f"Some brackets of the curve are up to {widest:.2g} wide. They hold; allow more time.")
+    converged = judge_curve(lower, upper, replace(settings, tol=_STRAIGHT_ALLOWANCE * settings.tol))
     names = [node.solver for node in solved if node.solver != "exact"] or ["exact"]
-    used = max(names, key=names.count)
     return RateDistortionCurve(
-        distortions, upper, lower, upper, converged, used, divergence, tangents, margin
+        distortions=distortions,
+        rates=upper,
+        lower=lower,
+        upper=upper,
+        converged=converged,
+        solver=max(names, key=names.count),
+        f=divergence,
+        _tangents=tangents,
+        _margin=source.end_margin * source.units.scale,
     )
-
-
-def _blend(source: Source, near: Between, slope: float) -> Start | None:
-    """Interpolate the neighbours' solutions. By convexity the blend is still dual feasible."""
-    left, right = near.left, near.right
-    if not 0 < right.slope < slope < left.slope < 30 * right.slope:
-        return None
-    share = (slope - right.slope) / (left.slope - right.slope)
-    potentials = share * left.potentials + (1 - share) * right.potentials
-    usage = share * left.usage + (1 - share) * right.usage
-    dual = np.append(
-        potentials[source.labels] - slope * source.units.minima, slope * source.units.scale
-    )
-    return Start(usage[source.actions], dual, near.sag)

@@ -10,13 +10,15 @@ from ...core.arrays import Array
 from ...core.parallel import track
 from ...core.settings import Settings
 from ...solvers.forms import Goal
-from .answers import Answer
+from ...solvers.run import Start
+from .curve_points import CurvePoint
+from .sources.finite import Source
 
 _HINTS = 12  # actions of a proper loss that are passed on to the neighbours
 
 
 class Node(NamedTuple):
-    """An answer without its channel. The curve lies above `lower - slope * (D - distortion)`."""
+    """A point without its channel. The curve lies above `lower - slope * (D - distortion)`."""
 
     distortion: float
     lower: float
@@ -24,39 +26,36 @@ class Node(NamedTuple):
     slope: float
     solver: str
     potentials: Array
-    usage: Array
-    actions: Array | None
-
-
-class Between(NamedTuple):
-    """The nodes on either side of the next one, and how far the curve may sag between them."""
-
-    left: Node
-    right: Node
-    sag: float
+    output: Array
+    actions: Array
 
 
 def trace(
-    solve: Callable[[Goal, Between | None], Answer],
-    prior: Array,
-    ends: tuple[float, float],
+    solve: Callable[[Goal, Start | None], CurvePoint],
+    source: Source,
     n_points: int,
     settings: Settings,
 ) -> tuple[list[Node], list[Node]]:
     """Up to `n_points` nodes in order of distortion, and all solves, for their tangents."""
     solved: list[Node] = []
 
-    def node(goal: Goal, between: Between | None = None) -> Node:
-        a = solve(goal, between)
-        usage, actions = np.empty(0), None
-        if isinstance(a.channel, np.ndarray):  # a closed form defers it, and needs no start
-            usage = prior @ a.channel
-            actions = None if a.actions is None else a.actions[np.argsort(-usage)[:_HINTS]]
-        point = a.distortion, a.tangent if np.isfinite(a.slope) else a.lower, a.upper, a.slope
-        solved.append(Node(*point, a.solver, a.potentials, usage, actions))
+    def node(goal: Goal, start: Start | None = None) -> Node:
+        point = solve(goal, start)
+        if start is not None and not point.converged:
+            point = solve(goal, None)
+        output, actions = np.empty(0), np.empty((0, len(source.labels)))
+        if isinstance(point.test_channel, np.ndarray):  # a closed form defers it
+            output = source.given_prior @ point.test_channel
+            actions = (
+                actions if point.actions is None else point.actions[np.argsort(-output)[:_HINTS]]
+            )
+        lower = point.tangent if np.isfinite(point.slope) else point.lower
+        evidence = point.slope, point.solver, point.potentials, output, actions
+        solved.append(Node(point.distortion, lower, point.upper, *evidence))
         return solved[-1]
 
-    least, greatest = ends
+    source.allows(np.inf)
+    least, greatest = source.ends()
     nodes = [node(Goal.at_distortion(least))]
     last = node(Goal.at_distortion(greatest) if np.isfinite(greatest) else Goal.at_slope(0.0))
     if last.distortion <= least:
@@ -80,7 +79,7 @@ def trace(
             break
         _, i, slope, sag = max(gaps)
         left, right = nodes[i], nodes[i + 1]
-        new = node(Goal.at_slope(slope), Between(left, right, sag))
+        new = node(Goal.at_slope(slope), source.start_between(left, right, slope, sag))
         drop = left.upper - slope * (new.distortion - left.distortion) - new.upper
         if drop > settings.tol and left.distortion < new.distortion < right.distortion:
             nodes.insert(i + 1, new)

@@ -5,13 +5,13 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.divergences import MUTUAL
 from ...core.results import deferred
-from ...solvers.forms import DISTORTION, Goal
-from .answers import Answer
+from ...solvers.forms import Goal
+from .curve_points import CurvePoint
 from .programs.rate import steep_slope
-from .sources.proper import ProperSource
+from .sources.finite import Source
 
 
-def answer_erasure(source: ProperSource, goal: Goal) -> Answer:
+def erasure_point(source: Source, goal: Goal) -> CurvePoint:
     prior, (rate, distortion) = source.prior, goal.limits.tolist()
     source.allows(distortion)
     surprises, likeliest = -np.log(prior), prior.argmax()
@@ -22,18 +22,28 @@ def answer_erasure(source: ProperSource, goal: Goal) -> Answer:
     elif distortion < np.inf:
         wanted, slope = distortion, 1.0 if distortion <= entropy else 0.0
     else:
-        slope = float(goal.weights[DISTORTION])
+        slope = goal.slope
         wanted = entropy if slope <= 1 else 0.0
     reached = min(max(wanted, 0.0), entropy)
     channel, actions = _channel_and_forecasts(source, reached / entropy if entropy else 1.0)
     value = entropy - reached if goal.minimises_rate else reached
-    at = distortion if distortion < np.inf else reached
-    point = at, value if goal.minimises_rate else rate, slope, channel
-    potentials = source.embed(min(slope, 1.0) * surprises)
-    return Answer(value, value, True, "exact", *point, potentials, MUTUAL, value, actions=actions)
+    return CurvePoint(
+        lower=value,
+        upper=value,
+        converged=True,
+        solver="exact",
+        f=MUTUAL,
+        distortion=distortion if distortion < np.inf else reached,
+        rate=value if goal.minimises_rate else rate,
+        slope=slope,
+        test_channel=channel,
+        potentials=source.embed(min(slope, 1.0) * surprises),
+        tangent=value,
+        actions=actions,
+    )
 
 
-def _channel_and_forecasts(source: ProperSource, hidden: float) -> tuple[Array, Array]:
+def _channel_and_forecasts(source: Source, hidden: float) -> tuple[Array, Array]:
     """Both are labels by labels, and so are built only if they are read."""
     seen, size = np.flatnonzero(source.labels), len(source.labels)
     revealed = seen if hidden < 1 else seen[:0]

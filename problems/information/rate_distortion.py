@@ -7,16 +7,16 @@ import numpy as np
 
 from ...core.arrays import Array, Labels
 from ...core.errors import InputError
-from ...core.results import Certified, warn_if_wide
-from ...core.user_divergence import as_divergence
+from ...core.inputs import as_divergence
+from ...core.results import Certified
 from ...solvers import Backend, Program
-from .answers import state
-from .question import Question, read_goal
-from .sources.finite import Source
+from ...solvers.forms import Goal
+from ...solvers.run import warn_if_wide
+from .problem import RateProblem, read_goal
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RateDistortion(Certified):
+class RateDistortion(Certified, defers=True):
     """The least rate at one distortion, in nats for mutual information. `value` is `upper`.
 
     Attributes:
@@ -75,14 +75,12 @@ def rate_distortion(
     0.368064
     """
     divergence = as_divergence(f)
-    effort: dict[str, Any] = {"solver": solver, "tol": tol, "time_limit": time_limit, "rtol": rtol}
-    question = Question(prior, loss, constraints, output_prior, **effort)
-    source = question.source(divergence.needs_full_support)
-    a = question.answer(source, divergence, read_goal(distortion=distortion, slope=slope))
-    reached = a.distortion if distortion is None else float(distortion)
-    result = RateDistortion(value=a.upper, distortion=reached, **question.fields(a))
-    warn_if_wide(result, "The rate")
-    return result
+    problem = RateProblem(
+        prior, loss, constraints, output_prior, tol, solver=solver, time_limit=time_limit, rtol=rtol
+    )
+    point = problem.solve(divergence, read_goal(distortion=distortion, slope=slope))
+    warn_if_wide(point, "The rate")
+    return RateDistortion(value=point.upper, distortion=point.distortion, **problem.fields(point))
 
 
 def rate_distortion_program(
@@ -103,24 +101,25 @@ def rate_distortion_program(
     potentials followed by the slope and the constraints' multipliers.
     """
     divergence = as_divergence(f)
-    question = Question(prior, loss, constraints, output_prior)
-    source = question.source(divergence.needs_full_support)
+    problem = RateProblem(prior, loss, constraints, output_prior)
     goal = read_goal(False, distortion=distortion, slope=slope, rate=rate)
-    if not isinstance(source, Source):
+    if problem.finite is None:
         raise InputError("loss must be a cost matrix: a proper loss has no one finite program.")
-    (program,) = state(source, divergence, goal)
-    if program is None:
+    source = problem.source(divergence.needs_full_support)
+    if source.allows(goal.distortion) and source.units.to_standard(goal.distortion) <= 0:
+        (source,), goal = source.at_least(divergence.needs_full_support), Goal.at_slope(0.0)
+    if not source.allows(goal.distortion):
         raise InputError(
             f"Every channel that would do has infinite {divergence} information, so there is no "
             "program to solve. Allow more distortion, or choose another f."
         )
-    return program._stored_as(
+    return problem.program(source, divergence, goal)._stored_as(
         "rate_distortion_program",
-        prior=question.weights,
-        loss=source.given_loss,
+        prior=problem.weights,
+        loss=problem.finite.matrix,
         f=divergence,
-        constraints=[(one.matrix, one.limit) for one in question.constraints],
-        output_prior=question.output_prior,
+        constraints=[(one.matrix, one.limit) for one in problem.constraints],
+        output_prior=problem.output_prior,
         distortion=distortion,
         slope=slope,
         rate=rate,

@@ -1,12 +1,13 @@
 """The Blahut-Arimoto back end, for mutual information. Its own dual bound is the stopping rule."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ...core.arrays import TINY, Array, normalise_rows
 from ...core.divergences import MUTUAL
-from ..forms import DISTORTION, RATE, ChannelCoding, SourceCoding
+from ..forms import DISTORTION, RATE, Centre, ChannelCoding, SourceCoding, SourceDual
 from ..native.information.sweeps import LEAST_MASS, MAX_SWEEPS, Sweeps
 from ..program import Points, Program
 from ..run import Backend, Run
@@ -29,11 +30,12 @@ class BlahutArimoto(Backend):
     def points(self, program: Program, run: Run) -> Points:
         match program._structured():
             case ChannelCoding() as form:
-                yield _capacity(form, run)
+                yield from _capacity(form, run)
             case SourceCoding() as form if len(form.goal.limited):
                 yield from _search_slopes(form, run)
             case SourceCoding() as form:
-                yield Sweeps(form, form.goal.weights[DISTORTION]).until(0.9 * run.tol, run)
+                sweeps = Sweeps(form, form.goal.weights[DISTORTION])
+                yield from run.follow(sweeps.gaps(), sweeps.points)
 
 
 class _CurvePoint(NamedTuple):
@@ -60,16 +62,21 @@ def _search_slopes(form: SourceCoding, run: Run) -> Points:
         excess = float(point.measures[limited] - form.goal.limits[limited])
         return -excess if limited == RATE else excess
 
-    weights, dual = Sweeps(form, 0.0).until(tol, run)
+    def swept(slope: float, aim: float) -> tuple[Array, SourceDual]:
+        sweeps = Sweeps(form, slope)
+        run.reach(sweeps.gaps(), aim)
+        return sweeps.points()
+
+    weights, dual = swept(0.0, tol)
     flat, steep = point_of(weights), None
     slope = 2.0
     if beyond(flat) <= 0:
-        yield flat.channel, np.append(dual[:-1], 1e-14)
+        yield flat.channel, dual._replace(slopes=np.full(1, 1e-14))
         return
     for _ in range(_MAX_SLOPES):
         unit = slope if limited == RATE else 1.0
         accuracy = unit * max(tol, 1e-3 * min(run.width, 0.1))
-        weights, dual = Sweeps(form, slope).until(accuracy, run)
+        weights, dual = swept(slope, accuracy)
         point = point_of(weights)
         flat, steep = (point, steep) if beyond(point) > 0 else (flat, point)
         if steep is None:
@@ -85,13 +92,13 @@ def _search_slopes(form: SourceCoding, run: Run) -> Points:
         slope = chord
 
 
-def _capacity(form: ChannelCoding, run: Run) -> tuple[Array, Array]:
+def _capacity(form: ChannelCoding, run: Run) -> Points:
     prior = normalise_rows(np.ones(len(form.channel)))
-    for _ in range(MAX_SWEEPS):
-        divergences = form.divergences(prior @ form.channel)
-        highest = divergences.max()
-        if highest - prior @ divergences < 0.9 * run.tol or run.deadline.passed:
-            break
-        prior = np.maximum(prior * np.exp(divergences - highest), LEAST_MASS)
-        prior /= prior.sum()
-    return prior @ form.channel, prior
+
+    def gaps() -> Iterator[float]:
+        for _ in range(MAX_SWEEPS):
+            divergences = form.divergences(prior @ form.channel)
+            yield (highest := divergences.max()) - prior @ divergences
+            prior[:] = normalise_rows(np.maximum(prior * np.exp(divergences - highest), LEAST_MASS))
+
+    return run.follow(gaps(), lambda: (Centre(prior @ form.channel, np.empty(0)), prior.copy()))

@@ -14,7 +14,7 @@ from ..lanes import LANES, from_lanes, masses_to_lanes, new_lanes, to_lanes
 from . import all_features_kernel as kernel
 from .all_features_kernel import Features, RightSide, Rows, Scratch, Sums, Variables
 from .decoding_method import DecodingMethod, MapBlocks
-from .normal_equations import invert_scaled
+from .interior_point import invert_scaled
 
 # Blocks of rows are the threads' tasks, and short ones let Ctrl-C through.
 _WORK_PER_BLOCK, _CHUNKS_PER_BLOCK = 200_000_000, 64

@@ -10,7 +10,7 @@ from ...core.inputs import is_sparse
 from ...core.limits import MAX_CELLS, check_size
 from ...core.parallel import count_workers, track
 from ..forms import Decoding
-from ..program import Points
+from ..program import Pair, Points
 from ..run import Run
 from .decoding_method import DecodingMethod, MapBlocks
 
@@ -47,16 +47,14 @@ def solve_decoding(form: Decoding, run: Run) -> Points:
         map_blocks: MapBlocks = pool.map if workers > 1 else map
         huge = len(rows) * len(features) > MAX_CELLS
         method = method_for(target, len(source), map_blocks, worst=form.worst, sparse=huge)
+
+        def points() -> Pair:
+            return expand(method.flows(), method.scores(), form.target, features, rows, labels)
+
         for lenient in (True, False):
-            steps = method.iterate(source, run.deadline, lenient=lenient)
-            for _ in track(steps, "Solving for the deficiency", run.settings.progress):
-                if method.gap < max(2 * run.tol, 1e-10):
-                    yield expand(
-                        method.flows(), method.scores(), form.target, features, rows, labels
-                    )
-                if method.gap < max(1e-5 * run.tol, 1e-16):
-                    break
-            yield expand(method.flows(), method.scores(), form.target, features, rows, labels)
+            gaps = method.iterate(source, run.deadline, lenient=lenient)
+            shown = track(gaps, "Solving for the deficiency", run.settings.progress)
+            yield from run.follow(shown, points)
 
 
 def expand(

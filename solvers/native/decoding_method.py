@@ -17,7 +17,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.settings import Deadline
-from .predictor_corrector import PrimalDual, predictor_corrector
+from .interior_point import PrimalDual
 
 PRIMAL_RIDGE, DUAL_RIDGE = 1e-9, 1e-8
 """Proximal terms. They bound each block's condition number, and do not move the optimum."""
@@ -44,8 +44,8 @@ class DecodingMethod(PrimalDual):
     def __init__(self, target: Array, map_blocks: MapBlocks = map) -> None:
         self.target, self.mass, self.map_blocks = target, target.sum(axis=1), map_blocks
 
-    def iterate(self, source: Array, deadline: Deadline, *, lenient: bool) -> Iterator[None]:
-        """Move towards the optimum, pausing after each step.
+    def iterate(self, source: Array, deadline: Deadline, *, lenient: bool) -> Iterator[float]:
+        """Move towards the optimum, pausing after each step with about the width of its bracket.
 
         The worst of many rows would hold every step back, and more so the larger the table. If
         `lenient`, the few worst take shorter steps of their own, and catch up later.
@@ -56,7 +56,7 @@ class DecodingMethod(PrimalDual):
         self.centres = source[self.used] / self.feature_masses[:, None]
         self._start()
         if not deadline.passed:
-            yield from predictor_corrector(self)
+            yield from (self.gap / 2 for _ in self.gaps())
 
     def estimate(self, source: Array, precision: float, cutoff: float, deadline: Deadline) -> float:
         """The deficiency to a relative precision, or infinity once it is known to pass `cutoff`.

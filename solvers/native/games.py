@@ -11,10 +11,16 @@ import numpy as np
 from ...core.arrays import EPS, TINY, Array, above_the_kept, evenly_spaced, normalise_rows
 from ...core.limits import check_size
 from ..forms import FiniteGame, SmoothGame
-from ..program import Points
-from ..run import Run
-from .normal_equations import Inverse, invert_definite, invert_stacked, invert_tall
-from .predictor_corrector import PrimalDual, longest_step, predictor_corrector
+from ..program import Pair, Points
+from ..run import Run, WorkingSet
+from .interior_point import (
+    Inverse,
+    PrimalDual,
+    invert_definite,
+    invert_stacked,
+    invert_tall,
+    longest_step,
+)
 
 _TO_BOUNDARY = 0.99
 _BLOCK_CELLS = 1 << 20
@@ -26,64 +32,57 @@ _ROUNDING = 16 * EPS
 _MOST_STACKED = 600  # labels for which the most accurate factorisation is cheap
 _LEAST_BATCH = 64  # labels that join the working set at once
 _ROUND_GAIN = 1e-5  # by which one working set may narrow the bracket
+_OVERSTATEMENT = 10  # by which the gap usually exceeds the width for the prior's Bayes rule
 _LEAST_BATCHES = 8  # with fewer labels than this many batches, all are taken from the start
 
 
 def solve_finite_game(form: FiniteGame, run: Run) -> Points:
     batch = max(form.allowed.size, _LEAST_BATCH)
     if len(form.costs) > _LEAST_BATCHES * batch:
-        return _on_working_set(form, run, batch)
-    return _on_all_labels(form, run)
-
-
-def _on_all_labels(form: FiniteGame, run: Run) -> Points:
+        return run.work_through(_Labels(form, batch))
     point = _RuleAndPrior(form, run)
-    for _ in predictor_corrector(point):
-        if point.gap < 10 * run.tol:
-            yield point.bayes_rule(), point.prior
-        if point.gap < run.tol / 100 or run.deadline.passed:
-            yield point.rule, point.prior
-    yield point.rule, point.prior
+    gaps = (point.gap / _OVERSTATEMENT for _ in point.gaps())
+    return run.follow(gaps, lambda: (_better_rule(form, point), point.prior))
 
 
-def _on_working_set(form: FiniteGame, run: Run, batch: int) -> Points:
-    """Solve for a few labels, and add some of those whose risk is then higher.
+def _better_rule(form: FiniteGame, point: "_RuleAndPrior") -> Array:
+    return min(point.bayes_rule(), point.rule, key=lambda rule: form.risks(rule).max())
 
-    A least favourable prior needs no more labels than the rule has cells, and a crowd of nearly
-    equal ones would keep the steps short.
+
+class _Labels(WorkingSet):
+    """A least favourable prior needs no more labels than the rule has cells, and a crowd of nearly
+    equal ones would keep the steps short. So a round adds only some whose risk is higher.
     """
 
-    def aim() -> float:
-        return max(run.tol / 100, _ROUND_GAIN * min(run.width, 1.0))
+    gap = 0.0  # the certificate costs no more than pricing, so it judges every round
 
-    m = len(form.costs)
-    kept = evenly_spaced(np.arange(m), batch)
-    while True:
-        part = FiniteGame(form.likelihoods[kept], form.costs[kept], form.allowed)
-        point, prior, target = _RuleAndPrior(part, run), np.zeros(m), aim()
-        for _ in predictor_corrector(point):
-            if point.gap < target or run.deadline.passed:
-                break
-        prior[kept] = point.prior
-        yield point.bayes_rule(), prior
-        yield point.rule, prior
-        higher = above_the_kept(form.risks(point.rule), kept, batch)
-        if not len(higher) and aim() > target / 2:
-            return
-        kept = np.union1d(kept, higher)
+    def __init__(self, form: FiniteGame, batch: int) -> None:
+        self.form, self.batch = form, batch
+        self.kept = evenly_spaced(np.arange(len(form.costs)), batch)
+
+    def solve(self, aim: float, run: Run) -> bool:
+        form, kept = self.form, self.kept
+        self.point = _RuleAndPrior(
+            FiniteGame(form.likelihoods[kept], form.costs[kept], form.allowed), run
+        )
+        self.is_rough = _ROUND_GAIN * min(run.width, 1.0) > aim / 10
+        gaps = (self.point.gap for _ in self.point.gaps())
+        run.reach(gaps, max(aim / 10, _ROUND_GAIN * min(run.width, 1.0)))
+        return True
+
+    def points(self) -> Pair:
+        prior = np.bincount(self.kept, self.point.prior, len(self.form.costs))
+        return _better_rule(self.form, self.point), prior
+
+    def extend(self) -> bool:
+        higher = above_the_kept(self.form.risks(self.point.rule), self.kept, self.batch)
+        self.kept = np.union1d(self.kept, higher)
+        return bool(len(higher)) or self.is_rough
 
 
 def solve_smooth_game(form: SmoothGame, run: Run) -> Points:
     point = _Prior(form, run)
-    narrowest, best, best_step = point.width, point.prior, 0
-    for step, _ in enumerate(predictor_corrector(point)):
-        if point.width < narrowest:
-            narrowest, best, best_step = point.width, point.prior, step
-        elif step > best_step + _PATIENCE:
-            break
-        if point.width < run.tol or run.deadline.passed:
-            yield form.bayes_rule(best), best
-    yield form.bayes_rule(best), best
+    return run.follow(point.gaps(), lambda: (form.bayes_rule(point.best), point.best))
 
 
 def _invert_roots(diagonal: Array, roots: Iterable[Array], width: int) -> Inverse:
@@ -239,10 +238,15 @@ class _Prior(PrimalDual):
         self.prior = np.full(form.n_labels, 1 / form.n_labels)
         self.risks = form.risks(self.prior)
         self.slacks = self.risks.max() - self.risks + np.ptp(self.risks) / 10 + run.tol
+        self.narrowest, self.best, self.idle_steps = np.inf, self.prior, 0
+        self._measure()
 
-    @property
-    def width(self) -> float:
-        return float(self.risks.max() - self.prior @ self.risks)
+    def _measure(self) -> None:
+        self.width = float(self.risks.max() - self.prior @ self.risks)
+        if self.width < self.narrowest:
+            self.narrowest, self.best, self.idle_steps = self.width, self.prior, 0
+        else:
+            self.idle_steps += 1
 
     def factorise(self) -> bool:
         diagonal, curvature = self.prior * self.slacks, self.form.curvature(self.prior)
@@ -251,7 +255,7 @@ class _Prior(PrimalDual):
         else:
             solve = invert_definite(curvature, diagonal + np.maximum(curvature.diagonal(), 0.0))
         self.solve = _on_simplex(solve, self.prior)
-        return self.width > self.run.tol / 100
+        return self.width > self.run.tol / 100 and self.idle_steps <= _PATIENCE
 
     def _direction(self, product: float) -> tuple[Array, Array]:
         d_prior = self.solve(self.risks + product / self.prior)
@@ -277,6 +281,7 @@ class _Prior(PrimalDual):
             if gain + product * np.log(prior / self.prior).sum() >= -noise:
                 reach = min(_TO_BOUNDARY * longest_step((self.slacks, d_slacks)), 1.0)
                 self.prior, self.risks, self.slacks = prior, risks, self.slacks + reach * d_slacks
+                self._measure()
                 return True
             length /= 2
         return False

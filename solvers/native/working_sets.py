@@ -18,8 +18,7 @@ from ...core.arrays import Array, normalise_rows
 from ...core.limits import MAX_SOLVER_CELLS, check_size
 from . import working_sets_kernel as kernel
 from .decoding_method import DUAL_RIDGE, PRIMAL_RIDGE, DecodingMethod, MapBlocks
-from .normal_equations import invert_scaled
-from .predictor_corrector import TO_BOUNDARY
+from .interior_point import TO_BOUNDARY, invert_scaled
 
 _FIRST_SET, _MOST_ADDED = 8, 4
 _NEARLY_VIOLATED = 0.3  # the slack below which a pair joins, in units of the square root of mu

@@ -9,9 +9,10 @@ from ....core.arrays import Array, Labels
 from ....core.errors import InputError
 from ....core.inputs import Labelled, as_array, as_channel
 from ....core.losses import Loss, as_loss
-from ....core.results import Certified, warn_if_wide
+from ....core.results import Certified
 from ....core.settings import Settings
 from ....solvers import Backend, Program
+from ....solvers.run import warn_if_wide
 from ....solvers.solving import refine
 from .program import ContinuumProgram, MatrixProgram, MinimaxProgram
 
@@ -83,8 +84,15 @@ def minimax_risk(
     inner = refine(program, Settings.read(solver, tol, time_limit, rtol=rtol))
     s = program._export(inner)
     risks = np.minimum(program._export_value(program.risks(inner.primal)), s.upper)
-    bracket = s.upper, s.lower, s.upper, s.status == "optimal", s.solver
-    result = MinimaxRisk(*bracket, s.dual, s.primal, risks, table.columns, y_labels, action_labels)
+    result = MinimaxRisk(
+        **s._bracket(),
+        prior=s.dual,
+        rule=s.primal,
+        risks=risks,
+        x_labels=table.columns,
+        y_labels=y_labels,
+        action_labels=action_labels,
+    )
     warn_if_wide(result, "The minimax risk")
     return result
 

@@ -69,8 +69,7 @@ class MinimaxProgram(Program):
     def _guesses(self) -> Points:
         return self._trivial()
 
-    @property
-    def _origin(self) -> float:
+    def _origin(self, primal: Array) -> float:
         return -self.units.to_standard(0.0)
 
     def _export_value(self, value: Any) -> Any:

@@ -85,7 +85,9 @@ def _alternate(table: Array, k: int, hard: bool, run: Run) -> None:
     step = refine(map_program(table, encoder), settings)
     run.attain(step.upper, Candidate(encoder))
     # A back end that takes only the R-step leaves the F-step to the fastest that can.
-    takes_both = able(as_backends(settings.solver), EncoderProgram(table, as_dense(step.primal)))
+    takes_both = any(
+        able(as_backends(settings.solver), EncoderProgram(table, as_dense(step.primal)))
+    )
     other = settings if takes_both else replace(settings, solver="auto")
     for _ in track(range(_MAX_ROUNDS), "Alternating", settings.progress):
         before = step.upper

@@ -11,7 +11,7 @@ import numpy as np
 
 from ....core.arrays import EPS, TINY, Array, normalise_rows
 from ....core.divergences import MUTUAL
-from ....solvers.forms import ChannelCoding, Conic
+from ....solvers.forms import Centre, ChannelCoding, Conic
 from ....solvers.polytope import ALLOWANCE, Polytope
 from ....solvers.program import Points, Program, Solution
 from ..sources.constraints import Constraint, Limit, check_feasible
@@ -20,8 +20,8 @@ _FAINT = 1e-3  # below this radius the entropies cancel
 
 
 class CapacityProgram(Program):
-    """The primal point is the output distribution, then the multipliers of the budgets that can
-    bind. The dual point is the input prior. Each budget's matrix is `[1, x]`.
+    """The primal point is a `Centre`, with multipliers for the budgets that can bind. The
+    dual point is the input prior. Each budget's matrix is `[1, x]`.
     """
 
     _is_conic = True
@@ -49,8 +49,8 @@ class CapacityProgram(Program):
             self.channel, entropies, self.polytope.costs[:, 0], self.polytope.limits
         )
 
-    def _primal_bound(self, primal: Array) -> tuple[float, Array]:
-        form, (output, multipliers) = self.form, np.split(primal, [self.channel.shape[1]])
+    def _primal_bound(self, primal: Centre) -> tuple[float, Centre]:
+        form, (output, multipliers) = self.form, primal
         output, multipliers = normalise_rows(np.maximum(output, TINY)), np.maximum(multipliers, 0.0)
         radii = form.divergences(output)
         if radii.max() < _FAINT:  # a small rate must not be understated
@@ -59,7 +59,7 @@ class CapacityProgram(Program):
             radii += 4 * EPS * (radii + 2 * form.entropies)
         charged = multipliers @ form.costs * (1 - 4 * EPS)
         refund = multipliers @ form.budgets * (1 + 2 * ALLOWANCE)
-        return float((radii - charged).max() + refund), np.append(output, multipliers)
+        return float((radii - charged).max() + refund), Centre(output, multipliers)
 
     def _dual_bound(self, dual: Array) -> tuple[float, Array]:
         proposed = normalise_rows(np.maximum(dual, 0.0))
@@ -70,16 +70,14 @@ class CapacityProgram(Program):
         return MUTUAL.information(prior.T * self.channel), prior[0]
 
     def _trivial(self) -> Points:
-        yield (
-            np.append(self.channel.mean(axis=0), np.zeros(len(self.limits))),
-            np.ones(len(self.channel)),
-        )
+        centre = Centre(self.channel.mean(axis=0), np.zeros(len(self.limits)))
+        yield centre, np.ones(len(self.channel))
 
     def _guesses(self) -> Points:
         return iter(()) if self.limits else self._trivial()
 
     def _export(self, solution: Solution) -> Solution:
-        output, found = np.split(solution.primal, [self.channel.shape[1]])
+        output, found = solution.primal
         form, multipliers = self.form, np.zeros(len(self.budgets))
         # With nothing to spend, any large multiplier will do. The least is the derivative.
         excess = form.divergences(output) + found @ form.budgets - solution.upper
@@ -88,9 +86,7 @@ class CapacityProgram(Program):
             needed = (excess - found @ form.costs)[costly] / form.costs[j, costly]
             found[j] = min(needed.max(initial=0.0), most)
         multipliers[self.binding] = found / [limit.units.scale for limit in self.limits]
-        return replace(
-            solution, primal=np.append(output, multipliers), lower=max(solution.lower, 0.0)
-        )
+        return replace(solution, primal=Centre(output, multipliers), lower=max(solution.lower, 0.0))
 
     def _size(self) -> int:
         return 10 * self.channel.size
@@ -107,11 +103,13 @@ class CapacityProgram(Program):
         mixing = output == prior @ self.channel[:, used]
         budgets = {limit.name: limit.costs[0] @ prior <= limit.level for limit in self.limits}
 
-        def read() -> tuple[Array, Array]:
+        def read() -> tuple[Centre, Array]:
             # The multipliers give log r, which is far more accurate than r where r is small.
             centre = np.zeros(len(used))
             centre[used] = np.exp(mixing.dual_value.min() - mixing.dual_value)
-            return np.append(centre, [float(b.dual_value) for b in budgets.values()]), prior.value
+            return Centre(
+                centre, np.array([float(b.dual_value) for b in budgets.values()])
+            ), prior.value
 
         objective = cp.Maximize(cp.sum(cp.entr(output)) - form.entropies @ prior)
         return Conic.named(

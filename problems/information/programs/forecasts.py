@@ -11,8 +11,8 @@ import numpy as np
 
 from ....core.arrays import EPS, TINY, Array, expect
 from ....solvers.forms import DISTORTION, Goal
-from ....solvers.program import Master, Points, Program, Solution
-from ..sources.finite import Source
+from ....solvers.program import Master, Pair, Points, Program, Solution
+from ..sources.finite import FiniteSource
 from ..sources.proper import ProperSource
 from .rate import GoalProgram, RateProgram
 from .tightest import FiniteTightest, TightestProgram
@@ -37,7 +37,7 @@ class ForecastProgram(GoalProgram[ProperSource]):
         goal = self.goal._replace(limits=limits)
 
         def on(loss: Array) -> RateProgram:
-            source = Source(self.source.prior, loss, self.f.needs_full_support)
+            source = FiniteSource(self.source.prior, loss, self.f.needs_full_support)
             return RateProgram(source, self.f, source.standardise(goal))
 
         return _Actions(self.source, goal, on)
@@ -46,7 +46,7 @@ class ForecastProgram(GoalProgram[ProperSource]):
 class ForecastTightest(TightestProgram[ProperSource]):
     def _master(self) -> Master:
         def on(loss: Array) -> FiniteTightest:
-            return FiniteTightest(Source(self.source.prior, loss), self.ratios)
+            return FiniteTightest(FiniteSource(self.source.prior, loss), self.ratios)
 
         return _Actions(self.source, Goal.at_rate(self.ratios.mutual_information), on)
 
@@ -62,18 +62,18 @@ class _Actions(Master):
         self.costs = source.costs(self.actions)
 
     def restricted(self) -> Program:
-        program = self.on(self.costs.T.copy())
+        self.program = program = self.on(self.costs.T.copy())
         self.accuracy = _ACCURACY / (
             1.0 if self.goal.minimises_rate else program.source.units.scale
         )
         return program
 
-    def lift(self, restricted: Program, solution: Solution, tol: float) -> tuple[Array, Array]:
+    def lift(self, restricted: Program, solution: Solution, tol: float) -> Pair:
         self.source.settings = replace(self.source.settings, tol=tol)
         self.source.gainful = self.actions[:0]
-        solution = restricted._export(solution)
-        self.joint = solution.primal.T * self.source.prior
-        return solution.primal, solution.dual
+        channel, dual = self.program.export_points(solution)
+        self.joint = channel.T * self.source.prior
+        return channel, dual
 
     def extend(self) -> bool:
         source, joint, usage = self.source, self.joint, self.joint.sum(axis=1)

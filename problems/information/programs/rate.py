@@ -14,21 +14,27 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from ....core.arrays import Array, normalise_rows
+from ....core.arrays import Array, normalise_rows, safe_dual_value
 from ....core.divergences import Divergence, PiecewiseLinear
 from ....core.settings import Settings
-from ....solvers.forms import DISTORTION, RATE, Conic, Goal, LinearProgram, SourceCoding, Transport
+from ....solvers.forms import (
+    DISTORTION,
+    RATE,
+    Conic,
+    Goal,
+    LinearProgram,
+    SourceCoding,
+    SourceDual,
+    Transport,
+)
 from ....solvers.polytope import ALLOWANCE
 from ....solvers.pricing import price
-from ....solvers.program import Master, Points, Program, Solution, safe_dual_value
+from ....solvers.program import Master, Pair, Points, Program, Solution
 from ....solvers.solving import refine
-from ..sources.constrained import ConstrainedSource
-from ..sources.constraints import END_MARGIN, unmet
-from ..sources.finite import Source
-from ..sources.standard_form import StandardForm
+from ..sources.finite import FiniteSource, Source
 from .ratio_columns import RatioColumns, transport_at_knots
 
-S = TypeVar("S", bound=StandardForm)
+S = TypeVar("S", bound=Source)
 
 STEEP = 1e14
 """A slope that stands in for an infinite one."""
@@ -48,8 +54,8 @@ def steep_slope(rate: float) -> float:
 class GoalProgram(Program, Generic[S]):
     """Meet a goal, which is in the source's standard form.
 
-    The primal point is the channel `[y, action]`. The dual point is the potentials followed by the
-    slopes, to which a back end may append its shifts, as they save most of the work of pricing.
+    The primal point is the channel `[y, action]`. The dual point is a `SourceDual`, or for a user's
+    back end the potentials followed by the slopes.
     `rate_error` is the most by which a limit on the rate may have been understated.
     """
 
@@ -72,12 +78,12 @@ class GoalProgram(Program, Generic[S]):
     def _primal_bound(self, primal: Array) -> tuple[float, Array]:
         source, goal = self.source, self.goal
         proposed = source.as_channel(primal)
-        channel = source.meet(proposed, float(goal.limits[DISTORTION]))
+        channel = source.meet(proposed, goal.distortion)
         if channel is None:
             return np.inf, proposed
         if goal.minimises_rate:
-            slope = float(goal.weights[DISTORTION])
-            return self.rate(channel) + (slope and slope * source.distortion(channel)), channel
+            spent = goal.slope and goal.slope * source.distortion(channel)
+            return self.rate(channel) + spent, channel
         if (rate := self.rate(channel)) > goal.limits[RATE]:
             least, anchor = self._anchor
             if anchor is None or least > goal.limits[RATE]:
@@ -85,17 +91,19 @@ class GoalProgram(Program, Generic[S]):
             channel = source.mix(channel, anchor, (goal.limits[RATE] - least) / (rate - least))
         return source.distortion(channel), channel
 
-    def _dual_bound(self, dual: Array) -> tuple[float, Array]:
+    def _dual_bound(self, dual: SourceDual | Array) -> tuple[float, SourceDual]:
         prior, goal = self.source.prior, self.goal
-        potentials, slopes, shifts = np.split(dual, [len(prior), len(prior) + len(goal.limits) - 1])
+        if isinstance(dual, np.ndarray):
+            dual = SourceDual(dual[: len(prior)], dual[len(prior) :])
         # The multipliers of the measures, over the rate's.
-        multipliers = np.maximum(np.append(1.0, slopes), 0.0)
+        multipliers = np.maximum(np.append(1.0, dual.slopes), 0.0)
         unit = float(multipliers[RATE if goal.minimises_rate else DISTORTION])
         multipliers = np.where(goal.limits < np.inf, multipliers, unit * goal.weights)
-        highest = self.source.highest_price(self.f, potentials, multipliers[1:], shifts, unit)
+        dual = dual._replace(slopes=multipliers[1:])
+        highest = self.source.highest_price(self.f, dual, unit)
         if not (np.isfinite(highest) and unit):
-            return -np.inf, np.append(potentials, multipliers[1:])
-        potentials = potentials - highest
+            return -np.inf, dual
+        potentials = dual.potentials - highest
         charges = (multipliers * goal.limits)[goal.limited] * (1 + ALLOWANCE)
         value = safe_dual_value(prior * potentials, -charges)
         if not goal.minimises_rate:
@@ -104,52 +112,55 @@ class GoalProgram(Program, Generic[S]):
             ) / unit
             if value > self.source.largest * (1 + 1e-9) and np.isinf(self.source.greatest):
                 value = np.inf
-            value = max(value, 0.0) if unit >= STEEP and not dual[: len(prior)].any() else value
-        return float(value), np.append(potentials, multipliers[1:])
+            value = max(value, 0.0) if unit >= STEEP and not dual.potentials.any() else value
+        return float(value), SourceDual(potentials, dual.slopes)
 
-    def _dual_point(self, potentials: Array | float, slope: float) -> Array:
-        """With no charge for any further cost."""
-        everywhere = np.broadcast_to(potentials, self.source.prior.shape)
-        return np.concatenate([everywhere, [slope], np.zeros(len(self.source.limits))])
+    def _slope_alone(self, slope: float) -> SourceDual:
+        """The dual point with no potentials, and no charge for any further cost."""
+        slopes = np.append(slope, np.zeros(len(self.source.limits)))
+        return SourceDual(np.zeros(len(self.source.prior)), slopes)
 
     def _is_trivial(self) -> bool:
         """Whether the rate suffices to tell the label, or the distortion to ignore it."""
         prior, (rate, distortion) = self.source.prior, self.goal.limits[:2]
         if self.goal.minimises_rate:
-            return not self.goal.weights[DISTORTION] and distortion >= self.source.greatest
+            return not self.goal.slope and distortion >= self.source.greatest
         identity = prior * self.f.f(prior) + prior * (1 - prior) * self.f.g(np.zeros(1))
         return bool(rate >= identity.sum() * (1 - 1e-9) or self.source.greatest == 0)
 
     def _trivial(self) -> Points:
         slope = 0.0 if self.goal.minimises_rate else steep_slope(self.goal.limits[RATE])
-        yield self.source.blind_channel(), self._dual_point(0.0, slope)
+        yield self.source.blind_channel(), self._slope_alone(slope)
         yield self.source.best_channel(), None
 
-    def _narrow(self, lower: float, upper: float, tol: float) -> bool:
-        # Rates are unbounded, and a large one cannot be had to a fixed number of decimals.
-        return lower == upper or upper - lower <= tol * max(1.0, lower / 100)
-
-    @property
-    def _origin(self) -> float:
-        units = self.source.units
-        return 0.0 if self.goal.minimises_rate else -units.to_standard(0.0)
+    def _origin(self, primal: Array) -> float:
+        """At a slope, the user asks for the rate alone."""
+        if not self.goal.minimises_rate:
+            return -self.source.units.to_standard(0.0)
+        return self.goal.slope and -self.goal.slope * self.source.distortion(primal)
 
     def _export_value(self, value: Any) -> Any:
         origin, scale = float(self.source.units.origin), self.source.units.scale
         if not self.goal.minimises_rate:
             return origin + scale * value
-        return value + float(self.goal.weights[DISTORTION]) / scale * origin
+        return value + self.goal.slope / scale * origin
+
+    def export_ends(self, solution: Solution) -> tuple[float, float]:
+        lower, upper, units = max(solution.lower, 0.0), solution.upper, self.source.units
+        if self.goal.minimises_rate:
+            return self._export_value(lower), self._export_value(upper)
+        return units.to_user(lower, -np.inf), units.to_user(upper, np.inf)
+
+    def export_points(self, solution: Solution) -> tuple[Array, SourceDual]:
+        return self.source.export_channel(solution.primal), self.source.export_dual(solution.dual)
 
     def _export(self, solution: Solution) -> Solution:
-        source, ends = self.source, (max(solution.lower, 0.0), solution.upper)
-        lower, upper = map(self._export_value, ends)
-        if not self.goal.minimises_rate:
-            lower, upper = map(source.units.to_user, ends, (-np.inf, np.inf))
-        primal, dual = source.export_channel(solution.primal), source.export_dual(solution.dual)
+        (lower, upper), (primal, named) = self.export_ends(solution), self.export_points(solution)
+        dual = np.append(named.potentials, named.slopes)
         return replace(solution, primal=primal, dual=dual, lower=lower, upper=upper)
 
 
-class RateProgram(GoalProgram[Source]):
+class RateProgram(GoalProgram[FiniteSource]):
     """The program for a cost matrix, with its forms."""
 
     @property
@@ -167,10 +178,7 @@ class RateProgram(GoalProgram[Source]):
         if blind is not None:
             return 0.0, blind
         found = self._least_informative
-        if isinstance(source, ConstrainedSource) and found.lower > self.goal.limits[RATE]:
-            raise unmet(
-                f"A rate of {self.goal.limits[RATE]:.9g}", source.names, found.upper, END_MARGIN
-            )
+        source.check_rate(self.goal.limits[RATE], found)
         return found.upper, found.primal
 
     def _trivial(self) -> Points:
@@ -182,8 +190,8 @@ class RateProgram(GoalProgram[Source]):
         rate = float(self.goal.limits[RATE])
         if rate < _NEARLY_FREE_RATE and (blind := source.blind_channel()) is not None:
             for slope in (max(np.sqrt(rate), 1e-10), 1e-4):
-                yield blind, slope * source.blind_dual()
-        if isinstance(source, ConstrainedSource):
+                yield blind, source.blind_dual(slope)
+        if source.is_constrained:
             if rate < np.inf:
                 yield self._anchor[1], None
             return
@@ -193,19 +201,22 @@ class RateProgram(GoalProgram[Source]):
             # One action for each label: the only channel, priced so that every h is 0.
             channel = source.best_channel()
             spent = self.f.between(normalise_rows(channel.T * prior), prior)
-            yield channel, np.append(channel @ spent, 0.0 if rate == np.inf else 1 / STEEP)
+            yield channel, SourceDual(channel @ spent, np.full(1, (rate < np.inf) / STEEP))
         if self.f.needs_full_support and _AMPLE_RATE < rate < np.inf:
             # The rate is infinite only at the least distortion itself.
             yield (
                 source.best_channel() + _FAINT / source.largest / len(source.means),
-                self._dual_point(0.0, steep_slope(rate)),
+                self._slope_alone(steep_slope(rate)),
             )
         if np.isinf(source.greatest):
             if rate < np.inf:  # if even the least rate is above it, the risk is infinite
                 found = self._least_informative
-                yield found.primal, np.append(found.dual[:-1], 1 / STEEP / source.largest)
+                yield (
+                    found.primal,
+                    found.dual._replace(slopes=np.full(1, 1 / STEEP / source.largest)),
+                )
         elif not len(self.goal.limited) and self._may_be_blind():
-            yield source.blind_channel(), self.goal.weights[DISTORTION] * source.blind_dual()
+            yield source.blind_channel(), source.blind_dual(self.goal.slope)
 
     def _may_be_blind(self) -> bool:
         """A cheap test, against a few rivals, of whether the optimum at a slope has rate 0."""
@@ -232,7 +243,7 @@ class RateProgram(GoalProgram[Source]):
     def to_linear(self) -> LinearProgram:
         return RatioColumns(self, self.form).to_linear() if self.is_linear else super().to_linear()
 
-    def from_linear(self, values: Array, multipliers: Array) -> tuple[Array, Array]:
+    def from_linear(self, values: Array, multipliers: Array) -> Pair:
         return RatioColumns(self, self.form).from_linear(values, multipliers)
 
     @property

@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 
 from ....core.arrays import Array
-from ....solvers.forms import LEAST_MULTIPLIER, RATE, Conic, SourceCoding
+from ....solvers.forms import LEAST_MULTIPLIER, RATE, Conic, SourceCoding, SourceDual
 from ....solvers.pricing import price
 
 _LEAST_USAGE = 1e-11
@@ -28,7 +28,7 @@ def state_conic(form: SourceCoding) -> Conic:
         constraints["forbidden"] = flat[form.forbidden.ravel()] == 0
     objective = sum(goal.weights[j] * measures[j] for j in np.flatnonzero(goal.weights))
 
-    def read() -> tuple[Array, Array]:
+    def read() -> tuple[Array, SourceDual]:
         multipliers = goal.multipliers(np.array([float(c.dual_value) for c in limits.values()]))
         tau, channel = max(multipliers[RATE], LEAST_MULTIPLIER), joint.value
         potentials, slopes = -constraints["prior"].dual_value / tau, multipliers[1:] / tau
@@ -36,6 +36,6 @@ def state_conic(form: SourceCoding) -> Conic:
             # Noise leaves zeros in the unused columns, which would make the rate infinite.
             posteriors = price(f, form.scores(potentials, slopes), form.prior).posteriors
             channel = posteriors * np.maximum(channel.sum(axis=0), _LEAST_USAGE)
-        return channel, np.append(potentials, slopes)
+        return channel, SourceDual(potentials, slopes)
 
     return Conic.named(cp.Minimize(objective), constraints, read)

@@ -16,6 +16,7 @@ from ....solvers.forms import (
     RATE,
     LinearProgram,
     SourceCoding,
+    SourceDual,
     Transport,
     TransportDual,
 )
@@ -31,13 +32,13 @@ def transport_at_knots(form: SourceCoding, f: PiecewiseLinear) -> Transport:
     return Transport(form, ratios, None, partial(_dual_point, form))
 
 
-def _dual_point(form: SourceCoding, dual: TransportDual) -> Array:
+def _dual_point(form: SourceCoding, dual: TransportDual) -> SourceDual:
     tau = max(dual.multipliers[RATE], LEAST_MULTIPLIER)
     slopes = dual.multipliers[1:] / tau
     # A rare label's multiplier is mostly noise, so it is held to where its ratios are possible.
     reach = (form.scores(np.zeros(len(form.prior)), slopes) + dual.shifts / tau).max(axis=1)
     steepest = form.f.slope(1 / np.maximum(form.prior, 1 / FARTHEST))
-    return np.append(np.minimum(dual.potentials / tau, steepest - reach), slopes)
+    return SourceDual(np.minimum(dual.potentials / tau, steepest - reach), slopes)
 
 
 class RatioColumns(Master, Program):
@@ -72,7 +73,7 @@ class RatioColumns(Master, Program):
     def _primal_bound(self, primal: Array) -> tuple[float, Array]:
         return self.whole._primal_bound(primal)
 
-    def _dual_bound(self, dual: Array) -> tuple[float, Array]:
+    def _dual_bound(self, dual: SourceDual) -> tuple[float, SourceDual]:
         return self.whole._dual_bound(dual)
 
     def _trivial(self) -> Points:
@@ -81,12 +82,12 @@ class RatioColumns(Master, Program):
     def to_linear(self) -> LinearProgram:
         return self.shares.to_linear()
 
-    def from_linear(self, values: Array, multipliers: Array) -> tuple[Array, Array]:
+    def from_linear(self, values: Array, multipliers: Array) -> tuple[Array, SourceDual]:
         form, prior = self.form, self.form.prior[:, None]
         channel, dual, of_cells = self.shares.from_linear(values, multipliers)
         point, tau = _dual_point(form, dual), max(dual.multipliers[RATE], LEAST_MULTIPLIER)
         if not isinstance(self.f, PiecewiseLinear):
-            arguments = form.scores(*np.split(point, [len(prior)])) + dual.shifts / tau
+            arguments = form.scores(point.potentials, point.slopes) + dual.shifts / tau
             ratios = np.minimum(self.f.maximiser(arguments), 1 / np.maximum(prior, 1 / FARTHEST))
             with quiet():
                 gains = prior * (arguments * ratios - self.f.g(ratios)) * tau

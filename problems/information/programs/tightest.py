@@ -6,18 +6,18 @@ likelihood ratios. Equally, its ratios are averages of those, which makes the le
 transport problem. The multipliers of the ratios' masses are the values of the best g.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic
+from typing import Generic, NamedTuple
 
 import numpy as np
 
 from ....core.arrays import TINY, Array
 from ....core.divergences import MUTUAL, PiecewiseLinear
-from ....solvers.forms import Goal, LinearProgram, Transport, TransportDual
-from ....solvers.program import Master, Points, Program, Solution
+from ....solvers.forms import Goal, LinearProgram, SourceDual, Transport, TransportDual
+from ....solvers.program import Master, Pair, Points, Program, Solution
 from ....solvers.shares import Shares
-from ..sources.finite import Source
+from ..sources.finite import FiniteSource
 from .rate import STEEP, GoalProgram, S
 from .ratios import BLUR, Ratios
 
@@ -34,11 +34,22 @@ _LEAST_LOSS = 1e-3  # of a bin that is worth splitting, as a share of the worst 
 _MAX_SHARES = 40_000_000
 
 
+class HingeDual(NamedTuple):
+    """A g as hinges at `corners`, and a dual point for it in which the loss has the slope 1."""
+
+    point: SourceDual
+    corners: Array
+    weights: Array
+
+    @property
+    def bend(self) -> float:
+        """The whole rise in the slope of g, which the best f is scaled to make 1."""
+        return max(float(np.abs(self.weights).sum()), 1 / STEEP)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class TightestProgram(Program, Generic[S]):
-    """The primal point is the test channel. The dual point is the potentials, the slopes, the
-    corners of a g and their weights, all scaled so that the slope of the loss is 1.
-    """
+    """The primal point is the test channel. The dual point is a `HingeDual`."""
 
     source: S
     ratios: Ratios
@@ -57,22 +68,21 @@ class TightestProgram(Program, Generic[S]):
             (np.maximum(tails - self.budgets, 0.0) / np.maximum(tails, TINY)).max(axis=0)
         )
 
-    def for_best_f(self, dual: Array) -> tuple[GoalProgram[S], Array]:
+    def for_best_f(self, dual: HingeDual) -> tuple[GoalProgram[S], SourceDual]:
         """The ordinary program for the f that a dual point names, and its dual point there."""
-        point, hinges = np.split(dual, [len(self.source.prior) + len(self.source.all_units)])
-        corners, weights = np.abs(hinges.reshape(2, -1))
-        total = _bend(hinges)
-        f = PiecewiseLinear(corners[weights > 0], weights[weights > 0] / total, "best")
+        corners, weights = np.abs(dual.corners), np.abs(dual.weights) / dual.bend
+        f = PiecewiseLinear(corners[weights > 0], weights[weights > 0], "best")
         rate, error = self.ratios.information(f)
-        return GoalProgram(
-            self.source, f, self.source.standardise(Goal.at_rate(rate)), error
-        ), point / total
+        goal = self.source.standardise(Goal.at_rate(rate))
+        return GoalProgram(self.source, f, goal, error), dual.point.times(1 / dual.bend)
 
-    def _dual_bound(self, dual: Array) -> tuple[float, Array]:
+    def _dual_bound(self, dual: HingeDual) -> tuple[float, HingeDual]:
         program, point = self.for_best_f(dual)
         value, point = program._dual_bound(point)
-        hinges = dual[len(point) :]
-        return value, np.append(point * _bend(hinges), hinges)
+        return value, dual._replace(point=point.times(dual.bend))
+
+    def _loss_alone(self, potentials: Array) -> SourceDual:
+        return SourceDual(potentials, np.eye(1, len(self.source.all_units))[0])
 
     def _primal_bound(self, primal: Array) -> tuple[float, Array]:
         source = self.source
@@ -97,26 +107,27 @@ class TightestProgram(Program, Generic[S]):
         return np.inf, channel
 
     def _trivial(self) -> Points:
-        slopes = np.eye(len(self.source.all_units))[0]
-        yield self.source.blind_channel(), np.append(np.zeros(len(self.source.prior)), slopes)
+        nothing = HingeDual(self._loss_alone(0 * self.source.prior), np.empty(0), np.empty(0))
+        yield self.source.blind_channel(), nothing
         yield self.source.best_channel(), None
 
-    @property
-    def _origin(self) -> float:
+    def _origin(self, primal: Array) -> float:
         return -self.source.units.to_standard(0.0)
 
 
-class FiniteTightest(TightestProgram[Source]):
+class FiniteTightest(TightestProgram[FiniteSource]):
     """The program for a cost matrix."""
 
     def _guesses(self) -> Points:
         """Walls around the channel's ratios prove it useless, if one action is best within them."""
         source, (least, most) = self.source, self.ratios.values[[0, -1]]
         if np.isfinite(source.greatest):
-            slopes = np.eye(len(source.all_units))[0]
-            walls = [least * (1 - BLUR), most * (1 + BLUR), *[4 * source.largest] * 2]
-            dual = np.concatenate([source.loss[:, source.blind_action], slopes, walls])
-            yield source.blind_channel(), dual
+            walls = (
+                np.array([least * (1 - BLUR), most * (1 + BLUR)]),
+                np.full(2, 4 * source.largest),
+            )
+            point = self._loss_alone(source.loss[:, source.blind_action])
+            yield source.blind_channel(), HingeDual(point, *walls)
 
     def _size(self) -> int:
         return 100 * self.source.loss.size
@@ -124,13 +135,15 @@ class FiniteTightest(TightestProgram[Source]):
     def _master(self) -> Master:
         return _Bins(self)
 
-    def _export(self, solution: Solution) -> Solution:
+    def export_points(self, solution: Solution) -> tuple[Array, HingeDual]:
         """With the slope of the user's loss made 1."""
-        source, scale = self.source, self.source.units.scale
-        point, hinges = np.split(solution.dual, [len(source.prior) + len(source.all_units)])
-        hinges = hinges.reshape(2, -1) * [[1.0], [scale]]
-        dual = np.append(scale * source.export_dual(point), hinges)
-        return replace(solution, primal=source.export_channel(solution.primal), dual=dual)
+        source, scale, (point, corners, weights) = (
+            self.source,
+            self.source.units.scale,
+            solution.dual,
+        )
+        dual = HingeDual(source.export_dual(point).times(scale), corners, weights * scale)
+        return source.export_channel(solution.primal), dual
 
 
 class _Bins(Master):
@@ -158,7 +171,7 @@ class _Bins(Master):
     def restricted(self) -> Program:
         return _Merged(self.whole.source, self.whole.ratios.merged(self.starts), self.margins[0])
 
-    def lift(self, restricted: Program, solution: Solution, tol: float) -> tuple[Array, Array]:
+    def lift(self, restricted: Program, solution: Solution, tol: float) -> Pair:
         self.dual, self.tol = solution.dual, tol
         return solution.primal, solution.dual
 
@@ -168,7 +181,7 @@ class _Bins(Master):
         mass, moment = (np.add.reduceat(masses * x, starts) for x in (1.0, values))
         means, ends = moment / np.maximum(mass, TINY), np.append(starts[1:], len(values))
         losses = np.add.reduceat(masses * program.f.g(values), starts) - mass * program.f.g(means)
-        losses /= point[len(self.whole.source.prior)]
+        losses /= point.slopes[0]
         bent = (losses > max(self.tol / 4 / len(starts), _LEAST_LOSS * losses.max())) & (
             ends > starts + 1
         )
@@ -181,7 +194,7 @@ class _Bins(Master):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Merged(TightestProgram[Source]):
+class _Merged(TightestProgram[FiniteSource]):
     """The transport problem for a distribution of few ratios."""
 
     margin: float
@@ -192,7 +205,7 @@ class _Merged(TightestProgram[Source]):
         coding = self.source.form(MUTUAL, self.source.standardise(Goal.at_rate(np.inf)))
         return Transport(coding, *self.ratios.shrunk(self.margin), self._dual_point)
 
-    def _dual_point(self, dual: TransportDual) -> Array:
+    def _dual_point(self, dual: TransportDual) -> HingeDual:
         """The largest convex g under the heights, with walls just outside the channel's ratios."""
         form, (least, most) = self.form, self.ratios.values[[0, -1]]
         corners, slopes = _convex_minorant(form.ratios, dual.heights)
@@ -202,7 +215,7 @@ class _Merged(TightestProgram[Source]):
         high = max(2 * arguments.max() - slopes[-1], slopes[-1])
         weights = np.diff([low, *slopes, high])
         walled = np.array([least * (1 - BLUR), *corners, most * (1 + BLUR)])
-        return np.concatenate([dual.potentials, dual.multipliers[1:], walled, weights])
+        return HingeDual(SourceDual(dual.potentials, dual.multipliers[1:]), walled, weights)
 
     def _structured(self) -> Transport | None:
         return self.form.if_tractable()
@@ -213,15 +226,10 @@ class _Merged(TightestProgram[Source]):
     def to_linear(self) -> LinearProgram:
         return Shares(self.form.coding, list(self.form.ratios), self.form.masses).to_linear()
 
-    def from_linear(self, values: Array, multipliers: Array) -> tuple[Array, Array]:
+    def from_linear(self, values: Array, multipliers: Array) -> Pair:
         shares = Shares(self.form.coding, list(self.form.ratios), self.form.masses)
         channel, dual, _ = shares.from_linear(values, multipliers)
         return channel, self._dual_point(dual)
-
-
-def _bend(hinges: Array) -> float:
-    """The whole rise in the slope of g, which the best f is scaled to make 1."""
-    return max(float(np.abs(hinges.reshape(2, -1)[1]).sum()), 1 / STEEP)
 
 
 def _convex_minorant(points: Array, heights: Array) -> tuple[list[float], list[float]]:

@@ -8,29 +8,32 @@ import numpy as np
 from ....core.arrays import Array
 from ....core.divergences import Divergence
 from ....core.errors import InputError
+from ....core.settings import Deadline
 from ....core.units import Units
+from ....solvers.forms import SourceDual
 from ....solvers.polytope import ALLOWANCE, Polytope
-from .constraints import END_MARGIN, Constraint, Limit, check_feasible
-from .finite import Source
+from ....solvers.program import Solution
+from .constraints import END_MARGIN, Constraint, Limit, check_feasible, unmet
+from .finite import FiniteSource
 
 
-class ConstrainedSource(Source):
-    """A constraint that only each label's cheapest actions can meet forbids all other cells.
+class ConstrainedSource(FiniteSource):
+    """A constraint that only each label's cheapest actions can meet forbids all other cells."""
 
-    Attributes:
-        pinned: The places of such constraints, whose multipliers may be infinite.
-    """
+    pinned: set[int]
+    end_margin = 2 * END_MARGIN
 
     def __init__(
         self,
         weights: Array,
         loss: Array,
         full_support: bool,
+        deadline: Deadline,
         constraints: Sequence[Constraint],
         output_prior: Array | None,
     ) -> None:
         self.constraints, self.output_prior, self.pinned = constraints, output_prior, set[int]()
-        super().__init__(weights, self._forbid(weights, loss), full_support)
+        super().__init__(weights, self._forbid(weights, loss), full_support, deadline)
         cells = np.ix_(self.labels, self.actions)
         self.further = [
             Limit.of(
@@ -64,10 +67,10 @@ class ConstrainedSource(Source):
                 self.pinned.add(place)
         return np.where(forbidden & seen[:, None], np.inf, loss)
 
-    def with_loss(self, loss: Array, full_support: bool) -> Source:
-        limits = self.constraints, self.output_prior
+    def with_loss(self, loss: Array, full_support: bool) -> "ConstrainedSource":
+        limits = self.deadline, self.constraints, self.output_prior
         source = ConstrainedSource(self.given_weights, loss, full_support, *limits)
-        source.deadline, source.pinned = self.deadline, source.pinned | self.pinned
+        source.pinned |= self.pinned
         return source
 
     @property
@@ -103,7 +106,6 @@ class ConstrainedSource(Source):
         level = self.units.to_limit(distortion)
         if self.full_support:
             whole = self.with_loss(self.given_loss, False)
-            assert isinstance(whole, ConstrainedSource)
             whole.allows(distortion)
             if self.usable and self.polytope(level).conflict([*range(len(self.costs))]) is None:
                 return self.units.reaches(distortion)
@@ -133,12 +135,12 @@ class ConstrainedSource(Source):
         output = self._blind_output
         return None if output is None else np.tile(output, (len(self.prior), 1))
 
-    def blind_dual(self) -> Array:
+    def blind_dual(self, slope: float) -> SourceDual:
         output, slopes = self._blind_output, np.eye(len(self.costs))[0]
         assert output is not None
         if self.output is None:
             slopes += self._blind_outputs.multipliers(0)
-        return np.append(slopes @ (self.costs @ output[0]), slopes)
+        return SourceDual(slope * slopes @ (self.costs @ output[0]), slope * slopes)
 
     def ends(self) -> tuple[float, float]:
         cheapest, blind = self.polytope(np.inf).cheapest(0), self.blind_channel()
@@ -150,10 +152,12 @@ class ConstrainedSource(Source):
             self.distortion(blind), np.inf
         )
 
-    def highest_price(
-        self, f: Divergence, potentials: Array, slopes: Array, shifts: Array, unit: float
-    ) -> float:
+    def check_rate(self, rate: float, least: Solution) -> None:
+        if least.lower > rate:
+            raise unmet(f"A rate of {rate:.9g}", self.names, least.upper, END_MARGIN)
+
+    def highest_price(self, f: Divergence, dual: SourceDual, unit: float) -> float:
         if self.output is None:
-            return super().highest_price(f, potentials, slopes, shifts, unit)
-        prices = np.concatenate(list(self.prices(f, potentials, slopes, shifts)))
+            return super().highest_price(f, dual, unit)
+        prices = np.concatenate(list(self.prices(f, dual)))
         return float(self.output @ (prices + 2 * ALLOWANCE * np.abs(prices)))

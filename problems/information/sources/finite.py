@@ -1,22 +1,152 @@
-"""A source with finitely many actions."""
+"""What every kind of source offers to the programs, and the source of a cost matrix."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ....core.arrays import Array, one_hot
 from ....core.divergences import Divergence
+from ....core.errors import InputError
 from ....core.settings import Deadline
-from ....core.units import standardise
-from ....solvers.forms import Goal, SourceCoding
+from ....core.units import Units, standardise
+from ....solvers.forms import DISTORTION, RATE, Goal, SourceCoding, SourceDual
 from ....solvers.pricing import price, safe_prices
-from .standard_form import StandardForm
+from ....solvers.program import Solution
+from ....solvers.run import Start
 
 BLOCK = 65_536  # cells priced at once, to stay in the cache
+_NEAR = 30  # the most by which two slopes may differ for their solutions to be blended
 
 
-class Source(StandardForm):
+class Source(ABC):
+    """A prior without its labels of no mass, and a loss in standard `units`.
+
+    Args:
+        weights: The prior as it was given, which need not sum to 1.
+    """
+
+    units: Units
+    greatest: float
+    """The standard distortion from which the rate is 0, if there are no constraints."""
+    largest: float
+    """No finite standard distortion is above this."""
+    limits: Array = np.empty(0)
+    """The standard limits on any further costs."""
+    pinned: Collection[int] = ()
+    """The places of those limits that only the cheapest cells meet, whose multipliers are inf."""
+    end_margin = 0.0
+    """How far below the first of `ends` the least distortion may lie, in standard units."""
+    is_finite = False
+    """Whether its actions are listed. If not, they are generated as they are needed."""
+
+    def __init__(self, weights: Array) -> None:
+        self.given_weights, shares = weights, weights / weights.max()
+        self.given_prior = shares / shares.sum()
+        self.labels = self.given_prior > 0
+        self.prior, self.weights = self.given_prior[self.labels], weights[self.labels]
+
+    @abstractmethod
+    def distortion(self, channel: Array) -> float: ...
+
+    @abstractmethod
+    def as_channel(self, weights: Array) -> Array:
+        """Make any matrix a channel that avoids the forbidden cells."""
+
+    @abstractmethod
+    def blind_channel(self) -> Array | None:
+        """The best channel that ignores the label, if any is allowed."""
+
+    @abstractmethod
+    def best_channel(self) -> Array:
+        """A channel of least distortion."""
+
+    @abstractmethod
+    def mix(self, channel: Array, other: Array, share: float) -> Array:
+        """Use `channel` this share of the time. Rate and distortion are convex in the share."""
+
+    @abstractmethod
+    def highest_price(self, f: Divergence, dual: SourceDual, unit: float) -> float:
+        """A number that the mean price of no allowed channel's actions exceeds.
+
+        Overstating it by `unit` costs the bound 1.
+        """
+
+    @abstractmethod
+    def export_channel(self, channel: Array) -> Array:
+        """A channel on all the user's labels."""
+
+    @abstractmethod
+    def at_least(self, full_support: bool) -> list["FiniteSource"]:
+        """The source whose channels are those of least distortion, or two that enclose it."""
+
+    def from_least(self, channel: Array, potentials: Array) -> tuple[Array, Array]:
+        """The exported points of such a source, as this one's."""
+        return channel, potentials
+
+    def export_actions(self, channel: Array) -> Array | None:
+        """The action of each column of an exported channel, unless they are the user's own."""
+        return None
+
+    def check_size(self) -> None:  # noqa: B027
+        """Refuse a source that is too large to solve for."""
+
+    def start_between(self, left: Any, right: Any, slope: float, gap: float) -> Start | None:
+        """Take what is of use from the nodes of a curve on either side of this slope."""
+        return None
+
+    def embed(self, values: Array) -> Array:
+        """Give the labels of no mass their places back, on the last axis."""
+        full = np.zeros((*values.shape[:-1], len(self.labels)))
+        full[..., self.labels] = values
+        return full
+
+    def meet(self, channel: Array, most_distortion: float) -> Array | None:
+        """A nearby channel within this distortion and any constraints, if one is known."""
+        if most_distortion < np.inf and (distortion := self.distortion(channel)) > most_distortion:
+            return self.mix(channel, self.best_channel(), most_distortion / distortion)
+        return channel
+
+    def allows(self, distortion: float) -> bool:
+        """Whether a channel within this distortion may have finite information.
+
+        Raises:
+            InputError: If there is no channel within it at all.
+        """
+        if not self.units.reaches(distortion):
+            raise InputError(
+                f"distortion is {distortion:.17g}, but even with the label known the expected loss "
+                f"is {float(self.units.origin):.17g}. Ask for at least that."
+            )
+        return True
+
+    def ends(self) -> tuple[float, float]:
+        """In the user's units, the least distortion and the one from which the rate is 0."""
+        return self.units.to_user(0.0, -np.inf), self.units.to_user(self.greatest, np.inf)
+
+    def standardise(self, goal: Goal) -> Goal:
+        """A goal in the user's units, in these. A limit that cannot bind is dropped."""
+        weights, level = goal.weights.copy(), self.units.to_standard(goal.distortion)
+        if goal.minimises_rate:
+            weights[DISTORTION] *= self.units.scale
+        limits = [goal.limits[RATE], level if level < self.largest else np.inf, *self.limits]
+        return Goal(np.append(weights, np.zeros(len(self.limits))), np.array(limits))
+
+    @property
+    def all_units(self) -> list[Units]:
+        """Those of the loss, and of any further costs."""
+        return [self.units]
+
+    def export_dual(self, dual: SourceDual) -> SourceDual:
+        """On all the user's labels, and in the user's units."""
+        slopes = dual.slopes / [units.scale for units in self.all_units]
+        offsets = slopes @ [units.minima for units in self.all_units]
+        return SourceDual(self.embed(dual.potentials + offsets), slopes)
+
+
+class FiniteSource(Source):
     """The cost matrix `loss[y, action]`, in which infinity forbids a cell.
 
     With `full_support`, an action that is forbidden for one label is of no use for any.
@@ -27,11 +157,17 @@ class Source(StandardForm):
     """
 
     output: Array | None = None
-    deadline = Deadline()
-    """For what has to be solved on the way to a feasible point."""
+    is_finite = True
 
-    def __init__(self, weights: Array, loss: Array, full_support: bool = False) -> None:
+    def __init__(
+        self,
+        weights: Array,
+        loss: Array,
+        full_support: bool = False,
+        deadline: Deadline | None = None,
+    ) -> None:
         super().__init__(weights)
+        self.deadline = deadline or Deadline()  # for what is solved on the way to a feasible point
         self.given_loss, self.actions = loss, np.ones(loss.shape[1], dtype=bool)
         self.forbidden: Array | None = None
         self.usable, self.full_support = True, False
@@ -50,15 +186,22 @@ class Source(StandardForm):
         self.blind_action = int(self.means.argmin())
         self.greatest, self.largest = float(self.means.min()), float(self.loss.max()) or 1.0
 
-    def with_loss(self, loss: Array, full_support: bool) -> "Source":
+    def with_loss(self, loss: Array, full_support: bool) -> "FiniteSource":
         """The same labels and any constraints, with another cost matrix."""
-        return Source(self.given_weights, loss, full_support)
+        return FiniteSource(self.given_weights, loss, full_support)
 
     def allows(self, distortion: float) -> bool:
         if not self.full_support:
             return super().allows(distortion)
         self.with_loss(self.given_loss, False).allows(distortion)
         return self.usable and self.units.reaches(distortion)
+
+    @property
+    def is_constrained(self) -> bool:
+        return len(self.limits) > 0 or self.output is not None
+
+    def check_rate(self, rate: float, least: Solution) -> None:
+        """Refuse a limit on the rate that constraints rule out, given the least that they allow."""
 
     def form(self, f: Divergence, goal: Goal) -> SourceCoding:
         return SourceCoding(self.prior, self.costs, self.forbidden, f, goal, self.output)
@@ -69,8 +212,7 @@ class Source(StandardForm):
         best: Array = self.loss == 0
         return best if self.forbidden is None else best & ~self.forbidden
 
-    def at_least(self, full_support: bool) -> list["Source"]:
-        """The source whose channels are those of least distortion."""
+    def at_least(self, full_support: bool) -> list["FiniteSource"]:
         loss = np.full(self.given_loss.shape, np.inf)
         loss[np.ix_(self.labels, self.actions)] = np.where(self.best_cells, 0.0, np.inf)
         loss[~self.labels] = self.given_loss[~self.labels]
@@ -95,9 +237,9 @@ class Source(StandardForm):
             return None
         return one_hot(np.full(len(self.prior), self.blind_action), len(self.means))
 
-    def blind_dual(self) -> Array:
-        """The direction from 0 of the dual points that prove the blind channel best at rate 0."""
-        return np.append(self.loss[:, self.blind_action], 1.0)
+    def blind_dual(self, slope: float) -> SourceDual:
+        """The dual point that proves the blind channel best at this slope, if it is gentle."""
+        return SourceDual(slope * self.loss[:, self.blind_action], np.full(1, slope))
 
     def best_channel(self) -> Array:
         # Actions that are best for many labels give a lower rate.
@@ -107,21 +249,29 @@ class Source(StandardForm):
     def mix(self, channel: Array, other: Array, share: float) -> Array:
         return share * channel + (1 - share) * other
 
-    def prices(
-        self, f: Divergence, potentials: Array, slopes: Array, shifts: Array
-    ) -> Iterator[Array]:
+    def prices(self, f: Divergence, dual: SourceDual) -> Iterator[Array]:
         """Numbers that the actions' prices do not exceed, a block at a time."""
         form, width = self.form(f, Goal.at_slope(0.0)), max(BLOCK // len(self.prior), 64)
         for first in range(0, len(self.means), width):
             block = slice(first, first + width)
-            start = shifts[block] if len(shifts) else None
-            prices = price(f, form.scores(potentials, slopes, block), self.prior, start, safe=True)
-            yield safe_prices(prices, potentials)
+            scores = form.scores(dual.potentials, dual.slopes, block)
+            start = None if dual.shifts is None else dual.shifts[block]
+            yield safe_prices(price(f, scores, self.prior, start, safe=True), dual.potentials)
 
-    def highest_price(
-        self, f: Divergence, potentials: Array, slopes: Array, shifts: Array, unit: float
-    ) -> float:
-        return float(np.max([block.max() for block in self.prices(f, potentials, slopes, shifts)]))
+    def highest_price(self, f: Divergence, dual: SourceDual, unit: float) -> float:
+        return float(np.max([block.max() for block in self.prices(f, dual)]))
+
+    def start_between(self, left: Any, right: Any, slope: float, gap: float) -> Start | None:
+        """Interpolate the neighbours' solutions. By convexity the blend is still dual feasible."""
+        if self.is_constrained:
+            return None
+        if not 0 < right.slope < slope < left.slope < _NEAR * right.slope:
+            return None
+        share = (slope - right.slope) / (left.slope - right.slope)
+        potentials = (share * left.potentials + (1 - share) * right.potentials)[self.labels]
+        output = (share * left.output + (1 - share) * right.output)[self.actions]
+        slopes = np.full(1, slope * self.units.scale)
+        return Start(output, SourceDual(potentials - slope * self.units.minima, slopes), gap)
 
     def export_channel(self, channel: Array) -> Array:
         if channel.shape == self.given_loss.shape:

@@ -11,7 +11,7 @@ from ....solvers.forms import DISTORTION, RATE, Goal
 from ....solvers.pricing import price, safe_prices
 from ....solvers.run import Run
 from ....solvers.search.branch_and_bound import Cells
-from .finite import BLOCK, Source
+from .finite import BLOCK, FiniteSource
 from .forecast_search import PriceSearch
 from .proper import ProperSource
 
@@ -25,11 +25,14 @@ class LineSource(ProperSource):
 
     default_tol = 1e-6
 
-    def __init__(self, weights: Array, loss: Loss, values: Array, settings: Settings) -> None:
+    def __init__(self, weights: Array, loss: Loss, settings: Settings) -> None:
         super().__init__(weights, loss, settings)
-        self.values = values
+        self.structure = loss.structure()
+        self.values = values = np.asarray(self.structure.points)[:, 0]
         near = values[self.labels] - values[self.labels][self.prior.argmax()]
-        self.centre = float(self.prior @ values[self.labels])
+        self.centre = float(
+            self.structure.place(np.full(1, self.prior @ values[self.labels])).item()
+        )
         self.points = (near - self.prior @ near) / np.sqrt(self.units.scale)
 
     def _cancelling_size(self, spread: float) -> float:
@@ -45,8 +48,8 @@ class LineSource(ProperSource):
     def acts(self, joint: Array) -> Array:
         return np.asarray(normalise_rows(joint, self.prior) @ self.points)
 
-    def export_acts(self, channel: Array) -> Array:
-        return np.asarray(super().export_acts(channel) @ (self.values - self.centre) + self.centre)
+    def export_actions(self, channel: Array) -> Array:
+        return self.structure.place(super().export_actions(channel) @ self.values[:, None])
 
     def seeds(self, goal: Goal) -> Array:
         """The labels' own values, thinned to the distortion that a Gaussian source would have."""
@@ -56,7 +59,11 @@ class LineSource(ProperSource):
             expected = max(np.exp(-2 * goal.limits[RATE]), (np.ptp(self.points) / _MAX_SEEDS) ** 2)
         cells = np.floor(self.points / max(_SEED_SPACING * np.sqrt(expected), 1e-150))
         seeds = self.points[np.unique(cells, return_index=True)[1]]
-        hints = [] if self.hints is None else (self.hints - self.centre) / np.sqrt(self.units.scale)
+        hints = (
+            []
+            if self.hints is None
+            else (self.hints.ravel() - self.centre) / np.sqrt(self.units.scale)
+        )
         return np.concatenate([[0.0], seeds, hints])
 
     def best_channel(self) -> Array:
@@ -64,8 +71,10 @@ class LineSource(ProperSource):
         check_size("The channel that tells every value apart", len(places), len(distinct))
         return one_hot(places, len(distinct))
 
-    def at_least(self, full_support: bool) -> list[Source]:
-        return [Source(self.prior, np.where(self.best_channel() > 0, 0.0, np.inf), full_support)]
+    def at_least(self, full_support: bool) -> list[FiniteSource]:
+        return [
+            FiniteSource(self.prior, np.where(self.best_channel() > 0, 0.0, np.inf), full_support)
+        ]
 
     def _search(self, f: Divergence, potentials: Array, slope: float) -> PriceSearch:
         return LineSearch(self, f, potentials, slope)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +13,11 @@ from ....core.limits import MAX_FORECAST_LABELS
 from ....core.losses import Loss
 from ....core.settings import Settings
 from ....core.units import Units
-from ....solvers.forms import Goal
+from ....solvers.forms import Goal, SourceDual
 from ....solvers.run import Run
 from ....solvers.search.branch_and_bound import branch_and_bound
-from .finite import Source
+from .finite import FiniteSource, Source
 from .forecast_search import ForecastSearch, PriceSearch
-from .standard_form import StandardForm
 
 _SEED_SHARES = (0.0, 1e-12, 1e-8, 1e-4, 0.01, 0.1, 0.3, 0.6)  # of the way from vertex to prior
 _INSIDE = 1e-12  # how far a forecast is kept from the faces, where a cost may be infinite
@@ -25,7 +25,7 @@ _PRICING_SHARE = 0.6  # of the tolerance
 _LEAST_SCALE = 1e6  # in units of the risk's rounding error
 
 
-class ProperSource(StandardForm):
+class ProperSource(Source):
     """Each column of a channel stands for the Bayes act of its own posterior.
 
     Attributes:
@@ -62,12 +62,6 @@ class ProperSource(StandardForm):
                 "no such limit."
             )
 
-    def embed(self, posteriors: Array) -> Array:
-        """Give the labels of no mass their places back."""
-        full = np.zeros((*posteriors.shape[:-1], len(self.labels)))
-        full[..., self.labels] = posteriors
-        return full
-
     def risk(self, weights: Array) -> Array:
         risks = self.loss.risk(self.embed(weights)) - weights @ self.units.minima
         return np.asarray(risks / self.units.scale)
@@ -81,9 +75,14 @@ class ProperSource(StandardForm):
         """Actions as good, or all but, as any for each row of `joint[column, y]`."""
         return np.asarray(normalise_rows(joint, self.prior) * (1 - _INSIDE) + _INSIDE * self.prior)
 
-    def export_acts(self, channel: Array) -> Array:
-        """The action of each column of an exported channel."""
+    def export_actions(self, channel: Array) -> Array:
         return normalise_rows(channel.T * self.given_prior)
+
+    def from_least(self, channel: Array, potentials: Array) -> tuple[Array, Array]:
+        return self.export_channel(self.as_channel(channel)), self.embed(potentials)
+
+    def start_between(self, left: Any, right: Any, slope: float, gap: float) -> None:
+        self.hints = np.concatenate([left.actions, right.actions])
 
     def seeds(self, goal: Goal) -> Array:
         """The actions to start from."""
@@ -112,9 +111,8 @@ class ProperSource(StandardForm):
     def _search(self, f: Divergence, potentials: Array, slope: float) -> PriceSearch:
         return ForecastSearch(self.prior, self.risk, self.costs, f, potentials, slope)
 
-    def highest_price(
-        self, f: Divergence, potentials: Array, slopes: Array, shifts: Array, unit: float
-    ) -> float:
+    def highest_price(self, f: Divergence, dual: SourceDual, unit: float) -> float:
+        potentials, slopes, _ = dual
         if not (potentials.any() and unit):  # by concavity, no standard risk is negative
             return float(potentials.max())
         search = self._search(f, potentials, float(slopes[0]))
@@ -128,7 +126,7 @@ class ProperSource(StandardForm):
         full[self.labels] = channel
         return full
 
-    def at_least(self, full_support: bool) -> list[Source]:
+    def at_least(self, full_support: bool) -> list[FiniteSource]:
         """The least distortion allows only the faces of the simplex on which the risk is linear.
 
         The first source has every face that may be such, and the last those that surely are.
@@ -140,4 +138,4 @@ class ProperSource(StandardForm):
         maybe, surely = bends <= doubt, bends <= 0
         choices = [maybe] if (maybe == surely).all() else [maybe, surely]
         losses = (np.where(faces[flat] > 0, 0.0, np.inf).T for flat in choices)
-        return [Source(self.prior, loss, full_support) for loss in losses]
+        return [FiniteSource(self.prior, loss, full_support) for loss in losses]

@@ -8,10 +8,6 @@ import numpy as np
 
 from ....core.arrays import Array, evenly_spaced
 
-MAX_ROUNDS = 12
-ROUND_ACCURACY = 1e-3
-"""The share of the last round's gap to which a round is solved."""
-
 _FEWEST = 160  # actions for which a working set is worth its rounds
 _LEAST_ROOM = 32
 _BY_MERIT, _BY_SPACING = 5, 2  # times the root of the size, which is about how many are used

@@ -3,22 +3,19 @@
 import numpy as np
 
 from ....core.arrays import TINY, Array, normalise_rows
-from ...forms import ChannelCoding
+from ...forms import Centre, ChannelCoding
 from ...program import Points
 from ...run import Run
-from ..normal_equations import invert, invert_definite
-from ..predictor_corrector import TO_BOUNDARY, PrimalDual, longest_step, predictor_corrector
+from ..interior_point import TO_BOUNDARY, PrimalDual, invert, invert_definite, longest_step
 
 _LEAST_BUDGET = 1e-12
+_LEAST_MARGIN = 1e-9
 _LEAST_STEP = 1e-10  # steps shrink to nothing if the budgets conflict
 
 
 def solve_channel_coding(form: ChannelCoding, run: Run) -> Points:
-    point = _InputPrior(form, run)
-    for _ in predictor_corrector(point):
-        if point.width < run.tol or run.deadline.passed:
-            yield point.points()
-    yield point.points()
+    point = _InputPrior(form)
+    return run.follow(point.gaps(), point.points)
 
 
 class _InputPrior(PrimalDual):
@@ -30,8 +27,8 @@ class _InputPrior(PrimalDual):
 
     least_centring = 0.02
 
-    def __init__(self, form: ChannelCoding, run: Run) -> None:
-        self.form, self.run, self.size = form, run, len(form.channel)
+    def __init__(self, form: ChannelCoding) -> None:
+        self.form, self.size = form, len(form.channel)
         self.rows, self.totals = (
             np.vstack([np.ones(self.size), form.costs]),
             np.append(1.0, form.budgets),
@@ -40,7 +37,7 @@ class _InputPrior(PrimalDual):
         units = np.maximum(form.budgets, _LEAST_BUDGET)
         prior = normalise_rows(1 / (1 + (1 / units) @ form.costs))
         divergences = form.divergences(np.maximum(prior @ form.channel, TINY))
-        margin = 0.1 * np.ptp(divergences) + run.tol
+        margin = 0.1 * np.ptp(divergences) + _LEAST_MARGIN
         net = divergences - (margin / units) @ form.costs
         self.slacks = np.append(net.max() - net + margin, margin / units)
         self._move_to(np.append(prior, units / self.size))
@@ -55,8 +52,8 @@ class _InputPrior(PrimalDual):
             self.gradient.max() + multipliers @ np.abs(form.budgets - form.costs @ prior)
         )
 
-    def points(self) -> tuple[Array, Array]:
-        return np.append(self.output, self.slacks[self.size :]), self.x[: self.size]
+    def points(self) -> tuple[Centre, Array]:
+        return Centre(self.output, self.slacks[self.size :]), self.x[: self.size]
 
     def factorise(self) -> bool:
         root_hessian, ratios = self.form.channel / np.sqrt(self.output), self.slacks / self.x
@@ -86,7 +83,7 @@ class _InputPrior(PrimalDual):
 
     def correct(self, gap: float, centring: float) -> bool:
         # The gap must not outrun the error in the nonlinear equations.
-        target = max(centring * gap, min(self.least_centring * self.width, gap), self.run.tol / 100)
+        target = max(centring * gap, min(self.least_centring * self.width, gap))
         d_x, d_slacks, length = self._direction(target / len(self.x) - self.second_order)
         if not (np.isfinite(length * d_x).all() and length > _LEAST_STEP):
             return False

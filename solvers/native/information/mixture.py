@@ -8,12 +8,11 @@ settle steep slopes at once, and otherwise show which actions matter.
 import numpy as np
 
 from ....core.arrays import Array
-from ...forms import DISTORTION, SourceCoding
-from ...program import Points
-from ...run import Run
-from ..normal_equations import invert
-from ..predictor_corrector import PrimalDual, predictor_corrector
-from .action_sets import MAX_ROUNDS, ROUND_ACCURACY, first_actions, next_actions
+from ...forms import DISTORTION, SourceCoding, SourceDual
+from ...program import Pair, Points
+from ...run import Run, WorkingSet
+from ..interior_point import PrimalDual, invert
+from .action_sets import first_actions, next_actions
 from .sweeps import LEAST_MASS, Sweeps
 
 _START_MARGIN = 0.3  # from the boundary, as a share of the gap
@@ -27,28 +26,36 @@ def solve_mixture(form: SourceCoding, run: Run) -> Points:
     gap = _sweep_while_cheaper(sweeps, run)
     if gap < run.tol or run.deadline.passed:
         yield sweeps.points()
-    kernel, output = sweeps.kernel, sweeps.output
-    scaled_prior = form.prior / (kernel @ output)
-    gains = scaled_prior @ kernel
-    kept = first_actions(np.log(output) + _FIRST_SWEEPS * np.log(gains), len(form.prior))
-    for _ in range(MAX_ROUNDS):
-        whole = len(kept) == len(output)
-        point = _Mixture(
-            form.prior, kernel if whole else kernel[:, kept], scaled_prior, output[kept], gap
-        )
-        aim = max(0.0 if whole else ROUND_ACCURACY * gap, 0.1 * run.tol)
-        for _ in predictor_corrector(point):
-            if point.is_within(aim) or run.deadline.passed:
-                break
-        output = np.full(len(output), LEAST_MASS)
-        output[kept] = point.output
-        scaled_prior = point.scaled_prior
-        prices = np.log(scaled_prior @ kernel)
-        gap = point.gap + max(float(prices.max()), 0.0)
-        if not gap > 0.9 * run.tol or run.deadline.passed:
-            break
-        kept = next_actions(kept[point.output * len(kept) > point.slacks], prices)
-    yield kernel * output, np.append(np.log(scaled_prior / form.prior), sweeps.slopes)
+    yield from run.work_through(_Actions(sweeps, gap))
+
+
+class _Actions(WorkingSet):
+    def __init__(self, sweeps: Sweeps, gap: float) -> None:
+        self.sweeps, self.gap, self.output = sweeps, gap, sweeps.output
+        self.scaled_prior = sweeps.prior / (sweeps.kernel @ self.output)
+        merits = np.log(self.output) + _FIRST_SWEEPS * np.log(self.scaled_prior @ sweeps.kernel)
+        self.kept = first_actions(merits, len(sweeps.prior))
+
+    def solve(self, aim: float, run: Run) -> bool:
+        kernel, kept = self.sweeps.kernel, self.kept
+        is_whole = len(kept) == len(self.output)
+        part = kernel if is_whole else kernel[:, kept]
+        point = _Mixture(self.sweeps.prior, part, self.scaled_prior, self.output[kept], self.gap)
+        run.reach(point.gaps(), run.tol / 10 if is_whole else aim)
+        self.output = np.full(len(self.output), LEAST_MASS)
+        self.output[kept], self.scaled_prior = point.output, point.scaled_prior
+        self.prices = np.log(self.scaled_prior @ kernel)
+        self.used = kept[point.output * len(kept) > point.slacks]
+        self.gap = point.gap + max(float(self.prices.max()), 0.0)
+        return bool(np.isfinite(self.gap))
+
+    def points(self) -> Pair:
+        potentials = np.log(self.scaled_prior / self.sweeps.prior)
+        return self.sweeps.kernel * self.output, SourceDual(potentials, self.sweeps.slopes)
+
+    def extend(self) -> bool:
+        before, self.kept = self.kept, next_actions(self.used, self.prices)
+        return len(before) < len(self.output) and self.prices.max() > 0
 
 
 def _sweep_while_cheaper(sweeps: Sweeps, run: Run) -> float:
@@ -56,7 +63,7 @@ def _sweep_while_cheaper(sweeps: Sweeps, run: Run) -> float:
     m, n = sweeps.kernel.shape
     budget = (m * n * (100 + min(m, n) / 4) + 100 * _CALL_OVERHEAD) / (m * n + _CALL_OVERHEAD)
     checked, before = 0, np.inf
-    for count, gap in enumerate(sweeps.run(), start=1):
+    for count, gap in enumerate(sweeps.gaps(), start=1):
         if gap < 0.9 * run.tol or run.deadline.passed:
             break
         if count >= max(2 * checked, _FIRST_SWEEPS // 2):
@@ -90,13 +97,9 @@ class _Mixture(PrimalDual):
         m, n = self.kernel.shape
         self.x, self.scaled_prior, self.output, self.slacks = x, x[:m], x[m : m + n], x[m + n :]
         self.fits, self.gap = self.kernel @ self.output, float(self.output @ self.slacks)
-
-    def is_within(self, tol: float) -> bool:
-        if self.gap > tol:
-            return False
         # Errors in the rows count squared in the value, but shift the distortion that is reached.
-        row_error = np.abs(self.scaled_prior * self.fits - self.prior).sum()
-        return bool(row_error < tol**0.75)
+        row_error = float(np.abs(self.scaled_prior * self.fits - self.prior).sum())
+        self.width = max(self.gap, row_error ** (4 / 3))
 
     def factorise(self) -> bool:
         self.curvatures = self.scaled_prior / self.fits

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ....core.arrays import Array, normalise_rows
-from ...forms import SourceCoding
+from ...forms import SourceCoding, SourceDual
 from ...pricing import LEAST_EXPONENT
-from ...run import Run
 
 MAX_SWEEPS = 200_000
 LEAST_MASS = 1e-100  # keeps products from being slow subnormals
@@ -20,18 +19,14 @@ class Sweeps:
         np.exp(np.maximum(self.kernel, LEAST_EXPONENT, out=self.kernel), out=self.kernel)
         self.output = normalise_rows(np.ones(self.kernel.shape[1]))
 
-    def run(self) -> Iterator[float]:
+    def gaps(self) -> Iterator[float]:
         """Give Blahut's bound on the distance from the optimum before each sweep."""
         for _ in range(MAX_SWEEPS):
             gains = (self.prior / (self.kernel @ self.output)) @ self.kernel
             yield float(np.log(gains.max()))
             self.output = np.maximum(self.output * gains, LEAST_MASS)
 
-    def until(self, tol: float, run: Run) -> tuple[Array, Array]:
-        for gap in self.run():
-            if gap < tol or run.deadline.passed:
-                break
-        return self.points()
-
-    def points(self) -> tuple[Array, Array]:
-        return self.kernel * self.output, np.append(-np.log(self.kernel @ self.output), self.slopes)
+    def points(self) -> tuple[Array, SourceDual]:
+        return self.kernel * self.output, SourceDual(
+            -np.log(self.kernel @ self.output), self.slopes
+        )

@@ -12,27 +12,19 @@ import numpy as np
 
 from ....core.arrays import TINY, Array, normalise_rows
 from ...forms import RATE, Transport, TransportDual
-from ...program import Points
+from ...program import Pair, Points
 from ...run import Run
-from ..normal_equations import invert_definite
-from ..predictor_corrector import TO_BOUNDARY, PrimalDual, predictor_corrector
+from ..interior_point import TO_BOUNDARY, PrimalDual, invert_definite
 
 _OVERSTATEMENT = 5  # by which the gap usually exceeds the bracket's width
-_MAX_REJECTIONS = 12  # of points that looked converged
 _LEAST_START = 1e-30
 _WEIGHTING = 0.3
 """The central path weights each product by this power of its start, as masses vary widely."""
 
 
 def solve_transport(form: Transport, run: Run) -> Points:
-    point, rejections = _Shares(form), 0
-    for _ in predictor_corrector(point):
-        if point.gap < _OVERSTATEMENT * run.tol or run.deadline.passed:
-            yield point.points()
-            rejections += 1
-        if rejections > _MAX_REJECTIONS:
-            return
-    yield point.points()
+    point = _Shares(form)
+    return run.follow(point.gaps(), point.points)
 
 
 class _Step(NamedTuple):
@@ -72,7 +64,7 @@ class _Shares(PrimalDual):
         self.x = np.append(np.outer(np.outer(self.prior, output), masses), sides)
         self.x = self.x[: len(self.objective)]
         self.slacks = self.objective + extras[: len(self.objective)]
-        self.y, self.gap = np.zeros(len(self.totals)), np.inf
+        self.y = np.zeros(len(self.totals))
         # A forbidden cell has only its share of the ratio 0. The others stay at 0 throughout.
         forbidden = np.zeros(0) if coding.forbidden is None else coding.forbidden
         self.absent = np.flatnonzero(np.outer(forbidden, ratios))
@@ -241,10 +233,10 @@ class _Shares(PrimalDual):
         self.x += primal * d_x
         self.slacks += dual * d_slacks
         self.y += dual * d_y
-        self.gap = float(self.x @ self.slacks)
+        self.width = float(self.x @ self.slacks) / _OVERSTATEMENT
         return True
 
-    def points(self) -> tuple[Array, Array]:
+    def points(self) -> Pair:
         k, m, n = len(self.ratios), self.m, self.n
         of_ratios, potentials, shifts, of_limits = np.split(self.y, np.cumsum([k, m, n]))
         multipliers = self.form.coding.goal.weights.copy()

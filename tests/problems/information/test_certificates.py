@@ -7,13 +7,14 @@ import pytest
 from certificates import binary_entropy
 
 import lecam
+from lecam.core.arrays import safe_dual_value
 from lecam.core.divergences import MUTUAL
 from lecam.core.losses import NAMED
 from lecam.core.settings import Settings
 from lecam.problems import rate_distortion_program
 from lecam.problems.information.sources.proper import ProperSource
 from lecam.solvers import Backend, solve
-from lecam.solvers.program import safe_dual_value
+from lecam.solvers.forms import SourceDual
 
 pytestmark = pytest.mark.filterwarnings("ignore::lecam.ConvergenceWarning")
 
@@ -34,8 +35,12 @@ class Noisy(Backend):
         best = lecam.solvers.solving.refine(program, Settings())
         for size in (1, 0.1, 1e-2, 1e-3):
             for _ in range(3):
-                points = best.primal, best.dual
-                yield [x + size * (x + 0.1) * self.rng.normal(size=x.shape) for x in points]
+                yield self.spoil(best.primal, size), self.spoil(best.dual, size)
+
+    def spoil(self, x, size):
+        if isinstance(x, tuple):
+            return type(x)(*(self.spoil(part, size) for part in x))
+        return None if x is None else x + size * (x + 0.1) * self.rng.normal(size=x.shape)
 
 
 QUESTIONS = {
@@ -95,7 +100,7 @@ def test_no_forecast_gains_more_than_the_highest_price(seed):
     rng = np.random.default_rng(seed)
     potentials, settings = rng.normal(size=3), Settings(tol=0.03)
     source = ProperSource(PRIOR, NAMED["brier"], settings)
-    highest = source.highest_price(MUTUAL, potentials, np.array([3.0]), np.empty(0), 1.0)
+    highest = source.highest_price(MUTUAL, SourceDual(potentials, np.array([3.0])), 1.0)
     w = rng.dirichlet(np.ones(3), 20_000)
     assert (w @ potentials - 3 * source.risk(w) - (w * np.log(w / PRIOR)).sum(1)).max() <= highest
 

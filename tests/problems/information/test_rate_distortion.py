@@ -1,6 +1,8 @@
 """Points of the rate-distortion function, for every f and every solver."""
 
 import math
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -254,3 +256,17 @@ class TestProperLosses:
         # Two labels share an embedding, so a perfect forecast need not tell them apart.
         kernel = lecam.KernelLoss(np.outer([0, 0, 1], [0, 0, 1]))
         assert rate_distortion([1, 1, 1], kernel, 0).value == pytest.approx(binary_entropy(1 / 3))
+
+
+def test_a_small_problem_is_solved_by_a_few_files():
+    """So that a reader can follow it."""
+    problem, entered = ([0.5, 0.3, 0.2], [[0, 1, 2], [3, 0, 1], [2, 2, 0.5]], 0.4), set()
+    lecam.rate_distortion(*problem)  # for its imports
+    sys.setprofile(lambda frame, *_: entered.add(frame.f_code.co_filename))
+    try:
+        lecam.rate_distortion(*problem)
+    finally:
+        sys.setprofile(None)
+    home = str(Path(lecam.__file__).parent)
+    ours = sorted(name.removeprefix(home) for name in entered if name.startswith(home))
+    assert 0 < len(ours) <= 20, " ".join(ours)

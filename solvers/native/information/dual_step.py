@@ -14,15 +14,13 @@ import numpy as np
 
 from ....core.arrays import TINY, Array
 from ....core.divergences import MUTUAL
-from ...forms import RATE, SourceCoding
+from ...forms import RATE, SourceCoding, SourceDual
 from ...pricing import Prices, price
-from ..normal_equations import invert
-from ..predictor_corrector import longest_step
+from ..interior_point import invert, longest_step
 
-RAREST = 1e-14
-"""The least mass that a label is given at first."""
-
-MOST_GROWTH = 20.0  # of a free multiplier in one step
+_RAREST = 1e-14  # the least mass that a label is given
+_MOST_GROWTH = 20.0  # of a free multiplier in one step
+_DAMPING = 0.1  # Levenberg-Marquardt's, as a multiple of each row's error
 _LEAST_RIDGE = 1e-14
 _LEAST_PIVOT = 1e-13
 _LINEAR_BELOW = -0.7  # a relative step in exp(alpha) below this is continued in alpha
@@ -47,7 +45,7 @@ class Iterate(NamedTuple):
         return float(self.output @ self.slacks + self.limit_slacks @ self.multipliers)
 
     def longest_dual_step(self, step: "Iterate") -> float:
-        growth = self.multipliers, -step.multipliers / MOST_GROWTH
+        growth = self.multipliers, -step.multipliers / _MOST_GROWTH
         return longest_step(
             (self.slacks, step.slacks), (self.multipliers, step.multipliers), growth
         )
@@ -71,19 +69,15 @@ class Constraints(NamedTuple):
 
 
 class Dual:
-    """The dual of one form. No label is given less mass than `rarest`."""
+    """The dual of one form."""
 
-    def __init__(self, form: SourceCoding, rarest: float = RAREST) -> None:
+    def __init__(self, form: SourceCoding) -> None:
         self.form, self.f = form, form.f
-        self.prior = np.maximum(form.prior, rarest)
+        self.prior = np.maximum(form.prior, _RAREST)
         self.prior /= self.prior.sum()
         self.limited = form.goal.limited
         self.limits = form.goal.limits[self.limited]
-        self.room = np.zeros(len(self.limits))
         self.n_pairs = form.costs.shape[2] + len(self.limited)
-
-    def loosen(self, room: Array) -> None:
-        self.room, self.limits = room, self.form.goal.limits[self.limited] + room
 
     def evaluate(
         self, potentials: Array, free: Array, shifts: Array | None, gap: float
@@ -115,19 +109,12 @@ class Dual:
         point = Iterate(potentials - drop, free, slacks, mu / slacks, mu / free)
         return point, at._replace(values=-slacks, prices=prices)
 
-    def gap(self, point: Iterate, at: Constraints) -> float:
-        """About how far a point is from optimal, if its rows have the right sums."""
-        of_limits = float((point.limit_slacks + self.room) @ point.multipliers)
-        if self.form.output is not None:
-            return of_limits
-        return of_limits + float(point.output @ point.slacks) + max(float(at.values.max()), 0.0)
-
     def row_errors(self, point: Iterate, at: Constraints) -> Array:
         """How far the joint's rows are from summing to the prior."""
         return np.asarray(np.abs(at.prices.posteriors @ point.output - self.prior))
 
-    def points(self, point: Iterate, at: Constraints) -> tuple[Array, Array]:
-        dual = np.concatenate([point.potentials / at.tau, at.slopes, at.prices.shifts])
+    def points(self, point: Iterate, at: Constraints) -> tuple[Array, SourceDual]:
+        dual = SourceDual(point.potentials / at.tau, at.slopes, at.prices.shifts)
         return at.prices.posteriors * point.output, dual
 
 
@@ -137,18 +124,16 @@ class Newton:
     The system in the potentials is bordered by a row and a column for each free multiplier.
     """
 
-    def __init__(self, dual: Dual, point: Iterate, at: Constraints, damping: float) -> None:
+    def __init__(self, dual: Dual, point: Iterate, at: Constraints) -> None:
         self.dual, self.point, self.at = dual, point, at
         w, k = at.prices.posteriors, at.prices.curvatures
         # The weights of the constraints' Hessians, and of their gradients' outer products.
         hessians, gradients = point.output / at.tau, point.output / point.slacks
         self.totals = np.maximum(k.sum(axis=0), TINY)
         self.row_errors = dual.row_errors(point, at)
-        ridge = np.maximum(damping * self.row_errors, _LEAST_RIDGE * dual.prior)
+        ridge = np.maximum(_DAMPING * self.row_errors, _LEAST_RIDGE * dual.prior)
         ridge /= at.tau + np.abs(point.potentials)
-        if (
-            dual.f == MUTUAL and dual.form.output is None
-        ):  # here k = w, so the two rank-|A| terms are one
+        if dual.f == MUTUAL and dual.form.output is None:  # k = w, so the two terms are one
             plus, minus = w * np.sqrt(np.maximum(gradients - hessians, 0.0)), None
         else:
             plus, minus = w * np.sqrt(gradients), k * np.sqrt(hessians / self.totals)
@@ -201,20 +186,18 @@ class Newton:
         output = (products - point.output * slacks) / point.slacks - point.output
         return Iterate(potentials, free, slacks, output, limit_slacks)
 
-    def move(
-        self, step: Iterate, length: float, gap: float, *, guard: bool = True
-    ) -> tuple[Iterate, Constraints]:
+    def move(self, step: Iterate, length: float, gap: float) -> tuple[Iterate, Constraints]:
         """The point this far along a step, and the constraints there.
 
         Newton's model overshoots for rare labels, which have almost no curvature until their
-        ratios are large. `guard` holds their potentials back, and changes no short step.
+        ratios are large. So their potentials are held back, which changes no short step.
         """
         at, scale = self.at, length / self.at.tau
         d_shifts = -(step.potentials @ at.prices.curvatures) / self.totals
         change = length * step.potentials
-        if guard and self.dual.f == MUTUAL:
+        if self.dual.f == MUTUAL:
             change = self._step_in_exponentials(change, length * step.multipliers)
-        elif guard:
+        else:
             change = np.minimum(change, self._headroom(scale * d_shifts, scale * step.multipliers))
         shifts = at.prices.shifts + scale * (d_shifts - step.multipliers @ self.mean_sensitivity)
         moved = self.point.plus(step, length, length)

@@ -1,6 +1,7 @@
-"""Solving the symmetric positive definite systems of the dense Newton methods."""
+"""What the native methods share: Mehrotra's predictor-corrector, and its linear systems."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -14,6 +15,49 @@ Inverse: TypeAlias = Callable[[Array], Array]
 _LARGE = 200_000
 _QR_BLOCK = 16
 _LEAST_SINGLE = 1e-15  # so that no product is a slow subnormal
+
+TO_BOUNDARY = 0.95
+"""The fraction of the way to the boundary that a step may go."""
+
+
+def longest_step(*pairs: tuple[Array, Array]) -> float:
+    """The longest step along which each pair's positive values, plus its changes, stay positive."""
+    return 1 / max(float((-changes / values).max(initial=1e-9)) for values, changes in pairs)
+
+
+class PrimalDual(ABC):
+    """An interior point, with the linear algebra of its own form. Gaps sum the complementarity."""
+
+    max_iterations = 200
+    least_centring = 1e-4
+
+    width = np.inf
+    """About how wide a bracket this point would give."""
+
+    @abstractmethod
+    def factorise(self) -> bool:
+        """Linearise the optimality conditions here. False means that it is no use going on."""
+
+    @abstractmethod
+    def predict(self) -> tuple[float, float]:
+        """Find the affine-scaling step. Returns the gap now, and the gap at its end."""
+
+    @abstractmethod
+    def correct(self, gap: float, centring: float) -> bool:
+        """Step towards the central point whose gap is `centring * gap`, or say that it failed."""
+
+    def gaps(self) -> Iterator[float]:
+        """Move towards the optimum, pausing after each step with the `width`."""
+        for _ in range(self.max_iterations):
+            if not self.factorise():
+                return
+            gap, affine_gap = self.predict()
+            if not gap > 0:
+                return
+            centring = max(min(abs(affine_gap) / gap, 1.0) ** 2, self.least_centring)
+            if not self.correct(gap, centring):
+                return
+            yield self.width
 
 
 def invert(diagonal: Array, plus: Array, minus: Array | None, damping: Array) -> Inverse:

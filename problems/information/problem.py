@@ -1,0 +1,237 @@
+"""What the rate-distortion functions share: their checked arguments, and the solve of one goal."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Array, Labels
+from ...core.divergences import MUTUAL, Divergence
+from ...core.errors import InputError
+from ...core.inputs import Labelled, align, as_array, as_prior, bad_entry
+from ...core.losses import as_loss
+from ...core.settings import DEFAULT_TOL, Settings, as_number, the_one_given
+from ...solvers.forms import RATE, Goal
+from ...solvers.program import Solution
+from ...solvers.run import Run, Start
+from ...solvers.solving import as_backends, refine
+from ..arguments import named_pairs
+from .curve_points import CurvePoint, between
+from .erasure import erasure_point
+from .programs.forecasts import ForecastProgram
+from .programs.rate import GoalProgram, RateProgram
+from .sources.constrained import ConstrainedSource
+from .sources.constraints import Constraint
+from .sources.finite import FiniteSource, Source
+from .sources.line import LineSource
+from .sources.proper import ProperSource
+
+_INFINITE_SLOPE = 1e200
+_CANCELS = 100.0  # slope * distortion beyond which the rate is not read off their sum
+
+
+class RateProblem:
+    """A checked prior, loss and constraints, and the settings to solve with."""
+
+    def __init__(
+        self,
+        prior: Any,
+        loss: Any,
+        constraints: Any = (),
+        output_prior: Any = None,
+        tol: float | None = None,
+        **effort: Any,
+    ) -> None:
+        self.prior, self.y_labels, _ = as_prior(prior)
+        self.weights = as_array(prior, "prior", 1).values
+        self.loss = as_loss(loss, self.prior, self.y_labels)
+        self.action_labels: Labels = None
+        self.finite, points = self.loss._finite, self.loss.structure().points
+        self.continuum = ProperSource if points is None or points.shape[1] > 1 else LineSource
+        if self.finite is not None:
+            _, self.y_labels, self.action_labels = self.finite.table
+        default = self.continuum.default_tol if self.finite is None else DEFAULT_TOL
+        self.settings = Settings.read(tol=default if tol is None else tol, **effort)
+        as_backends(self.settings.solver)
+        self.constraints = [self._constraint(*one) for one in named_pairs(constraints)]
+        self.output_prior: Array | None = None
+        if output_prior is not None:
+            output = as_prior(output_prior, "output_prior")
+            self.output_prior = self._by_action(output, "output_prior")
+        self.is_constrained = bool(self.constraints) or output_prior is not None
+        self._sources: dict[bool, Source] = {}
+
+    def _by_action(self, table: Labelled, name: str) -> Array:
+        if self.finite is None:
+            raise InputError(
+                f"{name} needs a loss with a list of actions, but this one has a continuum. Give "
+                "the cost matrix of the actions that may be used."
+            )
+        self.action_labels = self.action_labels or _if_fitting(table, self.finite.n_actions)
+        return align(table, name, self.finite.n_actions, self.action_labels, "actions").values
+
+    def _constraint(self, name: str, matrix: Any, limit: Any) -> Constraint:
+        table = as_array(matrix, name, 2)
+        self.y_labels = self.y_labels or _if_fitting(table, len(self.prior))
+        table = align(table, name, len(self.prior), self.y_labels, "labels")
+        if (bad := ~(table.values > -np.inf)).any():
+            raise bad_entry(table, bad, name, "not a cost", "Give a number, or +inf to forbid it.")
+        values = self._by_action(Labelled(table.values.T, table.columns), f"{name}'s columns").T
+        return Constraint(
+            values, as_number(limit, f"The limit of {name}", allow_infinite=True), name
+        )
+
+    def source(self, full_support: bool) -> Source:
+        """In standard form. With `full_support`, for an f that no empty cell may meet."""
+        if full_support not in self._sources:
+            self._sources[full_support] = self._new_source(full_support)
+        return self._sources[full_support]
+
+    def _new_source(self, full_support: bool) -> Source:
+        if self.finite is None:
+            return self.continuum(self.weights, self.loss, self.settings)
+        parts = self.weights, self.finite.matrix, full_support, self.settings.deadline
+        if self.is_constrained:
+            return ConstrainedSource(*parts, self.constraints, self.output_prior)
+        return FiniteSource(*parts)
+
+    def program(self, source: Any, f: Divergence, goal: Goal) -> GoalProgram[Any]:
+        """For a goal in the user's units."""
+        kind = RateProgram if source.is_finite else ForecastProgram
+        return kind(source, f, source.standardise(goal))
+
+    def solve(
+        self,
+        f: Divergence,
+        goal: Goal,
+        settings: Settings | None = None,
+        start: Start | None = None,
+    ) -> CurvePoint:
+        """Meet a goal, with the ends of the curve settled."""
+        settings, source = settings or self.settings, self.source(f.needs_full_support)
+        if f == MUTUAL and self.loss.structure().entropy and settings.solver in ("auto", "native"):
+            return erasure_point(source, goal)
+        source.check_size()
+        if not goal.minimises_rate and np.isinf(goal.limits[RATE]):
+            return self._at_any_rate(f, settings)
+        if goal.minimises_rate and goal.slope * source.units.scale > _INFINITE_SLOPE:
+            goal = Goal.at_distortion(source.ends()[0])
+        if not source.allows(goal.distortion):
+            return _at_infinite_rate(source, f, goal)
+        if source.units.to_standard(goal.distortion) <= 0:
+            return self._at_least_distortion(source, f, goal, settings)
+        program = self.program(source, f, goal)
+        solution = refine(program, settings, start)
+        point = read_point(program, solution, settings)
+        if goal.distortion < np.inf:
+            return point._replace(distortion=goal.distortion)
+        if solution.status == "optimal" and not point.converged:
+            # The slope has found its point, but rounding that distortion to a float cost accuracy.
+            again = self.solve(f, Goal.at_distortion(point.distortion), settings)
+            return again if again.converged else point
+        return point
+
+    def _at_any_rate(self, f: Divergence, settings: Settings) -> CurvePoint:
+        """The least distortion, which does not depend on f."""
+        if not self.is_constrained:
+            return _with_the_label_known(self.source(False), f)
+        ample = Goal.at_rate(1 + np.log(len(self.prior)))
+        return self.solve(MUTUAL, ample, settings)._replace(rate=np.inf, f=f)
+
+    def _at_least_distortion(
+        self, source: Source, f: Divergence, goal: Goal, settings: Settings
+    ) -> CurvePoint:
+        """Only each label's best actions can be used, and the slope may be infinite."""
+        closely, points = replace(settings, tol=min(settings.tol, DEFAULT_TOL)), []
+        for best in source.at_least(f.needs_full_support):
+            if not best.allows(np.inf):
+                points.append(_at_infinite_rate(source, f, goal))
+                continue
+            program = self.program(best, f, Goal.at_slope(0.0))
+            point = read_point(program, refine(program, closely), closely)
+            channel, potentials = source.from_least(point.test_channel, point.potentials)
+            actions = source.export_actions(channel)
+            points.append(
+                point._replace(test_channel=channel, potentials=potentials, actions=actions)
+            )
+        point = between(points[0], points[-1], settings, 1.0)
+        return point._replace(distortion=goal.distortion, slope=np.inf)
+
+    def fields(self, point: CurvePoint) -> dict[str, Any]:
+        """What every kind of result takes from a point."""
+        own = "f", "distortion", "rate", "tangent"
+        shared = {name: value for name, value in point._asdict().items() if name not in own}
+        return shared | {"y_labels": self.y_labels, "action_labels": self.action_labels}
+
+
+def read_point(program: GoalProgram[Any], inner: Solution, settings: Settings) -> CurvePoint:
+    """The point of the curve that a solution in standard form stands for."""
+    source, goal, standard = program.source, program.goal, program.source.distortion(inner.primal)
+    channel, dual = source.export_channel(inner.primal), source.export_dual(inner.dual)
+    distortion = source.units.to_user(standard, np.inf)
+    if goal.minimises_rate:
+        spent = goal.slope * standard
+        rate = max(inner.upper - spent, 0.0) if spent < _CANCELS else program.rate(inner.primal)
+        tangent = inner.lower - (goal.slope and goal.slope * source.units.to_standard(distortion))
+        run = Run.between(max(tangent, 0.0), rate, settings)
+        lower, upper = run.ends(max(spent, 1.0))
+        converged, rate = run.done and inner.status == "optimal", upper
+    else:
+        lower, upper = program.export_ends(inner)
+        converged, rate, tangent = inner.status == "optimal", float(goal.limits[RATE]), np.nan
+    multipliers = dual.slopes[1:]
+    multipliers[[*source.pinned]] = np.inf
+    return CurvePoint(
+        lower=lower,
+        upper=upper,
+        converged=converged,
+        solver=inner.solver,
+        f=program.f,
+        distortion=distortion,
+        rate=rate,
+        slope=float(dual.slopes[0]),
+        test_channel=channel,
+        potentials=dual.potentials,
+        tangent=tangent,
+        multipliers=multipliers,
+        actions=source.export_actions(channel),
+    )
+
+
+def _with_the_label_known(source: Source, f: Divergence) -> CurvePoint:
+    channel = source.export_channel(source.best_channel())
+    lower, upper = (source.units.to_user(0.0, towards) for towards in (-np.inf, np.inf))
+    return CurvePoint(
+        lower=lower,
+        upper=upper,
+        converged=True,
+        solver="exact",
+        f=f,
+        distortion=upper,
+        rate=np.inf,
+        slope=np.inf,
+        test_channel=channel,
+        potentials=np.zeros(len(channel)),
+        multipliers=np.zeros(len(source.limits)),
+        actions=source.export_actions(channel),
+    )
+
+
+def _at_infinite_rate(source: Source, f: Divergence, goal: Goal) -> CurvePoint:
+    """Every channel that would do has an empty cell in a used column, which this f forbids."""
+    point = _with_the_label_known(source, f)._replace(lower=np.inf, upper=np.inf, tangent=np.inf)
+    reached = goal.distortion if goal.distortion < np.inf else point.distortion
+    return point._replace(distortion=reached, rate=float(goal.limits[RATE]))
+
+
+def _if_fitting(table: Labelled, size: int) -> Labels:
+    """The first names that are given serve for all later tables."""
+    return table.rows if len(table.values) == size else None
+
+
+def read_goal(allow_infinite: bool = True, **levels: Any) -> Goal:
+    """The goal for the one of `distortion`, `slope` and `rate` that is given."""
+    name = the_one_given(**levels)
+    least = -np.inf if name == "distortion" else 0.0
+    goals = {"distortion": Goal.at_distortion, "slope": Goal.at_slope, "rate": Goal.at_rate}
+    return goals[name](as_number(levels[name], name, least, allow_infinite=allow_infinite))

@@ -51,7 +51,7 @@ class WorkingSet(ABC):
 
     @abstractmethod
     def extend(self) -> bool:
-        """Take in what was priced as gainful, and say whether another round can help."""
+        """Take in what was priced as gainful, and say whether there was any."""
 
 
 class Run:
@@ -143,7 +143,8 @@ class Run:
                 return
             if due := working_set.gap < self.tol or self.deadline.passed:
                 yield working_set.points()
-            if not (rounds_left and working_set.extend()):
+            was_rough = not due and aim > self.tol / 10
+            if not (rounds_left and (working_set.extend() or was_rough)):
                 break
         if not due:
             yield working_set.points()

@@ -14,7 +14,8 @@ from ...core.display.names import listing
 from ...core.display.sheet import Sheet
 from ...core.errors import InputError
 from ...core.results import Result, deferred
-from ...solvers.run import Run, ordered
+from ...core.settings import Settings
+from ...solvers.run import Run
 from ..deficiency.measure import Deficiency, with_unused_features
 
 if TYPE_CHECKING:
@@ -88,8 +89,8 @@ class FeatureMap(Result, defers=True):
     def deficiency(self) -> Deficiency:
         """The map's certified deficiency. With a loss, it is computed when first read."""
         found = self._deficiency() if callable(self._deficiency) else self._deficiency
-        if self.floor is not None:
-            ordered(self.floor.value, found.upper)  # with a loss, this is the first chance to check
+        if self.floor is not None:  # with a loss, this is the first chance to check it
+            Run.between(self.floor.value, found.upper, Settings()).ends()
         return with_unused_features(found, len(self.masses))
 
     @property

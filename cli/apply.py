@@ -5,7 +5,7 @@ import io
 import sys
 
 from ..core.errors import InputError
-from .report import print_json
+from .report import Report
 from .tables import X_HELP, add_file_options, file_options
 
 SUMMARY = "add the groups of a stored map to a file with one row per observation"
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_options(parser, numbers=False)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> Report:
     from ..formats.applying import apply_map
     from ..formats.storage import read_map
 
@@ -36,7 +36,6 @@ def run(args: argparse.Namespace) -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # the rows are a file, whatever the locale
     stored, options = read_map(args.map), file_options(args)
     done = apply_map(stored, args.data, args.out, args.x, args.name, args.posteriors, options)
-    if args.json:
-        print_json(done)
-    elif args.out is not None:
+    if args.out is not None and not args.json:
         print(f"Wrote {done['rows']:,} rows to {args.out}.", file=sys.stderr)
+    return Report(done, "")

@@ -3,15 +3,17 @@
 import argparse
 from typing import Any
 
+from ..core.display.names import information_unit
+from ..core.display.sheet import format_table
 from ..core.errors import InputError
-from ..core.inputs import Labelled, align, as_array, as_channel, as_prior
+from ..core.inputs import Labelled, align, as_array, as_prior
 from ..core.parallel import track
 from ..problems.decisions.risk import bayes_risk
 from ..problems.information.bound import distortion_bound
-from .limits import add_budget_options, add_constraint_options, load_budgets, load_constraints
+from . import information
 from .options import settings_in_turn, wants_progress
-from .report import as_floor, bracket_fields, format_table, print_json, rounded
-from .tables import add_source_options, load_matrix, load_source, load_vector, read_f, unit_of
+from .report import Report, as_floor, bracket_fields, rounded
+from .tables import load_channel, load_vector
 
 _SMOOTH, _LINEAR = ["mutual", "hellinger", "chi2", "reverse-kl"], ["variational", "best"]
 DEFAULT_F = _SMOOTH + _LINEAR
@@ -24,7 +26,7 @@ lecam bound --loss zero-one --prior 0.5,0.3,0.2 --rate 1 --bits"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_source_options(parser, ", ".join(DEFAULT_F))
+    information.add_source_options(parser, ", ".join(DEFAULT_F))
     through = parser.add_mutually_exclusive_group(required=True)
     through.add_argument("--channel", help="the feature map, inputs by outputs: a file, or typed")
     through.add_argument("--rate", type=float, help="in place of a channel, its information")
@@ -32,49 +34,47 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_argument("--input-prior", help="the distribution of the channel's input, or 'worst'")
     inputs.add_argument("--experiment", help="labels by inputs; it also gives the true Bayes risk")
     parser.add_argument("--rtol", type=float, help="also aim for this share of the bound as width")
-    add_budget_options(parser)
-    add_constraint_options(parser)
+    information.add_budget_options(parser)
+    information.add_constraint_options(parser)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> Report:
     experiment = None
     if args.experiment is not None:
-        experiment = as_channel(load_matrix(args, args.experiment, "--experiment"), "--experiment")
-    prior, loss = load_source(args, None if experiment is None else len(experiment.values))
+        experiment = load_channel(args, args.experiment, "--experiment")
+    prior, loss = information.load_source(
+        args, None if experiment is None else len(experiment.values)
+    )
     channel, input_prior, risk = _channel(args, prior, loss, experiment)
     only_mutual = channel is None or isinstance(input_prior, str)
     usual = ["mutual"] if only_mutual else _BY_SOLVER.get(args.solver, DEFAULT_F)
-    divergences = read_f(args.f or usual, ("best",))
+    divergences = information.read_f(args.f or usual, ("best",))
     if channel is None and len(divergences) > 1:
         raise InputError("--rate is the information for one f. Give one --f, or a --channel.")
-    limits = load_constraints(args) | load_budgets(args) | {"rtol": args.rtol}
-    bounds, turns = [], settings_in_turn(args, len(divergences))
+    limits = (
+        information.load_constraints(args) | information.load_budgets(args) | {"rtol": args.rtol}
+    )
+    named, turns = {}, settings_in_turn(args, len(divergences))
     for f, settings in zip(track(divergences, "Bounds", wants_progress()), turns, strict=True):
-        rate = args.rate if args.rate is None or f == "best" else args.rate * unit_of(f, args)[0]
-        settings |= limits
-        bounds.append(
-            distortion_bound(prior, loss, channel, input_prior, rate=rate, f=f, **settings)
-        )
-    named = dict(zip(map(str, divergences), bounds, strict=True))
+        unit, _ = information_unit(args.bits, f != "best" and f.in_nats)
+        settings |= limits | {"f": f, "rate": args.rate and args.rate * unit}
+        named[str(f)] = distortion_bound(prior, loss, channel, input_prior, **settings)
     best_f, best = max(named.items(), key=lambda item: item[1].value)
     rows, fields = [], {}
     for asked, bound in named.items():
-        unit, name = unit_of(bound.f, args)
+        unit, name = information_unit(args.bits, bound.f.in_nats)
         at = f"{bound.rate / unit:.6g} {name}".strip()
         rows.append([asked, at, *rounded(bound), bound.solver])
         scaled = {key: getattr(bound, key) / unit for key in _IN_RATE_UNITS}
         fields[asked] = {**bracket_fields(bound), **scaled, "unit": name or None}
-    if args.json:
-        print_json({"bounds": fields, "bound": best.value, "f": best_f, "bayes_risk": risk})
-        return
-    print(format_table(["f", "rate", "bound", "bracket", "solver"], rows))
+    text = format_table(["f", "rate", "bound", "bracket", "solver"], rows)
     keeping = ", and keeps the constraints," if args.constraint or args.output_prior else ""
-    print(
-        f"\nNo learner that sees only the output{keeping} can have a risk below {as_floor(best)}."
-    )
+    learner = f"learner that sees only the output{keeping}"
+    text += f"\n\nNo {learner} can have a risk below {as_floor(best)}."
     if risk is not None:
         free = " without them" if keeping else ""
-        print(f"With this experiment, the true Bayes risk is {risk:.8g}{free}.")
+        text += f"\nWith this experiment, the true Bayes risk is {risk:.8g}{free}."
+    return Report({"bounds": fields, "bound": best.value, "f": best_f, "bayes_risk": risk}, text)
 
 
 def _channel(
@@ -85,16 +85,14 @@ def _channel(
         if experiment is not None or args.input_prior is not None:
             raise InputError("--experiment and --input-prior go with --channel, not with --rate.")
         return None, None, None
-    channel = as_channel(load_matrix(args, args.channel, "--channel"), "--channel")
+    channel = load_channel(args, args.channel, "--channel")
     if experiment is None:
         if args.input_prior is None:
             raise InputError(
                 "--channel needs --input-prior (a distribution, or 'worst') or --experiment: "
                 "assuming a uniform input could put the bound above the true risk."
             )
-        if args.input_prior == "worst":
-            return channel, "worst", None
-        return channel, load_vector(args, args.input_prior, "--input-prior"), None
+        return channel, load_vector(args, args.input_prior, "--input-prior", "worst"), None
     masses, labels, _ = as_prior(prior)
     if not isinstance(loss, str):
         labels = align(as_array(loss, "loss", 2), "loss", len(masses), labels, "labels").rows

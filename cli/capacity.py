@@ -3,18 +3,15 @@
 import argparse
 from typing import Any
 
-import numpy as np
-
-from ..core.divergences import MUTUAL
+from .. import figures
+from ..core.display.names import information_unit
 from ..core.errors import InputError
-from ..core.files import write_csv
 from ..problems.information.capacity import capacity, capacity_curve
-from .limits import add_budget_options, load_budgets
-from .options import add_bits, add_solver_options, solver_settings, wants_progress
-from .report import bracket_fields, format_table, print_json, round_outward, rounded
-from .tables import add_table_options, load_matrix, load_vector, unit_of
+from .information import add_budget_options, add_curve_options, curve_report, load_budgets
+from .options import add_bits, add_solver_options, solver_settings
+from .report import Report, bracket_fields, likeliest_table, rounded
+from .tables import add_table_options, load_matrix, load_vector
 
-MOST_INPUTS = 40
 CURVE_HEADER = ("budget", "capacity", "lower", "upper", "unit")
 SUMMARY = "find a channel's capacity and the input that attains it"
 EXAMPLE = """
@@ -27,72 +24,43 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("channel", metavar="CHANNEL", help="inputs by outputs: a file, or typed")
     add_bits(parser)
     add_budget_options(parser)
-    add = parser.add_argument_group("the curve, for one --cost with no --budget").add_argument
-    add("-n", "--points", type=int, default=50, help="how many (default: 50)")
-    add("--out", metavar="FILE", help="write the points as CSV")
-    add("--plot", metavar="FILE", help="draw the curve (.png, .svg or .pdf)")
+    curve = parser.add_argument_group("the curve, for one --cost with no --budget")
+    add_curve_options(curve, "the curve")
     add_solver_options(parser)
     add_table_options(parser, observations=False)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> Report:
     channel = load_matrix(args, args.channel, "CHANNEL")
     if len(args.cost or ()) == 1 and args.budget is None:
-        _trace(args, channel)
-    elif args.out or args.plot:
+        return _trace(args, channel)
+    if args.out or args.plot:
         raise InputError("--out and --plot are for the curve. Give one --cost, and no --budget.")
-    else:
-        _solve(args, channel)
-
-
-def _solve(args: argparse.Namespace, channel: Any) -> None:
     result = capacity(channel, **load_budgets(args), **solver_settings(args))
-    unit, name = unit_of(MUTUAL, args)
+    unit, name = information_unit(args.bits)
     prior, multipliers = result.input_prior, result.multipliers / unit
     inputs = result.x_labels or range(len(prior))
-    if args.json:
-        fields = {
-            "capacity": bracket_fields(result, unit),
-            "unit": name,
-            "multipliers": multipliers,
-        }
-        print_json({**fields, "input_prior": dict(zip(inputs, prior, strict=True))})
-        return
+    fields = {"capacity": bracket_fields(result, unit), "unit": name, "multipliers": multipliers}
+    by_input = {"input_prior": dict(zip(inputs, prior, strict=True))}
     value, bracket = rounded(result, unit, 7)
-    print(f"Capacity: {value} {name}, {bracket} (solver: {result.solver})")
-    for budget, multiplier in zip(args.budget or (), multipliers, strict=True):
-        print(f"At the budget of {budget:g}, it rises by {multiplier:.4f} {name} per unit of cost.")
-    shown = np.sort(np.argsort(-prior, kind="stable")[:MOST_INPUTS])
-    print()
-    print(format_table(["input", "probability"], [(inputs[x], f"{prior[x]:.6f}") for x in shown]))
-    if len(shown) < len(prior):
-        print(f"These are the {MOST_INPUTS} likeliest of {len(prior)} inputs; --json has them all.")
+    text = f"Capacity: {value} {name}, {bracket} (solver: {result.solver})\n"
+    for budget, slope in zip(args.budget or (), multipliers, strict=True):
+        text += f"At the budget of {budget:g}, it rises by {slope:.4f} {name} per unit of cost.\n"
+    table = likeliest_table("input", inputs, prior, "probability")
+    return Report(fields | by_input, text + "\n" + table)
 
 
-def _trace(args: argparse.Namespace, channel: Any) -> None:
-    cost, settings = load_vector(args, args.cost[0], "--cost"), solver_settings(args)
+def _trace(args: argparse.Namespace, channel: Any) -> Report:
+    cost = load_vector(args, args.cost[0], "--cost")
     curve = capacity_curve(
-        channel, cost, n_points=args.points, progress=wants_progress(), **settings
+        channel, cost, n_points=args.points, **solver_settings(args, progress=True)
     )
-    unit, name = unit_of(MUTUAL, args)
+    unit, name = information_unit(args.bits)
     ends = {key: (getattr(curve, key) / unit).tolist() for key in ("capacities", "lower", "upper")}
-    points = list(zip(curve.budgets.tolist(), *ends.values(), strict=True))
-    if args.plot:
-        from ..figures.canvas import new_figure, save_figure
-        from ..figures.rate_distortion import plot_capacity_curve
+    rows = [(*point, name) for point in zip(curve.budgets.tolist(), *ends.values(), strict=True)]
+    fields = {"budgets": curve.budgets, **ends, "unit": name, "converged": curve.converged}
 
-        figure = new_figure()
-        plot_capacity_curve(curve, figure.gca(), bits=args.bits)
-        save_figure(figure, args.plot)
-    if args.out:
-        write_csv(args.out, CURVE_HEADER, [(*point, name) for point in points])
-    if args.json:
-        print_json({"budgets": curve.budgets, **ends, "unit": name, "converged": curve.converged})
-    elif args.out:
-        print(f"Wrote {len(points)} points to {args.out}.")
-    else:
-        cells = [
-            (f"{budget:.9g}", f"{value:.6g}", *round_outward(lower, upper), name)
-            for budget, value, lower, upper in points
-        ]
-        print(format_table(CURVE_HEADER, cells))
+    def draw(figure: Any) -> None:
+        figures.plot_capacity_curve(curve, figure.gca(), bits=args.bits)
+
+    return curve_report(args, CURVE_HEADER, rows, fields, draw)

@@ -3,12 +3,13 @@
 import argparse
 from typing import Any
 
-from ..core.inputs import align, as_channel
+from ..core.display.sheet import format_table
+from ..core.inputs import align
 from ..problems.deficiency.comparison import BlackwellOrder, compare_experiments
 from ..problems.deficiency.measure import Deficiency
-from .options import add_solver_options, solver_settings, wants_progress
-from .report import bracket_fields, format_table, print_json, round_down, rounded
-from .tables import add_table_options, load_matrix, load_vector
+from .options import add_solver_options, solver_settings
+from .report import Report, bracket_fields, round_down, rounded
+from .tables import add_table_options, load_channel, load_vector
 
 VERDICTS = {
     "equivalent": "A and B are equivalent: each is a garbling of the other.",
@@ -34,22 +35,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_table_options(parser, observations=False)
 
 
-def run(args: argparse.Namespace) -> None:
-    first = as_channel(load_matrix(args, args.first, "A"), "A")
-    second = as_channel(load_matrix(args, args.second, "B"), "B")
+def run(args: argparse.Namespace) -> Report:
+    first, second = load_channel(args, args.first, "A"), load_channel(args, args.second, "B")
     second = align(second, "B", len(first.values), first.rows, "rows of A")
-    prior = args.prior
-    if prior is not None and prior != "worst":
-        prior = load_vector(args, prior, "--prior")
-    result = compare_experiments(
-        first, second, prior, progress=wants_progress(), **solver_settings(args)
-    )
-    if args.json:
-        report = {"relation": result.relation, "distance": bracket_fields(result)}
-        report["forward"] = _fields(result.forward, result.first_dominates)
-        report["backward"] = _fields(result.backward, result.second_dominates)
-        print_json(report)
-        return
+    prior = load_vector(args, args.prior, "--prior", "worst")
+    result = compare_experiments(first, second, prior, **solver_settings(args, progress=True))
+    fields = {"relation": result.relation, "distance": bracket_fields(result)}
+    fields["forward"] = _fields(result.forward, result.first_dominates)
+    fields["backward"] = _fields(result.backward, result.second_dominates)
     numbers = [
         ("using A in place of B", result.forward),
         ("using B in place of A", result.backward),
@@ -60,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
     if args.evidence:
         parts.append(_evidence(result.first_dominates, "A", "B"))
         parts.append(_evidence(result.second_dominates, "B", "A"))
-    print("\n\n".join(parts))
+    return Report(fields, "\n\n".join(parts))
 
 
 def _fields(found: Deficiency, order: BlackwellOrder) -> dict[str, Any]:

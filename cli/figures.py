@@ -2,8 +2,9 @@
 
 import argparse
 
+from .. import figures
 from .options import wants_progress
-from .report import print_json
+from .report import Report
 
 SUMMARY = "compute the papers' figures, with their numbers as CSV"
 EXAMPLE = "lecam figures --out paper-figures --format pdf"
@@ -17,11 +18,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(out_suffixes=None)
 
 
-def run(args: argparse.Namespace) -> None:
-    from ..figures.papers import write_paper_figures
-
-    paths = write_paper_figures(args.out, progress=wants_progress(), format=args.format)
-    if args.json:
-        print_json({"files": list(map(str, paths))})
-    else:
-        print(*paths, sep="\n")
+def run(args: argparse.Namespace) -> Report:
+    paths = figures.write_paper_figures(args.out, progress=wants_progress(), format=args.format)
+    return Report({"files": list(map(str, paths))}, "\n".join(map(str, paths)))

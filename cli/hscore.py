@@ -6,11 +6,12 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from ..core.display.sheet import format_table
 from ..core.errors import InputError, warn
 from ..core.settings import as_count
 from ..problems.modal.h_score import HScore, HScoreAccumulator, aic_h_score, as_shrinkage
 from .options import wants_progress
-from .report import format_table, print_json
+from .report import Report
 from .tables import add_file_options, file_options
 
 _SUFFIXES = {"k": "e3", "m": "e6", "b": "e9", "g": "e9"}
@@ -42,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_options(parser, totals=False)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> Report:
     parameters = _one_for_each(args.parameters, "--parameters", len(args.features))
     accuracies = _one_for_each(args.accuracy, "--accuracy", len(args.features))
     if any(count is not None and count != round(count) for count in parameters):
@@ -70,13 +71,11 @@ def run(args: argparse.Namespace) -> None:
         models.append(model | {"accuracy": accuracy} | {f: getattr(score, f) for f in fields})
     key, title = ("h", "H") if args.parameters is None else ("h_aic", "H_AIC")
     models.sort(key=lambda model: -model[key])
-    if args.json:
-        print_json({"ranked_by": key, "n_classes": len(score.y_labels), "models": models})
-        return
     columns = _COLUMNS if shrinkage else _COLUMNS[:-1]
     rows = [["-" if m[f] is None else show(m[f]) for f, _, show in columns] for m in models]
-    print(f"{score.n_samples:,} samples in {len(score.y_labels):,} classes, ranked by {title}\n")
-    print(format_table([title for _, title, _ in columns], rows))
+    n_classes, table = len(score.y_labels), format_table([name for _, name, _ in columns], rows)
+    text = f"{score.n_samples:,} samples in {n_classes:,} classes, ranked by {title}\n\n{table}"
+    return Report({"ranked_by": key, "n_classes": n_classes, "models": models}, text)
 
 
 def _score(path: str, args: argparse.Namespace, shrinkage: float | str) -> HScore:

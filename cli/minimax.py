@@ -2,20 +2,22 @@
 
 import argparse
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..core.display.sheet import format_table
 from ..core.errors import InputError
 from ..core.files import write_csv
 from ..core.losses import NAMED, SquaredError
-from ..problems.decisions.minimax.measure import MinimaxRisk, minimax_risk
+from ..problems.decisions.minimax.measure import minimax_risk
 from ..problems.decisions.repetition import repeated
-from .options import add_solver_options, solver_settings
-from .report import bracket_fields, format_table, print_json, rounded
+from .options import add_outputs, add_solver_options, solver_settings
+from .report import MOST_ROWS, Report, bracket_fields, likeliest_table, rounded
 from .tables import add_table_options, load_loss, load_matrix, load_vector
 
-MOST_ROWS, MOST_ACTIONS = 40, 4
+MOST_ACTIONS = 4
 SUMMARY = "find the minimax risk, with its rule and the least favourable prior"
 EXAMPLE = """
 lecam minimax '0.8,0.1,0.1;0.1,0.4,0.5' --loss '0,1;4,0'
@@ -29,12 +31,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     either.add_argument("--loss", help=f"{', '.join(NAMED)}, or {matrix}")
     either.add_argument("--values", help="for squared error, each label's number: a file, or typed")
     add("--repeat", type=int, metavar="N", help="see N independent outputs, and not one")
-    add("--out", metavar="FILE", help="write the rule as CSV")
+    add_outputs(parser, "the rule")
     add_solver_options(parser, tol=None)
     add_table_options(parser, observations=False)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> Report:
     experiment = load_matrix(args, args.experiment, "EXPERIMENT")
     if args.values is None:
         loss = load_loss(args, args.loss)
@@ -49,36 +51,27 @@ def run(args: argparse.Namespace) -> None:
     if args.repeat is not None:
         outputs = [_type_name(experiment.columns.names, counts) for counts in outputs]
     actions = ["estimate"] if result.rule.ndim == 1 else result.action_labels or labels
-    if args.out is not None:
-        rule = result.rule.reshape(len(outputs), -1)
-        rows = ([x, *row] for x, row in zip(outputs, rule.tolist(), strict=True))
-        write_csv(args.out, ["output", *actions], rows)
-    if args.json:
-        names = {"labels": list(labels), "outputs": outputs, "actions": list(actions)}
-        points = {"prior": result.prior, "risks": result.risks, "rule": result.rule}
-        print_json({"risk": bracket_fields(result), **names, **points})
-        return
-    print(f"Minimax risk: {rounded(result)} (solver: {result.solver})\n")
-    _print_prior(result, labels)
-    texts = [_describe(entry, actions) for entry in result.rule[:MOST_ROWS]]
+    names = {"labels": list(labels), "outputs": outputs, "actions": list(actions)}
+    points = {"prior": result.prior, "risks": result.risks, "rule": result.rule}
+    risks = [f"{risk:.7g}" for risk in result.risks]
+    choices = [_describe(entry, actions) for entry in result.rule[:MOST_ROWS]]
     heading = "forecast" if isinstance(loss, str) and not result.action_labels else "action"
-    print("\n" + format_table(["output", heading], zip(outputs, texts, strict=False)))
-    if len(outputs) > MOST_ROWS:
-        print(f"These are the first {MOST_ROWS} of {len(outputs):,} outputs; --out has them all.")
+    parts = [
+        f"Minimax risk: {rounded(result)} (solver: {result.solver})",
+        likeliest_table("label", labels, result.prior, "least favourable prior", risk=risks),
+        format_table(["output", heading], zip(outputs, choices, strict=False)),
+    ]
+    text = "\n\n".join(parts)
+    if (count := len(outputs)) > MOST_ROWS:
+        text += f"\nThese are the first {MOST_ROWS} of {count:,} outputs; --out has them all."
+    rule = zip(outputs, result.rule.reshape(count, -1), strict=True)
+    rows = ([x, *row.tolist()] for x, row in rule)
+    save = partial(write_csv, header=["output", *actions], rows=rows)
+    return Report({"risk": bracket_fields(result), **names, **points}, text, save)
 
 
 def _type_name(outputs: Sequence[Hashable], counts: tuple[int, ...]) -> str:
     return " + ".join(f"{count} of {x}" for x, count in zip(outputs, counts, strict=True) if count)
-
-
-def _print_prior(result: MinimaxRisk, labels: Sequence[Hashable]) -> None:
-    shown = np.sort(np.argsort(-result.prior, kind="stable")[:MOST_ROWS])
-    rows = [(labels[y], f"{result.prior[y]:.6f}", f"{result.risks[y]:.7g}") for y in shown]
-    print(format_table(["label", "least favourable prior", "risk"], rows))
-    if len(shown) < len(labels):
-        print(
-            f"These are the {MOST_ROWS} likeliest of {len(labels):,} labels; --json has them all."
-        )
 
 
 def _describe(entry: Any, actions: Sequence[Hashable]) -> str:

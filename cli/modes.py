@@ -2,17 +2,20 @@
 
 import argparse
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .. import figures
 from ..core.arrays import Array
+from ..core.display.sheet import format_table, heaviest
 from ..core.errors import InputError
 from ..core.files import write_csv
 from ..core.settings import DEFAULT_TOL, as_count
 from ..problems.modal.modes import METHODS, Modes, modes
-from .options import wants_progress
-from .report import format_table, print_json
+from .options import add_outputs, wants_progress
+from .report import Report
 from .tables import add_table_options, load_table
 
 DEFAULT_MODES = 5
@@ -29,12 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--method", choices=METHODS, default="auto", help="ace alternates conditional expectations")
     add("--tol", type=float, default=DEFAULT_TOL, help="the residual at which iterations stop")
     add("--time-limit", type=float, metavar="SECONDS", help="stop iterating early")
-    add("--out", metavar="FILE", help="write every row's and column's features as CSV")
-    add("--plot", metavar="FILE", help="draw the first two modes (.png, .svg or .pdf)")
+    add_outputs(parser, "every row's and column's features", "the first two modes")
     add_table_options(parser)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> Report:
     table = load_table(args, args.table)
     filled = table.to_numpy() > 0
     available = int(min(filled.any(axis=0).sum(), filled.any(axis=1).sum())) - 1
@@ -51,33 +53,27 @@ def run(args: argparse.Namespace) -> None:
         "y": (list(table.columns), found.y_masses, found.y_features),
     }
     titles = [f"mode {i + 1}" for i in range(len(found.correlations))]
-    if args.plot:
-        from ..figures.canvas import new_figure, save_figure
-        from ..figures.modes import plot_modes
-
-        figure = new_figure(8.0, 6.0)
-        plot_modes(found, figure.add_subplot())
-        save_figure(figure, args.plot)
-    if args.out:
-        rows = (
-            [side, name, float(mass), *features.tolist()]
-            for side, columns in sides.items()
-            for name, mass, features in zip(*columns, strict=True)
-        )
-        write_csv(args.out, ["variable", "value", "mass", *titles], rows)
-    if args.json:
-        report = {name: getattr(found, name) for name in _FIELDS}
-        for side, (names, _, features) in sides.items():
-            report[f"{side}_features"] = dict(zip(names, features, strict=True))
-        print_json(report)
-        return
-    print(f"maximal correlation {found.maximal_correlation:.7f}")
+    fields = {name: getattr(found, name) for name in _FIELDS}
+    for side, (names, _, features) in sides.items():
+        fields[f"{side}_features"] = dict(zip(names, features, strict=True))
+    parts = [f"maximal correlation {found.maximal_correlation:.7f}"]
     if found.maximal_correlation > 1 - 1e-12:
-        print("The table falls into blocks that share no row or column.")
+        parts[0] += "\nThe table falls into blocks that share no row or column."
     if titles:
-        print(f"\n{_correlations(found)}")
-        print(f"\n{_features('row', titles, *sides['x'])}")
-        print(f"\n{_features('column', titles, *sides['y'])}")
+        parts.append(_correlations(found))
+        parts += _features("row", titles, *sides["x"]), _features("column", titles, *sides["y"])
+    rows = (
+        [side, name, float(mass), *features.tolist()]
+        for side, columns in sides.items()
+        for name, mass, features in zip(*columns, strict=True)
+    )
+    save = partial(write_csv, header=["variable", "value", "mass", *titles], rows=rows)
+    return Report(fields, "\n\n".join(parts), save, partial(_draw, found))
+
+
+def _draw(found: Modes, figure: Any) -> None:
+    figure.set_size_inches(8.0, 6.0)
+    figures.plot_modes(found, figure.gca())
 
 
 def _correlations(found: Modes) -> str:
@@ -92,7 +88,7 @@ def _correlations(found: Modes) -> str:
 def _features(
     kind: str, titles: list[str], names: Sequence[Any], masses: Array, features: Array
 ) -> str:
-    shown = np.sort(np.argsort(-masses, kind="stable")[:SHOWN_ROWS])
+    shown = heaviest(masses, SHOWN_ROWS)
     rows = [[names[i], f"{masses[i]:.1%}", *map("{:z.4f}".format, features[i])] for i in shown]
     text = format_table([kind, "mass", *titles], rows)
     if len(shown) < len(names):

@@ -47,9 +47,10 @@ def add_solver_options(parser: argparse.ArgumentParser, tol: float | None = DEFA
     add("--time-limit", type=float, metavar="SECONDS", help="stop early; the bracket still holds")
 
 
-def solver_settings(args: argparse.Namespace) -> dict[str, Any]:
-    """The keyword arguments that `add_solver_options` collects."""
-    return {"solver": args.solver, "tol": args.tol, "time_limit": args.time_limit}
+def solver_settings(args: argparse.Namespace, progress: bool = False) -> dict[str, Any]:
+    """The keywords that `add_solver_options` collects, and `progress` for a function with a bar."""
+    settings = {"solver": args.solver, "tol": args.tol, "time_limit": args.time_limit}
+    return settings | {"progress": wants_progress()} if progress else settings
 
 
 def settings_in_turn(args: argparse.Namespace, count: int) -> Iterator[dict[str, Any]]:
@@ -57,6 +58,12 @@ def settings_in_turn(args: argparse.Namespace, count: int) -> Iterator[dict[str,
     deadline = Deadline(args.time_limit)
     for left in range(count, 0, -1):
         yield {**solver_settings(args), "time_limit": deadline.share(1 / left).remaining}
+
+
+def add_outputs(parser: argparse._ActionsContainer, written: str, drawn: str | None = None) -> None:
+    parser.add_argument("--out", metavar="FILE", help=f"write {written} as CSV")
+    if drawn:
+        parser.add_argument("--plot", metavar="FILE", help=f"draw {drawn} (.png, .svg or .pdf)")
 
 
 def add_bits(parser: argparse.ArgumentParser) -> None:

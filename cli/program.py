@@ -17,9 +17,10 @@ from typing import Any
 
 from ..core.errors import InputError, SolverError
 from .options import check_outputs
+from .report import Report, as_json
 
 # Each module has SUMMARY, EXAMPLE, `add_arguments` and `run`, and imports anything slow in `run`.
-# `run` may return an exit code.
+# `run` returns a `Report`.
 COMMANDS = (
     *("features", "apply", "compare", "bound", "curve", "capacity", "minimax"),
     *("modes", "hscore", "verify", "figures"),
@@ -56,6 +57,18 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _deliver(report: Report, args: argparse.Namespace) -> None:
+    if args.out and report.save:
+        report.save(args.out)
+    if args.plot and report.draw:
+        from ..figures.canvas import new_figure, save_figure
+
+        report.draw(figure := new_figure())
+        save_figure(figure, args.plot)
+    if printed := as_json(report.fields) if args.json else report.text:
+        print(printed)
+
+
 def _spare_the_collector() -> None:
     """Libraries make many objects that last, and scanning them is a fifth of a short command."""
     gc.set_threshold(100_000)
@@ -75,7 +88,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(str(message))
             check_outputs(args)
-            status = args.run(args)
+            report: Report = args.run(args)
+            _deliver(report, args)
         sys.stdout.flush()
     except (InputError, SolverError) as error:
         print(f"lecam: error: {error}", file=sys.stderr)
@@ -90,4 +104,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader has left, as `head` does; keep the flush at exit from failing as well.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    return int(status or 0)
+    return report.status

@@ -1,17 +1,39 @@
-"""Printing results: aligned tables and brackets for people, JSON for scripts."""
+"""What a command reports: aligned tables and brackets for people, JSON for scripts."""
 
 import json
 import math
+from collections.abc import Callable, Hashable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.display.sheet import format_table as format_table
+from ..core.arrays import Array
+from ..core.display.sheet import format_table, heaviest
 from ..core.results import Certified
+
+MOST_ROWS = 40
 
 _NARROW_SHARE, _NARROW_WIDTH = 1e-4, 1e-6
 """A converged bracket prints as one number if it is this narrow, beside its value or outright."""
+
+
+class Report(NamedTuple):
+    """What a command found, in each form that its flags can ask for.
+
+    Attributes:
+        fields: For `--json`.
+        text: For a person.
+        save: What writes `--out`, given its name.
+        draw: What draws `--plot`, given an empty figure.
+        status: The exit code.
+    """
+
+    fields: dict[str, Any]
+    text: str
+    save: Callable[[str], None] | None = None
+    draw: Callable[[Any], Any] | None = None
+    status: int = 0
 
 
 def _plain(value: Any) -> Any:
@@ -24,9 +46,22 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, float) and math.isinf(value) else value
 
 
-def print_json(report: dict[str, Any]) -> None:
-    """Print strict JSON, in which infinity is the string "inf"."""
-    print(json.dumps(_plain(report), indent=2, allow_nan=False))
+def as_json(fields: dict[str, Any]) -> str:
+    """Strict JSON, in which infinity is the string "inf"."""
+    return json.dumps(_plain(fields), indent=2, allow_nan=False)
+
+
+def likeliest_table(
+    noun: str, names: Sequence[Hashable], prior: Array, title: str, **more: Sequence[str]
+) -> str:
+    """A distribution under this title, beside any further columns."""
+    shown = heaviest(prior, MOST_ROWS)
+    rows = [[names[i], f"{prior[i]:.6f}", *(cells[i] for cells in more.values())] for i in shown]
+    text = format_table([noun, title, *more], rows)
+    if len(shown) < len(prior):
+        total = f"{len(prior):,} {noun}s"
+        text += f"\nThese are the {MOST_ROWS} likeliest of {total}; --json has them all."
+    return text
 
 
 def bracket_fields(result: Certified, unit: float = 1.0) -> dict[str, Any]:

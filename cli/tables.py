@@ -1,4 +1,4 @@
-"""The commands' inputs: files, matrices or vectors typed in place, and the names of f."""
+"""The commands' inputs: files, or matrices and vectors typed in place."""
 
 import argparse
 import math
@@ -9,11 +9,10 @@ from dataclasses import asdict, fields
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
-from ..core.divergences import NAMED, Alpha, Divergence
 from ..core.errors import InputError
+from ..core.inputs import Labelled, as_channel
 from ..core.losses import NAMED as LOSSES
 from ..formats.options import DECIMALS, TOTALS, FileOptions
-from .options import add_bits, add_solver_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -89,21 +88,27 @@ def load_matrix(args: argparse.Namespace, path: str, name: str) -> "pd.DataFrame
     return read_matrix(path, _matrix_options(args))
 
 
-def load_vector(args: argparse.Namespace, text_or_path: str, name: str) -> "pd.Series":
-    """A prior: a file, or typed as in `0.5,0.5`."""
+def load_vector(args: argparse.Namespace, given: str | None, name: str, *words: str) -> Any:
+    """A prior: a file, or typed as in `0.5,0.5`. None and any of the `words` stay as they are."""
     import pandas as pd
 
-    if not _is_typed(text_or_path):
+    if given is None or given in words:
+        return given
+    if not _is_typed(given):
         from ..formats.tables import read_vector
 
-        return read_vector(text_or_path, _matrix_options(args))
-    rows = _typed_rows(text_or_path, name)
+        return read_vector(given, _matrix_options(args))
+    rows = _typed_rows(given, name)
     if len(rows) > 1 and len(rows[0]) > 1:
         raise InputError(
             f"{name} must be one list of numbers with decimal points, such as 0.5,0.5; "
-            f"got {text_or_path!r}."
+            f"got {given!r}."
         )
     return pd.Series([number for row in rows for number in row])
+
+
+def load_channel(args: argparse.Namespace, path: str, name: str) -> Labelled:
+    return as_channel(load_matrix(args, path, name), name)
 
 
 def load_loss(args: argparse.Namespace, name_or_path: str) -> Any:
@@ -146,44 +151,3 @@ def _typed_number(cell: str, name: str, row: int, column: int) -> float:
         f"{name}: the entry in row {row}, column {column} is {cell!r}, not a number. "
         "Type numbers such as 0.25, 1/3 or inf, or give a file's name."
     )
-
-
-def add_source_options(parser: argparse.ArgumentParser, default_f: str) -> None:
-    """Add the source's flags, with those of the solver and of files."""
-    add, losses, divergences = parser.add_argument, ", ".join(LOSSES), ", ".join(NAMED)
-    add("--loss", required=True, help=f"{losses}, or labels by actions: a file, or as '0,1;4,0'")
-    add("--prior", help="the labels' distribution: a file, or typed as 0.3,0.7 (default: uniform)")
-    several = f"repeat it for several (default: {default_f})"
-    add("--f", action="append", metavar="NAME", help=f"{divergences} or alpha=B; {several}")
-    add_bits(parser)
-    add_solver_options(parser, tol=None)
-    add_table_options(parser, observations=False)
-
-
-def load_source(args: argparse.Namespace, n_labels: int | None = None) -> tuple[Any, Any]:
-    """The prior and the loss."""
-    loss = load_loss(args, args.loss)
-    if args.prior is not None:
-        return load_vector(args, args.prior, "--prior"), loss
-    if n_labels is None and isinstance(loss, str):
-        raise InputError(f"The loss {loss!r} does not say how many labels there are. Give --prior.")
-    return [1] * (n_labels or len(loss)), loss
-
-
-def read_f(names: list[str], extra: tuple[str, ...] = ()) -> list[Any]:
-    """The divergences that `--f` names. Those in `extra` stay as names."""
-    chosen: list[Any] = []
-    for name in dict.fromkeys(part.strip().lower() for text in names for part in text.split(",")):
-        power = re.fullmatch(r"alpha[=:(]([-+]?(?:\d+\.?\d*|\.\d+))\)?", name)
-        if not (power or name in NAMED or name in extra):
-            choices = ", ".join([*NAMED, *extra])
-            raise InputError(f"--f must be one of {choices}, or such as alpha=0.3; got {name!r}.")
-        chosen.append(Alpha(float(power[1])) if power else NAMED.get(name, name))
-    return chosen
-
-
-def unit_of(f: Divergence, args: argparse.Namespace) -> tuple[float, str]:
-    """What to divide this f's information by, and the name of the unit, if it has one."""
-    if not f.in_nats:
-        return 1.0, ""
-    return (math.log(2), "bits") if args.bits else (1.0, "nats")

@@ -3,7 +3,7 @@
 import argparse
 
 from ..core.errors import InputError
-from .report import print_json
+from .report import Report
 
 SUMMARY = "recheck a saved proof exactly; exit with 0 if its bracket is proved, and 1 if not"
 EXAMPLE = "lecam verify proof.json"
@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="what verify(result, ...).save(FILE) wrote")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> Report:
     from ..problems.exact.proof_file import decimal_text, read_proof
 
     statement, claim = read_proof(args.file)
@@ -23,10 +23,8 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"Cannot use {args.file}: its problem is not valid. {error}") from None
     proved = claim[0] <= found[0] and found[1] <= claim[1]
     claimed, shown = ([decimal_text(end) for end in ends] for ends in (claim, found))
-    if args.json:
-        print_json({"proved": proved, "kind": statement.kind, "claim": claimed, "bracket": shown})
-    else:
-        print(f"{'Proved' if proved else 'Not proved'}: {statement.kind} in [{', '.join(claimed)}]")
-        if not proved:
-            print(f"The points prove only [{', '.join(shown)}]")
-    return 0 if proved else 1
+    text = f"{'Proved' if proved else 'Not proved'}: {statement.kind} in [{', '.join(claimed)}]"
+    if not proved:
+        text += f"\nThe points prove only [{', '.join(shown)}]"
+    fields = {"proved": proved, "kind": statement.kind, "claim": claimed, "bracket": shown}
+    return Report(fields, text, status=0 if proved else 1)

@@ -40,7 +40,9 @@ def _number(values: Any) -> tuple[Array, list[Hashable]]:
 
 
 def number_crossings(columns: Sequence[Any]) -> tuple[Array, list[Hashable]]:
-    """Each row's number among the distinct tuples that several columns form, and those tuples."""
+    """`number_labels` of one column, or of the tuples that several form."""
+    if len(columns) == 1:
+        return number_labels(columns[0])
     codes, distinct = np.zeros(len(columns[0]), dtype=int), list[tuple[Hashable, ...]]([()])
     for column in columns:
         own, names = number_labels(column)

@@ -47,6 +47,8 @@ def stored(kind: str | None = None) -> Callable[[type[T]], type[T]]:
         fields_of: Callable[[Any], Fields]
         if issubclass(cls, Exception):
             fields_of, BUILDERS[name] = _error_fields, lambda args: cls(*args)
+            # Dask replaces every exception's entry in copyreg with one that asks __reduce__.
+            cls.__reduce__ = _reduce_error  # type: ignore[assignment,method-assign]
         elif issubclass(cls, tuple):
             fields_of, BUILDERS[name] = _tuple_fields, cls
         elif dataclasses.is_dataclass(cls) and all(f.init for f in dataclasses.fields(cls)):
@@ -74,6 +76,12 @@ def held_fields(instance: Any) -> Fields:
     """A dataclass's fields as it holds them, so that none is built on demand."""
     fields = dataclasses.fields(instance)
     return {field.name: object.__getattribute__(instance, field.name) for field in fields}
+
+
+def _reduce_error(error: Exception) -> Any:
+    kind = type(error).__name__
+    is_own = CLASSES.get(kind) is type(error)
+    return record(kind, **_error_fields(error)) if is_own else Exception.__reduce__(error)
 
 
 def _error_fields(error: Any) -> Fields:

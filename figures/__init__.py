@@ -1,31 +1,6 @@
 """Plots of results. Each takes a result and, optionally, axes, and solves nothing."""
 
-from .features import (
-    plot_assessment,
-    plot_bottleneck_curve,
-    plot_feature_path,
-    plot_held_out_risk,
-)
-from .groups import plot_features
-from .modes import plot_modes
-from .papers import write_paper_figures
-from .rate_distortion import (
-    plot_capacity_curve,
-    plot_distortion_bound,
-    plot_divergence,
-    plot_rate_distortion_curve,
-)
+import lazy_loader
 
-__all__ = [
-    "plot_assessment",
-    "plot_bottleneck_curve",
-    "plot_capacity_curve",
-    "plot_distortion_bound",
-    "plot_divergence",
-    "plot_feature_path",
-    "plot_features",
-    "plot_held_out_risk",
-    "plot_modes",
-    "plot_rate_distortion_curve",
-    "write_paper_figures",
-]
+# The stub lists the names. Each loads on first use, so that only a plot waits for matplotlib.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

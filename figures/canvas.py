@@ -38,6 +38,12 @@ def axes_or_new(ax: Axes | None, width: float = 7.0, height: float = 4.5) -> Axe
     return plt.figure(figsize=(width, height), layout="constrained").add_subplot()
 
 
+def legend_beside(ax: Axes, *entries: Any, title: str | None = None) -> None:
+    """A legend to the right of the axes, where it hides nothing."""
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    ax.legend(*entries, title=title, fontsize="small", frameon=False, **place)
+
+
 def plain(text: Any) -> str:
     """A user's text, escaped so that matplotlib does not read it as mathematics."""
     return str(text).replace("$", r"\$")

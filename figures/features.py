@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from ..problems.decisions.assessment import Assessment
 from ..problems.features.bottleneck import BottleneckCurve
 from ..problems.features.results import FeaturePath
-from .canvas import axes_or_new
+from .canvas import axes_or_new, legend_beside
 
 
 def plot_feature_path(result: FeaturePath, ax: Axes | None = None) -> Axes:
@@ -46,7 +46,7 @@ def plot_held_out_risk(result: Any, ax: Axes | None = None) -> Axes:
         ax.axvline(result.chosen, color="C2", alpha=0.6, label=f"chosen: {result.chosen}")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set(xlabel="Number of groups", ylabel="Mean loss (nats for log loss)")
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", frameon=False)
+    legend_beside(ax)
     return ax
 
 

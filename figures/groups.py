@@ -13,8 +13,9 @@ from matplotlib.ticker import PercentFormatter
 
 from ..core.display.groups import MOST_LABELS, GroupProfiles
 from ..core.display.names import shorten
+from ..core.display.sheet import heaviest
 from ..core.errors import InputError
-from .canvas import BLUE, axes_or_new, plain
+from .canvas import BLUE, axes_or_new, legend_beside, plain
 
 WIDTH = 9.0
 
@@ -56,7 +57,7 @@ def plot_features(
         ax.axvline(overall, color="0.45", ls=":", label="overall mean")
         ax.grid(axis="y", alpha=0.3)
         ax.set_xlabel(f"Mean of {plain(target or 'the target')} in the group")
-        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", frameon=False)
+        legend_beside(ax)
     inches = ax.bbox.height / ax.figure.dpi
     name, step = column or profiles.column, math.ceil(len(places) * _NAME_HEIGHT / inches)
     ax.set_yticks(places[::step], _group_names(profiles)[::step], fontsize="small")
@@ -104,8 +105,7 @@ def _draw_rates(
     labels = np.array(ordered or range(len(profiles.labels)))
     crowded = len(labels) > MOST_LABELS
     if crowded:
-        common = np.argsort(-profiles.prior[labels], kind="stable")[: MOST_LABELS - 1]
-        labels = labels[np.sort(common)]
+        labels = labels[heaviest(profiles.prior[labels], MOST_LABELS - 1)]
     short, rates = shorten(profiles.labels), profiles.posteriors[profiles.order][:, labels]
     names = [plain(short[y]) for y in labels]
     if ordered:
@@ -125,6 +125,4 @@ def _draw_rates(
     rare = len(names) == 2 and 0 < rates[:, 1].max() < 0.2
     ax.set(xlim=(0, 1.25 * rates[:, 1].max() if rare else 1), xlabel="Share of the group")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    title = plain(shorten([target or "Label"])[0])
-    key: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-    ax.legend(bars, names, title=title, fontsize="small", **key)
+    legend_beside(ax, bars, names, title=plain(shorten([target or "Label"])[0]))

@@ -1,11 +1,12 @@
 """Plots of rate-distortion curves, bounds, capacities and divergences."""
 
-import math
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from ..core.arrays import Array
+from ..core.display.names import information_unit
 from ..core.inputs import as_divergence
 from ..problems.information.bound import DistortionBound
 from ..problems.information.capacity import CapacityCurve
@@ -24,22 +25,26 @@ def plot_rate_distortion_curve(
     bits: bool = False,
 ) -> Axes:
     """Draw a curve, over its shaded envelope. `bits` converts an information that is in nats."""
-    ax = axes_or_new(ax)
-    unit = math.log(2) if bits and result.f.in_nats else 1.0
-    name = plain(label or f"{result.f} information")
-    marker = "o" if len(result.rates) == 1 else None
-    distortions = result.distortions
-    (line,) = ax.plot(distortions, result.rates / unit, color=color, label=name, marker=marker)
+    ax, (unit, _) = axes_or_new(ax), information_unit(bits, result.f.in_nats)
+    distortions, name = result.distortions, plain(label or f"{result.f} information")
     at = np.union1d(distortions, np.linspace(distortions[0], distortions[-1], 400))
-    lower, upper = result.envelope(at)
-    ax.fill_between(at, lower / unit, upper / unit, color=line.get_color(), alpha=0.25, lw=0)
-    rate = f"Rate ({'bits' if bits else 'nats'})" if result.f.in_nats else "Rate (no unit)"
+    band = at, *(end / unit for end in result.envelope(at))
+    _draw_curve(ax, distortions, result.rates / unit, band, color=color, label=name)
+    logarithmic = information_unit(bits)[1]
+    rate = f"Rate ({logarithmic if result.f.in_nats else 'no unit'})"
     if ax.get_ylabel() not in ("", rate):
-        rate = f"Rate ({'bits' if bits else 'nats'}, where the information is logarithmic)"
+        rate = f"Rate ({logarithmic}, where the information is logarithmic)"
     ax.set(xlabel=DISTORTION, ylabel=rate)
-    ax.set_ylim(0, 1.05 * max(ax.dataLim.ymax, 1e-12))
     ax.legend()
     return ax
+
+
+def _draw_curve(ax: Axes, x: Array, y: Array, band: Any, **style: Any) -> None:
+    """A line from a height of 0, over a band that is given as places, lower ends and upper ends."""
+    (line,) = ax.plot(x, y, marker="o" if len(x) == 1 else None, **style)
+    at, lower, upper = band
+    ax.fill_between(at, lower, upper, color=line.get_color(), alpha=0.25, lw=0)
+    ax.set_ylim(0, 1.05 * max(ax.dataLim.ymax, 1e-12))
 
 
 def plot_distortion_bound(
@@ -64,15 +69,10 @@ def plot_capacity_curve(
     bits: bool = False,
 ) -> Axes:
     """Draw the capacity against the budget, over its shaded brackets."""
-    ax, unit = axes_or_new(ax), math.log(2) if bits else 1.0
-    budgets, name = result.budgets, label and plain(label)
-    marker = "o" if len(budgets) == 1 else None
-    (line,) = ax.plot(budgets, result.capacities / unit, color=color, label=name, marker=marker)
-    ends = result.lower / unit, result.upper / unit
-    ax.fill_between(budgets, *ends, color=line.get_color(), alpha=0.25, lw=0)
-    ax.set(xlabel="Budget: mean cost of the input (units of the cost)")
-    ax.set(ylabel=f"Capacity ({'bits' if bits else 'nats'})")
-    ax.set_ylim(0, 1.05 * max(ax.dataLim.ymax, 1e-12))
+    ax, (unit, name) = axes_or_new(ax), information_unit(bits)
+    band, label = (result.budgets, result.lower / unit, result.upper / unit), label and plain(label)
+    _draw_curve(ax, result.budgets, result.capacities / unit, band, color=color, label=label)
+    ax.set(xlabel="Budget: mean cost of the input (units of the cost)", ylabel=f"Capacity ({name})")
     if label:
         ax.legend()
     return ax

@@ -1,7 +1,7 @@
 """Reading tables of counts, matrices, vectors, and samples' features and labels from files."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -69,8 +69,8 @@ def read_table(
     ...     read_table(file).to_dict("index")
     {'007': {'no': 1.5, 'yes': 2.0}, 'NA': {'no': 3.0, 'yes': 4.0}}
     """
-    layout = header, row_names, totals, skip, skip_footer, blank_is_zero
-    options = FileOptions(*layout, decimal, sep, quote, encoding, sheet)
+    given = locals()
+    options = FileOptions(**{field.name: given[field.name] for field in fields(FileOptions)})
     if x is None and y is None and weight is None:
         frame = read_matrix(path, options, counts=True)
     else:

@@ -76,7 +76,7 @@ def as_categories(parts: Sequence[pd.Series], sample: Sample) -> Column:
     """A column, or several crossed. Categories are sorted, so that row order plays no part."""
     distinct: Sequence[Any]
     try:
-        codes, distinct = number_labels(parts[0]) if len(parts) == 1 else number_crossings(parts)
+        codes, distinct = number_crossings(parts)
     except TypeError as error:
         raise TypeError(
             f"Each category in the X argument must be a string, a number or a date: {error}."

@@ -168,9 +168,17 @@ def _forecast(table: Counts, groups: Array, merged: Array, strength: float) -> G
     """The grouping whose groups have these smoothed counts."""
     prior, masses = normalise_rows(table.values.sum(axis=0)), normalise_rows(merged.sum(axis=1))
     posteriors = calibrate(normalise_rows(merged, prior), masses, prior)
-    fitted = groups, nearest_prior(posteriors, masses, prior), posteriors, masses, strength
-    sizes, total = table.values.sum(axis=1), float(table.values.sum())
-    return Grouping(*fitted, x_labels=table.rows, y_labels=table.columns, total=total, sizes=sizes)
+    return Grouping(
+        groups=groups,
+        fallback=nearest_prior(posteriors, masses, prior),
+        posteriors=posteriors,
+        masses=masses,
+        smoothing=strength,
+        x_labels=table.rows,
+        y_labels=table.columns,
+        total=float(table.values.sum()),
+        sizes=table.values.sum(axis=1),
+    )
 
 
 def _cut_partly_ordered(table: Counts, order: Order, spec: Spec, settings: Settings) -> Array:

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.arrays import Array, normalise_rows
-from ..core.labels import number_crossings, number_labels
+from ..core.labels import number_crossings
 from ..core.limits import check_size
 from ..core.parallel import parallel_map
 from ..core.pickles import stored
@@ -124,8 +124,7 @@ class ModalFeatures(ColumnEncoder):
         check_size("The features", len(columns[0]), self.correlations_.size, limit=_MOST_FEATURES)
         fitted = zip(self._sources, self.categories_, self.features_, strict=True)
         for places, known, features in fitted:
-            parts = [columns[j] for j in places]
-            codes, distinct = number_crossings(parts) if parts[1:] else number_labels(parts[0])
+            codes, distinct = number_crossings([columns[j] for j in places])
             rows = find_rows(distinct, known)
             blocks.append(np.where(rows[:, None] < 0, 0.0, features[rows])[codes])
         return np.hstack(blocks)

@@ -75,7 +75,7 @@ def score_columns(
 
 def _place(fit: ColumnFit, parts: Sequence[pd.Series]) -> tuple[Array, Array]:
     """Each observation's row in the training table, or -1 if it has none, and its group."""
-    codes, distinct = number_labels(parts[0]) if len(parts) == 1 else number_crossings(parts)
+    codes, distinct = number_crossings(parts)
     grouping, order = fit.grouping, fit.candidate.order
     if order is None or order.spans is None:
         rows, groups = grouping.place(distinct)

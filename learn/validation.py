@@ -181,10 +181,18 @@ def cross_validate(
     best = int(risks.argmin())
     margins = _standard_error(held, held[:, [best]])
     close = (risks <= risks[best] + margins + 1e-12 * abs(risks[best])) & np.isfinite(margins)
-    errors, chosen = _standard_error(held, blind[:, None]), sizes[int(close.argmax())]
-    baselines = float(expect(weights, blind)), float(expect(weights, apart))
-    curves, finished = (risks, errors, trained.mean(axis=0)), not settings.deadline.cut_short
-    return HeldOutRisk(np.array(sizes), *curves, *baselines, chosen, n_folds, skipped, finished)
+    return HeldOutRisk(
+        n_groups=np.array(sizes),
+        risks=risks,
+        errors=_standard_error(held, blind[:, None]),
+        training_risks=trained.mean(axis=0),
+        prior_risk=float(expect(weights, blind)),
+        ungrouped_risk=float(expect(weights, apart)),
+        chosen=sizes[int(close.argmax())],
+        n_folds=n_folds,
+        skipped=skipped,
+        finished=not settings.deadline.cut_short,
+    )
 
 
 def noise_floor(
@@ -266,7 +274,10 @@ def deal(counts: Array, n_folds: int, rng: np.random.Generator) -> Iterator[Arra
 
 
 def shuffle(counts: Array, rng: np.random.Generator) -> Array:
-    """The table after a random permutation of the labels among the observations."""
+    """The table after a random permutation of the labels among the observations.
+
+    `scipy.stats.random_table` does this too, but takes as long to load as a command does to run.
+    """
     left = counts.sum(axis=1).astype(np.int64)
     shuffled = np.empty(counts.shape)
     for y, total in enumerate(counts.sum(axis=0)):

@@ -80,7 +80,8 @@ def test_the_docstrings_examples_print_what_they_show(path, tmp_path, monkeypatc
 def test_the_api_reference_can_see_every_public_name(path):
     assert f"::: {path}\n" in (ROOT / "docs/api.md").read_text("utf-8")
     module = importlib.import_module(path)
-    source = Path(module.__file__).read_text("utf-8")
+    files = Path(module.__file__).parent.glob("__init__.py*")  # a lazy module's is in its stub
+    source = "".join(file.read_text("utf-8") for file in files)
     listed = re.search(r"^__all__ = (\[.*?\])", source, re.M | re.S)
     assert listed, "mkdocstrings reads only an __all__ that is spelt out"
     assert ast.literal_eval(listed[1]) == module.__all__

@@ -4,34 +4,30 @@ import argparse
 import math
 from typing import Any
 
+from ... import figures
+from ...core.display.sheet import format_table
 from ...formats.lookup import encoder_for
 from ...formats.storage import read_map
 from ...problems.decisions.assessment import Assessment, assess_features
 from ..options import solver_settings
-from ..report import bracket_fields, format_table, print_json, round_down, round_up, rounded
+from ..report import Report, bracket_fields, round_down, round_up, rounded
 from ..tables import load_loss, load_table
 
 _CEILINGS = ("deficiency_ceiling", "reconstruction_ceiling", "entropy_ceiling")
 _RISKS = ("floor", "raw_risk", "risk", "gap", *_CEILINGS, "loss_range")
 
 
-def evaluate(args: argparse.Namespace, unit: float) -> None:
+def evaluate(args: argparse.Namespace, unit: float) -> Report:
     stored, table = read_map(args.evaluate), load_table(args, args.table)
     encoder = encoder_for(stored, table.index.tolist(), args.evaluate)
     name = args.loss or "zero-one"
     result = assess_features(table, encoder, load_loss(args, name), **solver_settings(args))
-    if args.plot:
-        from ...figures.canvas import new_figure, save_figure
-        from ...figures.features import plot_assessment
-
-        figure = new_figure()
-        plot_assessment(result, figure.add_subplot())
-        save_figure(figure, args.plot)
-    if args.json:
-        print_json({"loss": name, **assessment_fields(result, unit)})
-    else:
-        print(f"{args.evaluate} on the observed table {args.table}, with the loss {name}\n")
-        print(assessment_text(result, unit))
+    title = f"{args.evaluate} on the observed table {args.table}, with the loss {name}"
+    return Report(
+        fields={"loss": name, **assessment_fields(result, unit)},
+        text=f"{title}\n\n{assessment_text(result, unit)}",
+        draw=lambda figure: figures.plot_assessment(result, figure.gca()),
+    )
 
 
 def assessment_fields(result: Assessment, unit: float) -> dict[str, Any]:

@@ -1,15 +1,16 @@
 """`lecam features`: group a table's rows, or assess a grouping that the user already has."""
 
 import argparse
-import math
 import os
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
+from ...core.display.names import information_unit
 from ...core.errors import InputError
 from ...core.losses import NAMED
 from ..options import add_bits, add_solver_options
-from ..report import print_json
+from ..report import Report
 from ..tables import add_table_options
 
 DEFAULT_K = 8
@@ -149,76 +150,39 @@ def _check_flags(args: argparse.Namespace) -> None:
         raise InputError(
             "--prove needs a loss, such as --loss log. For the deficiency, give --floor."
         )
+    if _is_ranking(args) and (args.out or "").lower().endswith(".csv"):
+        raise InputError("A .csv map holds one column. Name it with --x, or write .json or .sql.")
     if (args.score or args.folds) and not args.choose_k:
         args.held_out = True
         if args.soft or args.method:
             raise InputError("Held-out risk is for hard groups from the default search.")
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> Report:
     _check_flags(args)
-    unit = math.log(2) if args.bits else 1.0
+    from ...formats.storage import save_grouping
+    from . import assessment, means, ranking, ranking_report, report, study
+
+    unit, _ = information_unit(args.bits)
     if args.evaluate:
-        from .assessment import evaluate
-
-        evaluate(args, unit)
-        return
+        return assessment.evaluate(args, unit)
+    found: Any
+    wording: Any
     if _is_ranking(args):
-        _rank(args, unit)
-        return
-    if _is_numeric(args):
-        _group_means(args)
-        return
-    from ...formats.storage import save_grouping
-    from .columns import load_classes
-    from .report import findings_fields, findings_text
-    from .study import study
-
-    findings = study(args, load_classes(args), args.k or DEFAULT_K)
-    if args.out:
-        save_grouping(findings.grouping, args.out)
-    if args.plot:
-        from .drawing import draw_findings
-
-        draw_findings(findings, args.plot)
-    if args.json:
-        print_json(findings_fields(findings, unit))
+        found, wording = ranking.rank(args, _is_numeric(args)), ranking_report
+    elif _is_numeric(args):
+        found, wording = means.study_means(args, args.k or DEFAULT_K), means
     else:
-        print(findings_text(findings, unit))
+        found, wording = study.study(args, args.k or DEFAULT_K), report
+    return Report(
+        fields=wording.as_fields(found, unit) if args.json else {},  # either can be long to make
+        text="" if args.json else wording.as_text(found, unit),
+        save=partial(save_grouping, found.grouper if _is_ranking(args) else found.grouping),
+        draw=partial(_draw, found),
+    )
 
 
-def _group_means(args: argparse.Namespace) -> None:
-    from ...formats.storage import save_grouping
-    from .means import mean_fields, mean_text, study_means
+def _draw(found: Any, figure: Any) -> None:
+    from .drawing import draw
 
-    findings = study_means(args, args.k or DEFAULT_K)
-    if args.out:
-        save_grouping(findings.grouping, args.out)
-    if args.plot:
-        from .drawing import draw_means
-
-        draw_means(findings, args.plot)
-    if args.json:
-        print_json(mean_fields(findings))
-    else:
-        print(mean_text(findings))
-
-
-def _rank(args: argparse.Namespace, unit: float) -> None:
-    from ...formats.storage import save_grouping
-    from .ranking import rank
-    from .ranking_report import ranking_fields, ranking_text
-
-    if (args.out or "").lower().endswith(".csv"):
-        raise InputError("A .csv map holds one column. Name it with --x, or write .json or .sql.")
-    ranking = rank(args, _is_numeric(args))
-    if args.out:
-        save_grouping(ranking.grouper, args.out)
-    if args.plot:
-        from .drawing import draw_ranking
-
-        draw_ranking(ranking, args.plot)
-    if args.json:
-        print_json(ranking_fields(ranking, unit))
-    else:
-        print(ranking_text(ranking, unit))
+    draw(found, figure)

@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ...core.display.names import names_of, shorten
-from ...figures.canvas import BLUE, new_figure, plain, save_figure
+from ...figures.canvas import BLUE, plain
 from ...figures.features import plot_feature_path, plot_held_out_risk
 from ...figures.groups import WIDTH, height_for, plot_features
 from ...formats.grouping import Grouping
@@ -29,22 +30,29 @@ class Panel(NamedTuple):
     height: float = _CURVE_HEIGHT
 
 
-def draw_findings(findings: Findings, path: str) -> None:
-    """One panel for the groups, and one for each check that is a curve."""
-    panels = [_groups_panel(findings.grouping, target_name(findings.args))]
-    if findings.path is not None:
-        panels.append(Panel(partial(plot_feature_path, findings.path), "On the observed table"))
-    if (held_out := findings.held_out) is not None:
-        title = f"{held_out.n_folds}-fold cross-validation"
-        panels.append(Panel(partial(plot_held_out_risk, held_out), title))
-    _save(panels, path)
+def draw(found: Findings | MeanFindings | Ranking, figure: Figure) -> None:
+    """Stack the panels of a report, and fit the figure to them."""
+    panels = _ranking_panels(found) if isinstance(found, Ranking) else _column_panels(found)
+    heights = [panel.height for panel in panels]
+    figure.set_size_inches(WIDTH, sum(heights))
+    grid = figure.add_gridspec(len(panels), 1, height_ratios=[height - 0.9 for height in heights])
+    for i, panel in enumerate(panels):
+        panel.draw(ax := figure.add_subplot(grid[i]))
+        ax.set_title(plain(panel.title))
 
 
-def draw_means(findings: MeanFindings, path: str) -> None:
-    _save([_groups_panel(findings.grouping, target_name(findings.args))], path)
+def _column_panels(found: Findings | MeanFindings) -> list[Panel]:
+    """One for the groups, and one for each check that is a curve."""
+    panels = [_groups_panel(found.grouping, target_name(found.args))]
+    if isinstance(found, Findings) and found.path is not None:
+        panels.append(Panel(partial(plot_feature_path, found.path), "On the observed table"))
+    if isinstance(found, Findings) and found.held_out is not None:
+        title = f"{found.held_out.n_folds}-fold cross-validation"
+        panels.append(Panel(partial(plot_held_out_risk, found.held_out), title))
+    return panels
 
 
-def draw_ranking(ranking: Ranking, path: str) -> None:
+def _ranking_panels(ranking: Ranking) -> list[Panel]:
     """The columns' gains, and the groups of the best few."""
     columns, target = ranking.best_first, target_name(ranking.args)
     shown = columns[:_MOST_BARS]
@@ -52,8 +60,7 @@ def draw_ranking(ranking: Ranking, path: str) -> None:
     if len(shown) < len(columns):
         title += f": the best {len(shown)} of {len(columns):,}"
     panels = [Panel(partial(_plot_gains, shown), title, 1.2 + _BAR_HEIGHT * len(shown))]
-    panels += [_groups_panel(c.grouping, target) for c in columns[:_MOST_GROUPED] if c.helps]
-    _save(panels, path)
+    return panels + [_groups_panel(c.grouping, target) for c in columns[:_MOST_GROUPED] if c.helps]
 
 
 def _plot_gains(columns: list[Ranked], ax: Axes) -> None:
@@ -73,14 +80,3 @@ def _plot_gains(columns: list[Ranked], ax: Axes) -> None:
 def _groups_panel(grouping: Grouping, target: str | None) -> Panel:
     title = grouping._profiles().title() + (", smoothed" if grouping.smoothing else "")
     return Panel(partial(plot_features, grouping, target=target), title, height_for(grouping) + 0.3)
-
-
-def _save(panels: list[Panel], path: str) -> None:
-    heights = [panel.height for panel in panels]
-    figure = new_figure(WIDTH, sum(heights))
-    grid = figure.add_gridspec(len(panels), 1, height_ratios=[height - 0.9 for height in heights])
-    for i, panel in enumerate(panels):
-        ax = figure.add_subplot(grid[i])
-        panel.draw(ax)
-        ax.set_title(plain(panel.title))
-    save_figure(figure, path)

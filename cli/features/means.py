@@ -68,7 +68,7 @@ def _between(counts: Array) -> float:
     return float(masses @ (means - masses @ means) ** 2)
 
 
-def mean_fields(findings: MeanFindings) -> dict[str, Any]:
+def as_fields(findings: MeanFindings, _unit: float) -> dict[str, Any]:
     """The findings as JSON fields, in the target's units and their squares."""
     grouping, explained = findings.grouping, findings.explained
     return {
@@ -90,7 +90,7 @@ def mean_fields(findings: MeanFindings) -> dict[str, Any]:
     }
 
 
-def mean_text(findings: MeanFindings) -> str:
+def as_text(findings: MeanFindings, _unit: float) -> str:
     """The findings for a person."""
     grouping, (variance, kept, whole) = findings.grouping, findings.explained
     gain, error = (value / (variance or 1.0) for value in findings.held_out)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.display.groups import aligned_decimals
 from ...core.display.names import counted, name_of, names_of, shorten
-from ..report import format_table
+from ...core.display.sheet import format_table
 from .ranking import Ranked, Ranking
 from .wording import groups_table, loss_name, loss_unit, paragraph, target_name
 
@@ -16,7 +16,7 @@ _LEAK = 0.99
 """A column that removes this share of the loss may be the target under another name."""
 
 
-def ranking_fields(ranking: Ranking, unit: float) -> dict[str, Any]:
+def as_fields(ranking: Ranking, unit: float) -> dict[str, Any]:
     """The ranking as JSON fields, with the best column first."""
     scale, name = loss_unit(ranking.loss, unit)
     first = ranking.columns[0]
@@ -44,7 +44,7 @@ def _column_fields(column: Ranked, scale: float) -> dict[str, Any]:
     }
 
 
-def ranking_text(ranking: Ranking, unit: float) -> str:
+def as_text(ranking: Ranking, unit: float) -> str:
     """The ranking for a person, and the groups of the best column."""
     best = ranking.best_first[0]
     sections = [_answer(ranking, best), _table(ranking, unit), _method(ranking, unit)]

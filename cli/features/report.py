@@ -1,20 +1,22 @@
 """The report of `lecam features`. Every figure says which distribution it refers to."""
 
+import argparse
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
 
 from ...core.arrays import Array
 from ...core.display.names import counted
+from ...core.display.sheet import format_table
 from ...core.display.trials import held_out_sheet
 from ...formats.grouping import Grouping, groups_by_name
 from ...learn.smoothing import is_sample
 from ...learn.validation import can_resample
-from ...problems.features.results import log_likelihood_ratios
-from ..report import bracket_fields, format_table, round_down, round_up, rounded
+from ...problems.features.results import FeatureMap, log_likelihood_ratios
+from ..report import bracket_fields, round_down, round_up, rounded
 from .columns import ORDER_HINT
-from .proof import proof_sentence
 from .study import Findings
 from .wording import CUT_SHORT, groups_keep, groups_table, loss_name, loss_unit, names_in, paragraph
 
@@ -30,7 +32,7 @@ _WELL_OBSERVED = 100
 """With this many observations for each label, a category's rates are not noisy."""
 
 
-def findings_fields(findings: Findings, unit: float) -> dict[str, Any]:
+def as_fields(findings: Findings, unit: float) -> dict[str, Any]:
     """The findings as JSON fields. `unit` is 1 for nats or log 2 for bits."""
     grouping, args, groups = findings.grouping, findings.args, groups_by_name(findings.grouping)
     found, (kept, whole) = findings.fit.feature_map, findings.information
@@ -81,7 +83,7 @@ def findings_fields(findings: Findings, unit: float) -> dict[str, Any]:
     return fields
 
 
-def findings_text(findings: Findings, unit: float) -> str:
+def as_text(findings: Findings, unit: float) -> str:
     """The findings for a person: the answer in a sentence, the groups, and then the evidence."""
     sections = [_answer(findings), groups_table(findings.grouping, unit), _setting(findings, unit)]
     sections += [_certificate(findings, unit), _estimate(findings), _noise(findings)]
@@ -159,7 +161,7 @@ def _certificate(findings: Findings, unit: float) -> str:
         gap = f"{findings.gap / scale:.6g}{name}"
         lines.append(f"Gap in {loss_name(args.loss)}, on the observed table: {gap}")
     if found is not None and found.gap_floor is not None:
-        lines.append(proof_sentence(found, args, scale, name))
+        lines.append(_proof(found, args, scale, name))
     if found is not None and found.floor is not None:
         lines.append(
             "Floor: no map of this size has a deficiency below "
@@ -168,6 +170,21 @@ def _certificate(findings: Findings, unit: float) -> str:
     if not findings.fit.finished:
         lines.append(CUT_SHORT)
     return "\n".join(lines)
+
+
+def _proof(found: FeatureMap, args: argparse.Namespace, scale: float, name: str) -> str:
+    """The line that follows the gap's, rounded down. The gap's unit is `scale`, called `name`."""
+    floor, gap = found.gap_floor, found.gap
+    assert floor is not None and gap is not None
+    rivals = f"no grouping into {len(found.masses)}{' runs' * args.ordered}"
+    rivals += " that meets the constraints" * bool(args.min_share or args.monotone)
+    if floor.method == "exact" or floor.value == gap:
+        return f"Proved: {rivals} loses less than this."
+    percent = math.floor(1000 * floor.value / gap) / 10
+    if not percent:
+        return "Next to nothing was proved about how much less another grouping could lose."
+    least = f"{round_down(floor.value / scale, 6)}{name}"
+    return f"Proved: {rivals} loses less than {percent:g}% of this. The floor is {least}."
 
 
 def _estimate(findings: Findings) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ...core.arrays import Array, merge_rows
 from ...core.divergences import MUTUAL
@@ -24,7 +23,7 @@ from ...problems.features.learning import feature_path
 from ...problems.features.results import FeaturePath
 from ..options import solver_settings
 from ..tables import load_loss
-from .columns import of_classes, order_helps, read_settings, read_spec
+from .columns import load_classes, of_classes, order_helps, read_settings, read_spec
 
 QUICK_CELLS = 100_000
 """Tables up to this size get a noise floor unasked; it costs one more search."""
@@ -65,9 +64,9 @@ class Findings:
         return self.fit.grouping
 
 
-def study(args: argparse.Namespace, frame: pd.DataFrame, n_groups: int) -> Findings:
+def study(args: argparse.Namespace, n_groups: int) -> Findings:
     """Run each stage in turn. They share `--time-limit`, in proportion to their searches."""
-    table = as_counts(frame)
+    table = as_counts(frame := load_classes(args))
     loss, scoring = (name and load_loss(args, name) for name in (args.loss, args.score))
     quick = table.values.size <= QUICK_CELLS and validation.can_resample(table.values)
     shuffles = int(quick and not args.method) if args.noise_floor is None else args.noise_floor

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Array, Labels
 from .names import counted, listing, names_of, ranges_between, shorten
-from .sheet import Sheet
+from .sheet import Sheet, heaviest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -161,7 +161,7 @@ class GroupProfiles:
             columns.append(("mean", aligned_decimals(means)))
         else:
             rates = np.vstack([self.posteriors[order], self.prior])
-            shown = np.sort(np.argsort(-self.prior, kind="stable")[:MOST_LABELS])
+            shown = heaviest(self.prior, MOST_LABELS)
             columns += [(labels[y], _percentages(rates[:, y])) for y in shown]
             if len(shown) < len(labels):
                 notes.append(f"These are the {len(shown)} commonest of {len(labels):,} labels.")

@@ -1,5 +1,6 @@
 """Users' names and numbers as short text, in which different things stay different."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
@@ -11,6 +12,13 @@ ROOM = 24
 
 _HEAD, _LEAD = 8, 3
 _SHORT_DECIMAL, _DIGITS = 10, 5
+
+
+def information_unit(bits: bool, in_nats: bool = True) -> tuple[float, str]:
+    """What to divide an information by, and the name of its unit. Only one in nats has any."""
+    if not in_nats:
+        return 1.0, ""
+    return (math.log(2), "bits") if bits else (1.0, "nats")
 
 
 def counted(number: float, noun: str) -> str:

@@ -4,8 +4,17 @@ from collections.abc import Collection, Iterable, Sequence
 from html import escape
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from ..arrays import Array
+
 MOST_ROWS = 60
 """The rows of a table that a notebook shows."""
+
+
+def heaviest(weights: Array, most: int) -> Array:
+    """The places of the greatest weights, in their own order: what to show if not all will fit."""
+    return np.sort(np.argsort(-weights, kind="stable")[:most])
 
 
 def format_table(

@@ -135,6 +135,12 @@ def test_new_pickles_name_nothing_internal_and_lose_nothing(tmp_path):
         check_holds(samples.contents(copy), expected)
 
 
+def test_errors_name_nothing_internal_beside_dask():
+    importlib.import_module("distributed")
+    copy = pickle.loads(check_names_nothing_internal(lecam.InputError("text")))
+    assert (type(copy), copy.args) == (lecam.InputError, ("text",))
+
+
 def test_an_estimator_is_stored_as_its_parameters_and_a_plain_record():
     def leaves(part):
         if type(part) not in (dict, list, tuple):

@@ -30,10 +30,9 @@ class BayesAct(Result):
 
 
 def bayes_risk(joint: Any, loss: Any) -> float:
-    """The least expected loss of any rule that sees x: sum over x of min_a E[L(y, a); x].
+    """The least expected loss of any rule that sees x, for `joint[x, y]`.
 
-    Args:
-        loss: A matrix `[y, action]`, a name or a loss object. Log loss is in nats.
+    It is the sum over x of min_a E[L(y, a); x]. Log loss is in nats.
 
     >>> round(bayes_risk([[45, 5], [5, 45]], "zero-one"), 12)
     0.1
@@ -43,7 +42,7 @@ def bayes_risk(joint: Any, loss: Any) -> float:
 
 
 def feature_gap(joint: Any, encoder: Any, loss: Any) -> float:
-    """The Bayes risk from the features less the Bayes risk from x, in the loss's units.
+    """The Bayes risk from the features less that from x, for `joint[x, y]`, in the loss's units.
 
     It equals the mean regret of acting on P(y | z) in place of P(y | x) (Theorem 1), so it is
     never negative. For log loss it is the information lost, I(X;Y) - I(Z;Y).

@@ -62,7 +62,7 @@ def subdivide(table: Array, groups: Array, sizes: Sequence[int], deadline: Deadl
         return []
     groups = np.unique(groups, return_inverse=True)[1]
     _, rows, _, starts = _into_runs(table, np.arange(len(table)), groups)
-    spreads, levels = _spreads(rows, starts), []
+    spreads, nested = _spreads(rows, starts), []
     for size in sizes:
         while (count := len(spreads)) < min(size, len(table)) and not deadline.passed:
             most = min(size - count, math.ceil(_SPLIT_AT_ONCE * count), (spreads >= 0).sum())
@@ -76,8 +76,8 @@ def subdivide(table: Array, groups: Array, sizes: Sequence[int], deadline: Deadl
             halves = _spreads(rows, starts)
             spreads[chosen] = halves[:most]
             spreads = np.append(spreads, halves[most:])
-        levels.append(groups.copy())
-    return levels
+        nested.append(groups.copy())
+    return nested
 
 
 def k_means(table: Array, k: int, rng: np.random.Generator, *, kl: bool = False) -> Array:

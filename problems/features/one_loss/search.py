@@ -181,8 +181,9 @@ class Search:
         tried = self.measure(self.repair(trials))
         gains: Array = (population.risks[members] - tried.risks).sum(axis=1)
         won = gains > self.slack / 2
+        winners = members[won]
         for held, new in zip(population, tried, strict=True):
-            held[members[won]] = new[won]
+            held[winners] = new[won]
         return gains * won
 
     def move(self, population: Population, thorough: bool) -> float:

@@ -11,7 +11,7 @@ from lecam import InformationLoss, SolverError, TiltedLoss, feature_gap, learn_f
 from lecam.core.losses import BrierLoss, CostMatrix, LogLoss, as_loss
 from lecam.core.settings import Deadline, Settings
 from lecam.problems.features import learning
-from lecam.problems.features.one_loss import methods
+from lecam.problems.features.one_loss import actions, methods
 from lecam.problems.features.one_loss.floor import boxes, bregman, floors, pool, spaces, work
 from lecam.problems.features.one_loss.floor.bregman import Euclidean, as_points
 from lecam.problems.features.spec import MapSpec
@@ -202,3 +202,36 @@ def test_distances_that_no_points_have_are_allowed_for():
     space = bregman._embed(np.full(3, 1 / 3), np.eye(3), distances)
     excess = ((space.points[:, None] - space.points) ** 2).sum(axis=2) - distances
     assert 1e-3 < excess.max() <= space.rounding()
+
+
+def test_the_boxes_reach_a_forecast_that_is_all_but_certain():
+    """Pure rows lose nothing at their own centres, where each saves its whole multiplier."""
+    space = as_points(np.eye(3) / 3, LogLoss())
+    found = new_pool(space, 3)
+    found.multipliers = np.full(3, 0.1)
+    search = boxes.Boxes(space, found, 0.0, np.inf)
+    for side in 10.0 ** -np.arange(1, 9):
+        assert (search.bound((np.eye(3), np.maximum(np.eye(3), side)), Run(Settings())) < 0).all()
+
+
+def test_a_reduced_space_allows_for_the_rounding_of_the_whole_one(monkeypatch):
+    """Twenty labels are too many to take whole, and this allowance is above any gap."""
+    reduced = bregman.Simplex.reduced
+
+    def with_little_rounding(*given):
+        part = reduced(*given)
+        part.scale = 1.0
+        return part
+
+    monkeypatch.setattr(bregman.Simplex, "reduced", with_little_rounding)
+    monkeypatch.setattr(bregman.Simplex, "scale", 1 / spaces.ROUNDING)
+    table = np.random.default_rng(0).dirichlet(np.ones(20), 14)
+    assert learn_features(table, 2, loss="log", prove=True).gap_floor.value == 0
+
+
+@pytest.mark.parametrize("min_share", [0, 0.01])
+@pytest.mark.parametrize("loss", ["log", "zero-one"])
+def test_a_local_search_does_not_pass_for_an_exact_one(loss, min_share, monkeypatch):
+    monkeypatch.setattr(actions, "EXHAUSTIVE_WORK", 0)
+    found = learn_features(TABLE, 2, loss=loss, min_share=min_share, prove=True)
+    assert found.gap_floor.method == "lagrangian" and found.gap_floor.value < found.gap

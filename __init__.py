@@ -56,6 +56,7 @@ from lecam.problems.information.bound import DistortionBound, distortion_bound
 from lecam.problems.information.capacity import Capacity, CapacityCurve, capacity, capacity_curve
 from lecam.problems.information.curve import RateDistortionCurve, rate_distortion_curve
 from lecam.problems.information.rate_distortion import RateDistortion, rate_distortion
+from lecam.problems.information.unique import UniqueInformation, unique_information
 from lecam.problems.modal.feature_scores import HScoreBounds, error_exponent_metric, h_score_bounds
 from lecam.problems.modal.h_score import (
     HScore,
@@ -116,6 +117,7 @@ __all__ = [
     "SquaredError",
     "SufficientStatistic",
     "TiltedLoss",
+    "UniqueInformation",
     "aic_h_score",
     "assess_features",
     "backward_projection",
@@ -153,6 +155,7 @@ __all__ = [
     "softmax_layer",
     "sufficient_statistic",
     "two_sided_h_score",
+    "unique_information",
     "verify",
 ]
 _pickles.publish("lecam")

@@ -1,6 +1,7 @@
 """The routes that a user would take without lecam. None of them calls it."""
 
 import warnings
+from typing import Any
 
 import cvxpy as cp
 import highspy
@@ -66,11 +67,12 @@ def _rate(
 
 
 def _solved(problem: cp.Problem, **options: object) -> float:
-    """The value as cvxpy reports it, or NaN if its solver fails."""
+    """The solver's value, or NaN if it fails. cvxpy's own is infinite just outside the domain."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return float(problem.solve(**options))
+            problem.solve(**options)
+            return float(problem.solution.opt_val)
     except cp.SolverError:
         return np.nan
 
@@ -94,6 +96,59 @@ def conic_constrained_rate(
     problem = cp.Problem(cp.Minimize(rate), constraints)
     _solved(problem, **options)
     return problem.solution.opt_val if problem.status in _REACHED else np.nan
+
+
+def conic_unique_information(joint: np.ndarray, **options: object) -> float:
+    """The least I(Y; A | B) with the pairs (A, Y) and (B, Y) of `joint[a, b, y]`."""
+    (n_a, n_b, m), joint = joint.shape, joint / joint.sum()
+    coupling = cp.Variable((n_a * n_b, m), nonneg=True)
+    by_a = sparse.kron(sparse.eye_array(n_a), np.ones((1, n_b)))
+    by_b = sparse.kron(np.ones((1, n_a)), sparse.eye_array(n_b))
+    pairs = cp.sum(coupling, axis=1, keepdims=True) @ np.ones((1, m))
+    marginals = [by_a @ coupling == joint.sum(axis=1), by_b @ coupling == joint.sum(axis=0)]
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.rel_entr(coupling, pairs))), marginals)
+    given_b = entr(joint.sum(axis=0)).sum() - entr(joint.sum(axis=(0, 2))).sum()
+    return _solved(problem, **options) + given_b
+
+
+def conic_side_rate(
+    prior: np.ndarray,
+    loss: np.ndarray,
+    side: np.ndarray,
+    slope: float,
+    known_to: str,
+    **options: object,
+) -> float:
+    """The least I(Y; A | S) + slope * distortion, over every strategy or for each s apart."""
+    (m, n), k = loss.shape, side.shape[1]
+    if known_to == "both":
+        pairs = [weights for weights in side.T * prior if weights.any()]
+        return sum(
+            w.sum() * conic_rate(w[w > 0] / w.sum(), loss[w > 0], slope, "mutual", **options)
+            for w in pairs
+        )
+    strategies = np.indices([n] * k).reshape(k, -1)
+    costs = np.einsum("ys,ysa->ya", side, loss[:, strategies])
+    joint = cp.Variable(costs.shape, nonneg=True)
+    rate = sum(
+        cp.sum(cp.rel_entr(cp.multiply(s[:, None], joint), np.ones((m, 1)) @ (s[None] @ joint)))
+        for s in side.T
+    )
+    objective = cp.Minimize(rate + slope * cp.sum(cp.multiply(costs, joint)))
+    given_s = entr(prior[:, None] * side).sum() - entr(prior @ side).sum()
+    return _solved(cp.Problem(objective, [cp.sum(joint, axis=1) == prior]), **options) + given_s
+
+
+def conic_linear_rate(
+    prior: np.ndarray, loss: np.ndarray, slope: float, f: str, given: Any, **options: object
+) -> float:
+    """The least rate + slope * distortion within a SciPy `LinearConstraint`."""
+    p, rate, constraints = _rate(prior, loss.shape, f)
+    low, high = np.isfinite(given.lb), np.isfinite(given.ub)
+    constraints += [given.A[low] @ p >= given.lb[low]] if low.any() else []
+    constraints += [given.A[high] @ p <= given.ub[high]] if high.any() else []
+    objective = cp.Minimize(rate + slope * (loss.ravel() @ p))
+    return _solved(cp.Problem(objective, constraints), **options)
 
 
 def conic_capacity(

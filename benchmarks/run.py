@@ -11,6 +11,7 @@ NAMES = (
     "search",
     "rate",
     "constraints",
+    "side",
     "grouping",
     "proof",
     "modes",

@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> Report:
         args, None if experiment is None else len(experiment.values)
     )
     channel, input_prior, risk = _channel(args, prior, loss, experiment)
-    only_mutual = channel is None or isinstance(input_prior, str)
+    only_mutual = channel is None or isinstance(input_prior, str) or args.side_information
     usual = ["mutual"] if only_mutual else _BY_SOLVER.get(args.solver, DEFAULT_F)
     divergences = information.read_f(args.f or usual, ("best",))
     if channel is None and len(divergences) > 1:
@@ -69,10 +69,11 @@ def run(args: argparse.Namespace) -> Report:
         fields[asked] = {**bracket_fields(bound), **scaled, "unit": name or None}
     text = format_table(["f", "rate", "bound", "bracket", "solver"], rows)
     keeping = ", and keeps the constraints," if args.constraint or args.output_prior else ""
-    learner = f"learner that sees only the output{keeping}"
+    beside = " and the side information" if args.side_information else ""
+    learner = f"learner that sees only the output{beside}{keeping}"
     text += f"\n\nNo {learner} can have a risk below {as_floor(best)}."
     if risk is not None:
-        free = " without them" if keeping else ""
+        free = " without them" if keeping else " from the output alone" if beside else ""
         text += f"\nWith this experiment, the true Bayes risk is {risk:.8g}{free}."
     return Report({"bounds": fields, "bound": best.value, "f": best_f, "bayes_risk": risk}, text)
 

@@ -7,7 +7,7 @@ from .. import figures
 from ..core.display.names import information_unit
 from ..problems.information.curve import rate_distortion_curve
 from . import information
-from .options import settings_in_turn, wants_progress
+from .options import settings_in_turn, solver_settings, wants_progress
 from .report import Report
 
 HEADER = ("f", "distortion", "rate", "lower", "upper", "unit")
@@ -39,5 +39,11 @@ def run(args: argparse.Namespace) -> Report:
     def draw(figure: Any) -> None:
         for curve in curves:
             figures.plot_rate_distortion_curve(curve, figure.gca(), bits=args.bits)
+        if args.side_information is not None:
+            alone = rate_distortion_curve(
+                prior, loss, n_points=args.points, **solver_settings(args)
+            )
+            label = "no side information"
+            figures.plot_rate_distortion_curve(alone, figure.gca(), label=label, bits=args.bits)
 
     return information.curve_report(args, HEADER, rows, {"curves": fields}, draw)

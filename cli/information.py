@@ -13,7 +13,7 @@ from ..core.files import write_csv
 from ..core.losses import NAMED as LOSSES
 from .options import add_bits, add_outputs, add_solver_options
 from .report import Report, round_outward
-from .tables import add_table_options, load_loss, load_matrix, load_vector
+from .tables import add_table_options, load_channel, load_loss, load_matrix, load_vector
 
 
 def add_source_options(parser: argparse.ArgumentParser, default_f: str) -> None:
@@ -70,6 +70,11 @@ def add_constraint_options(parser: argparse.ArgumentParser) -> None:
     meaning = "keep a further expected cost, labels by actions, within a limit; may be repeated"
     add("--constraint", action="append", nargs=2, metavar=("MATRIX", "LIMIT"), help=meaning)
     add("--output-prior", help="the distribution that the actions must have: a file, or typed")
+    add = parser.add_argument_group("side information (for mutual information)").add_argument
+    meaning = "what the learner knows already, labels by its values: a file, or typed"
+    add("--side-information", metavar="CHANNEL", help=meaning)
+    meaning = "who sees it (default: decoder)"
+    add("--known-to", choices=("decoder", "both"), help=meaning)
 
 
 def load_constraints(args: argparse.Namespace) -> dict[str, Any]:
@@ -84,7 +89,13 @@ def load_constraints(args: argparse.Namespace) -> dict[str, Any]:
             ) from None
         constraints.append((load_matrix(args, matrix, "--constraint"), level))
     output_prior = load_vector(args, args.output_prior, "--output-prior")
-    return {"constraints": constraints, "output_prior": output_prior}
+    limits = {"constraints": constraints, "output_prior": output_prior}
+    if args.side_information is None:
+        if args.known_to is not None:
+            raise InputError("--known-to says who sees the --side-information. Give that too.")
+        return limits
+    side = load_channel(args, args.side_information, "--side-information")
+    return limits | {"side_information": side, "known_to": args.known_to or "decoder"}
 
 
 def add_curve_options(parser: argparse._ActionsContainer, drawn: str) -> None:

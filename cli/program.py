@@ -23,7 +23,7 @@ from .report import Report, as_json
 # `run` returns a `Report`.
 COMMANDS = (
     *("features", "apply", "compare", "bound", "curve", "capacity", "minimax"),
-    *("modes", "hscore", "verify", "figures"),
+    *("unique", "modes", "hscore", "verify", "figures"),
 )
 
 # argparse alone would take -1,0,1 or -1e-3 for a flag.

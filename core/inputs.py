@@ -110,7 +110,7 @@ def as_array(data: Any, name: str, ndim: int) -> Labelled:
             f"{name} is ragged: its rows differ in length. Give every row one entry per column."
         ) from None
     if raw.ndim != ndim:
-        kind = "a vector" if ndim == 1 else "a matrix (2-D)"
+        kind = {1: "a vector", 2: "a matrix (2-D)"}.get(ndim, f"an array with {ndim} axes")
         found = f"shape {raw.shape}" if raw.ndim else repr(data)
         raise InputError(f"{name} must be {kind}; got {found}.")
     if raw.size == 0:
@@ -140,7 +140,7 @@ def _is_number(entry: Any) -> bool:
 def bad_entry(table: Labelled, bad: Array, name: str, fault: str, remedy: str) -> InputError:
     """The error that points at the first entry marked in `bad`."""
     index = tuple(int(i) for i in np.argwhere(bad)[0])
-    axes = zip(index, (table.rows, table.columns), strict=False)
+    axes = zip(index, (table.rows, table.columns, None), strict=False)
     place = ", ".join(str(i) if labels is None else repr(labels[i]) for i, labels in axes)
     return InputError(f"{name}[{place}] is {fault} ({table.values[index]}). {remedy}")
 

@@ -16,6 +16,15 @@ MAX_NONZEROS = 50_000_000
 MAX_FORECAST_LABELS = 5
 """Labels in a rate-distortion problem whose actions fill the simplex."""
 
+MAX_STRATEGY_CELLS = 20_000_000
+"""Labels times the strategies of a decoder with side information."""
+
+MAX_CONSTRAINT_CELLS = 1_000_000_000
+"""Constraints times labels times actions, however sparse they are."""
+
+MAX_MARGINALS = 10_000
+"""Positive entries in the two tables of a feature by the label, for unique information."""
+
 MAX_CURVE_POINTS = 10_000
 
 MAX_PROOF_NUMBERS = 2_000_000

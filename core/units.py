@@ -64,23 +64,25 @@ class Units:
 
 def standardise(
     weights: Array, prior: Array, costs: Array, forbidden: Array | None, name: str
-) -> tuple[Array, Units]:
-    """A matrix in standard form, with 0 in the forbidden cells, and its units.
+) -> tuple[Array, list[Units]]:
+    """Matrices `[j, y, a]` in standard form, with 0 in the forbidden cells, and their units.
 
-    The scale is the range that matters: from the least expected cost to the best blind action's.
+    A scale is the range that matters: from the least expected cost to the best blind action's.
     """
-    minima = (costs if forbidden is None else np.where(forbidden, np.inf, costs)).min(axis=1)
+    minima = (costs if forbidden is None else np.where(forbidden, np.inf, costs)).min(axis=2)
     with np.errstate(over="ignore"):
-        standard = costs - minima[:, None]
+        standard = costs - minima[..., None]
     if forbidden is not None:
-        standard[forbidden] = 0.0
-    largest = float(standard.max())
-    if math.isinf(largest):
-        raise InputError(f"The entries of {name} differ by more than a float holds. Rescale them.")
+        standard[:, forbidden] = 0.0
     means = prior @ standard
-    spread = float(
-        (means if forbidden is None else means[~forbidden.any(axis=0)]).min(initial=np.inf)
-    )
-    scale = max(spread, _LEAST_SCALE * largest) if 0 < spread < np.inf else largest or 1.0
-    standard /= scale
-    return standard, Units(weights, minima, scale)
+    blind = means if forbidden is None else means[:, ~forbidden.any(axis=0)]
+    spreads, units = blind.min(axis=1, initial=np.inf).tolist(), []
+    for matrix, least, spread in zip(standard, minima, spreads, strict=True):
+        if math.isinf(largest := float(matrix.max())):
+            raise InputError(
+                f"The entries of {name} differ by more than a float holds. Rescale it."
+            )
+        scale = max(spread, _LEAST_SCALE * largest) if 0 < spread < np.inf else largest or 1.0
+        matrix /= scale
+        units.append(Units(weights, least, scale))
+    return standard, units

@@ -14,6 +14,10 @@ from ..problems.information.curve import RateDistortionCurve
 from .canvas import axes_or_new, plain
 
 DISTORTION = "Distortion: expected loss (units of the loss)"
+_SIDE: dict[str | None, str] = {
+    "decoder": "side information at the decoder",
+    "both": "side information at both ends",
+}
 
 
 def plot_rate_distortion_curve(
@@ -26,7 +30,10 @@ def plot_rate_distortion_curve(
 ) -> Axes:
     """Draw a curve, over its shaded envelope. `bits` converts an information that is in nats."""
     ax, (unit, _) = axes_or_new(ax), information_unit(bits, result.f.in_nats)
-    distortions, name = result.distortions, plain(label or f"{result.f} information")
+    distortions, name = (
+        result.distortions,
+        plain(label or _SIDE.get(result.known_to, f"{result.f} information")),
+    )
     at = np.union1d(distortions, np.linspace(distortions[0], distortions[-1], 400))
     band = at, *(end / unit for end in result.envelope(at))
     _draw_curve(ax, distortions, result.rates / unit, band, color=color, label=name)

@@ -1,10 +1,12 @@
 """Which arguments go together. The solves and `verify` share these rules, and no arithmetic."""
 
+import sys
 from typing import Any
 
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.settings import as_choice
 
 
 def check_budget(cost: Any, budget: Any) -> None:
@@ -35,14 +37,37 @@ def check_bound(
         )
 
 
-def named_pairs(constraints: Any) -> list[tuple[str, Any, Any]]:
-    """Each constraint's name in messages, its matrix and its limit."""
+def named_constraints(constraints: Any) -> list[tuple[str, Any]]:
+    """Each one's name in messages, with its `(matrix, limit)` or its SciPy `LinearConstraint`."""
+    if _is_linear(constraints):
+        return [("constraints", constraints)]
     try:
-        pairs = [(matrix, limit) for matrix, limit in (() if constraints is None else constraints)]
-    except (TypeError, ValueError):
-        pairs = None
-    if pairs is None or any(np.ndim(limit) for _, limit in pairs):
+        given = [
+            one if _is_linear(one) else (*one,)
+            for one in (() if constraints is None else constraints)
+        ]
+    except TypeError:
+        given = [()]
+    if any(isinstance(one, tuple) and (len(one) != 2 or np.ndim(one[1])) for one in given):
         raise InputError(
-            "constraints must hold (matrix, limit) pairs. For one, write [(matrix, limit)]."
+            "constraints must hold (matrix, limit) pairs, or a scipy.optimize.LinearConstraint. "
+            "For one pair, write [(matrix, limit)]."
         )
-    return [(f"constraints[{j}]", *pair) for j, pair in enumerate(pairs)]
+    return [(f"constraints[{j}]", one) for j, one in enumerate(given)]
+
+
+def _is_linear(constraint: Any) -> bool:
+    """Without importing SciPy's optimisers to find out."""
+    optimize = sys.modules.get("scipy.optimize")
+    return optimize is not None and isinstance(constraint, optimize.LinearConstraint)
+
+
+def check_side(side: Any, known_to: Any, is_mutual: bool, is_constrained: bool) -> None:
+    as_choice(known_to, "known_to", ("decoder", "both"))
+    if side is not None and not is_mutual:
+        raise InputError(
+            "side_information is for f='mutual' only: no other f-information has a chain rule, on "
+            "which a rate given the side information rests."
+        )
+    if side is not None and is_constrained:
+        raise InputError("side_information cannot be combined with constraints or output_prior.")

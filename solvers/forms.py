@@ -8,7 +8,8 @@ import numpy as np
 
 from ..core.arrays import TINY, Array
 from ..core.divergences import Divergence
-from ..core.limits import MAX_SOLVER_CELLS
+from ..core.inputs import is_sparse
+from ..core.limits import MAX_SOLVER_CELLS, check_size
 from ..core.results import Result
 
 RATE, DISTORTION = 0, 1
@@ -17,7 +18,7 @@ RATE, DISTORTION = 0, 1
 LEAST_MULTIPLIER = 1e-14
 """Stands in for a rate's multiplier of 0, as the other multipliers are divided by it."""
 
-_MAX_TRANSPORT_ROWS = 5000
+_MAX_TRANSPORT_ROWS, _MAX_TRANSPORT_COSTS = 5000, 500
 _NUMBERS_PER_SHARE = 16
 
 
@@ -93,11 +94,13 @@ class Goal(NamedTuple):
     """Minimise `weights @ measures` subject to `measures <= limits`.
 
     A channel's measures are its rate, and then its expected cost under each of some matrices.
-    Each has a multiplier in the Lagrangian: its weight, or a free one if it has a limit.
+    Each has a multiplier in the Lagrangian: its weight, or a free one if it has a limit. A limit
+    that is `exact` must be met with equality, and its multiplier may be negative.
     """
 
     weights: Array
     limits: Array
+    exact: Array = np.zeros(2, dtype=bool)
 
     @classmethod
     def at_slope(cls, slope: float) -> "Goal":
@@ -135,10 +138,77 @@ class Goal(NamedTuple):
         return multipliers
 
 
+def dense(matrix: Any) -> Array:
+    return np.asarray(matrix.toarray() if is_sparse(matrix) else matrix)
+
+
+class Costs(NamedTuple):
+    """Row j of the dense or sparse `matrix` is a cost `[y, a]` of this `shape`, flattened."""
+
+    matrix: Any
+    shape: tuple[int, int]
+
+    @classmethod
+    def of(cls, stack: Array) -> "Costs":
+        return cls(stack.reshape(len(stack), stack.shape[1] * stack.shape[2]), stack.shape[1:])
+
+    @property
+    def size(self) -> int:
+        """How many costs there are."""
+        return int(self.matrix.shape[0])
+
+    @property
+    def stack(self) -> Array:
+        """As `[j, y, a]`."""
+        check_size("The constraints, as dense matrices,", self.size, *self.shape)
+        return dense(self.matrix).reshape(self.size, *self.shape)
+
+    def take(self, places: Any) -> "Costs":
+        return Costs(self.matrix[places], self.shape)
+
+    def after(self, first: Array) -> "Costs":
+        """With one more cost, put first."""
+        if not is_sparse(self.matrix):
+            return Costs(np.vstack([first.ravel(), self.matrix]), self.shape)
+        from scipy import sparse
+
+        rows = [sparse.csr_array(first.reshape(1, -1)), self.matrix]
+        return Costs(sparse.vstack(rows, format="csr"), self.shape)
+
+    def means(self, joint: Array) -> Array:
+        return np.asarray(self.matrix @ joint.ravel())
+
+    def charge(self, multipliers: Array) -> Array:
+        """The sum of the costs with these weights, `[y, a]`."""
+        return np.asarray(multipliers @ self.matrix).reshape(self.shape)
+
+    def by_label(self, weights: Array) -> Array:
+        """Each cost times the weights `[y, a]`, summed over the actions: `[j, y]`."""
+        return dense(self._summed(weights, 0))
+
+    def by_action(self, weights: Array) -> Any:
+        """The same summed over the labels: `[j, a]`, as sparse as the costs."""
+        return self._summed(weights, 1)
+
+    def _summed(self, weights: Array, axis: int) -> Any:
+        if not is_sparse(self.matrix):
+            return np.einsum("jya,ya->j" + "ya"[axis], self.stack, weights)
+        from scipy import sparse
+
+        places, cells = np.indices(self.shape)[axis].ravel(), np.arange(weights.size + 1)
+        size = weights.size, self.shape[axis]
+        return self.matrix @ sparse.csr_array((weights.ravel(), places, cells), size)
+
+    def gram(self, weights: Array) -> Array:
+        """The inner products of the costs under weights `[y, a]`."""
+        check_size("The Newton system", self.size, self.size)
+        return dense((self.matrix * weights.ravel()) @ self.matrix.T)
+
+
 class SourceDual(NamedTuple):
     """The multipliers of the labels' masses and of the costs, each over that of the rate.
 
-    `shifts` are those of `pricing.price`. If they are known, they save most of its work.
+    `shifts` are where the pricing of each action starts. If known, they save most of its work.
     """
 
     potentials: Array
@@ -152,23 +222,25 @@ class SourceDual(NamedTuple):
 class SourceCoding(NamedTuple):
     """Meet a goal over channels `[y, action]`, whose rate is the f-information under `prior`.
 
-    `costs[j, y, action]` is at least 0, and is 0 in the `forbidden` cells. A typical expected cost
-    is about 1. `output`, if it is given, fixes the distribution of the actions. The dual point is a
-    `SourceDual`.
+    The `costs` are at least 0, and are 0 in the `forbidden` cells. A typical expected cost
+    is about 1. `output`, if it is given, fixes the distribution of the actions. With `side[y, s]`,
+    the rate is I(Y; A | S). The dual point is a `SourceDual`.
     """
 
     prior: Array
-    costs: Array
+    costs: Costs
     forbidden: Array | None
     f: Divergence
     goal: Goal
     output: Array | None = None
+    side: Array | None = None
 
     def scores(self, potentials: Array, slopes: Array, actions: Any = slice(None)) -> Array:
         """potentials[y] - slopes @ costs[:, y, a], with -inf where forbidden."""
-        scores = self.costs[0][:, actions] * -slopes[0]
-        for slope, costs in zip(slopes[1:], self.costs[1:], strict=True):
-            scores -= slope * costs[:, actions]
+        if len(slopes) == 1:
+            scores = self.costs.stack[0][:, actions] * -slopes[0]
+        else:
+            scores = self.costs.charge(-slopes)[:, actions]
         scores += potentials[:, None]
         if self.forbidden is not None:
             scores[self.forbidden[:, actions]] = -np.inf
@@ -177,7 +249,9 @@ class SourceCoding(NamedTuple):
     def only(self, actions: Array) -> "SourceCoding":
         """The same form on a working set of actions."""
         forbidden = None if self.forbidden is None else self.forbidden.take(actions, axis=1)
-        return self._replace(costs=self.costs.take(actions, axis=2), forbidden=forbidden)
+        return self._replace(
+            costs=Costs.of(self.costs.stack.take(actions, axis=2)), forbidden=forbidden
+        )
 
 
 class TransportDual(NamedTuple):
@@ -203,9 +277,13 @@ class Transport(NamedTuple):
 
     def if_tractable(self) -> "Transport | None":
         """None if it is too large for a dense method."""
-        m, n = self.coding.costs.shape[1:]
+        m, n = self.coding.costs.shape
         fits = m * n * len(self.ratios) * _NUMBERS_PER_SHARE <= MAX_SOLVER_CELLS
-        return self if fits and len(self.ratios) + m + n <= _MAX_TRANSPORT_ROWS else None
+        rows = len(self.ratios) + m + n + self.coding.costs.size
+        is_plain = (
+            not self.coding.goal.exact.any() and self.coding.costs.size <= _MAX_TRANSPORT_COSTS
+        )
+        return self if fits and is_plain and rows <= _MAX_TRANSPORT_ROWS else None
 
 
 class FiniteGame(NamedTuple):

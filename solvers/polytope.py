@@ -1,9 +1,8 @@
 """The channels that meet linear constraints: repairing a point, and explaining an empty set."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,19 +10,21 @@ from ..core.arrays import EPS, TINY, Array, normalise_rows
 from ..core.limits import MAX_NONZEROS, check_size
 from ..core.settings import Deadline
 from .backends.highs import solve_linear
-from .forms import LinearProgram
+from .forms import Costs, LinearProgram
 
 ALLOWANCE = 16 * EPS
 """The relative excess with which a limit still counts as met. An equality can be met no closer."""
 
-_PROJECTIONS, _HURRIED_PROJECTIONS = 8, 2
+_PROJECTIONS, _HURRIED_PROJECTIONS = 10, 3
 _LARGEST_COEFFICIENT = 1e12
 _LEAST_EXCESS = 1e-13  # beyond the rounding of a vertex
+_SURE_EXCESS = 1e-8  # beyond the tolerances of a linear solver
 _BINDING = 1e-9  # the least multiplier of a limit that matters
+_ROOM_WORTH = 1e-4  # beside an excess, so that none is taken on for the sake of room
 
 
 class Conflict(NamedTuple):
-    """A limit that cannot be met together with `others`, and the least that could be.
+    """A limit that cannot be met together with `others`, and the nearest that could be.
 
     `place` is None if the forbidden cells alone rule out the output distribution.
     """
@@ -33,26 +34,39 @@ class Conflict(NamedTuple):
     nearest: float
 
 
+class _Vertex(NamedTuple):
+    """A linear program's channel, each limit's multiplier, and the most by which one is passed."""
+
+    channel: Array
+    multipliers: Array
+    excess: float
+
+
 @dataclass(frozen=True, eq=False)
 class Polytope:
-    """The channels `[y, a]` whose expected `costs[j]`, all at least 0, are within `limits[j]`.
+    """The channels `[y, a]` whose expected `costs`, all at least 0, are within their `limits`.
 
-    They also avoid the `forbidden` cells, and have the distribution `output` if that is given.
+    They meet the limits marked `exact`, avoid the `forbidden` cells, and have the distribution
+    `output` if that is given.
     """
 
     prior: Array
-    costs: Array
+    costs: Costs
     limits: Array
+    exact: Array
     forbidden: Array | None = None
     output: Array | None = None
     deadline: Deadline = field(default_factory=Deadline)
 
     def measures(self, channel: Array) -> Array:
-        return np.asarray(np.einsum("jya,ya->jy", self.costs, channel) @ self.prior)
+        return self.costs.means(self.prior[:, None] * channel)
+
+    def _unmet(self, channel: Array) -> Array:
+        excess = self.measures(channel) - self.limits
+        return np.where(self.exact, np.abs(excess), excess) > ALLOWANCE * np.abs(self.limits)
 
     def contains(self, channel: Array) -> bool:
-        met = (self.measures(channel) <= self.limits * (1 + ALLOWANCE)).all()
-        return bool(met) and self._has_output(channel)
+        return not self._unmet(channel).any() and self._has_output(channel)
 
     def _has_output(self, channel: Array) -> bool:
         if self.output is None:
@@ -61,144 +75,147 @@ class Polytope:
 
     def repair(self, channel: Array) -> Array | None:
         """A nearby point of the polytope, or None if none is known."""
-        channel, inside = self._project(channel)
-        if inside:
+        channel = self._project(channel)
+        if self.contains(channel):
             return channel
         if self.anchor is None or not self._has_output(channel):
             return self.anchor
-        own, safe = self.measures(channel), self.measures(self.anchor)
-        over = own > np.maximum(self.limits, safe)
-        share = max(((self.limits - safe)[over] / (own - safe)[over]).min(initial=1.0), 0.0)
+        own, safe, over = self.measures(channel), self.measures(self.anchor), self._unmet(channel)
+        shares = np.where(self.exact, 0.0, self.limits - safe)[over] / (own - safe)[over]
+        share = max(shares.min(), 0.0)
         return share * channel + (1 - share) * self.anchor
 
-    def _project(self, channel: Array) -> tuple[Array, bool]:
-        """Affine scaling: the least relative change that meets the violated limits exactly."""
-        for ruled_out in self.costs[self.limits == 0] > 0:
-            kept = np.where(ruled_out, 0.0, channel)
+    def _project(self, channel: Array) -> Array:
+        """Affine scaling: the least relative changes that meet the violated limits exactly."""
+        if (self.limits == 0).any():
+            kept = np.where(self.costs.charge(1.0 * (self.limits == 0)) > 0, 0.0, channel)
             channel = normalise_rows(kept) if kept.any(axis=1).all() else channel
+        held = self.exact.copy()
         for count in range(_PROJECTIONS):
-            if self.contains(channel):
-                return channel, True
-            if count >= _HURRIED_PROJECTIONS and self.deadline.passed:
+            if count >= _HURRIED_PROJECTIONS:  # this is sure, but it may use costly cells
+                channel = self._with_output(channel)
+            if self.contains(channel) or (count >= _HURRIED_PROJECTIONS and self.deadline.passed):
                 break
-            joint = self.prior[:, None] * channel
-            directions = self.costs - np.einsum("jya,ya->jy", self.costs, channel)[..., None]
-            factors = np.ones(channel.shape)
-            if self.output is not None:
-                move_output = self._output_mover(channel)
-                factors += move_output(self.output - self.prior @ channel)
-                for direction in directions:
-                    direction -= move_output((joint * direction).sum(axis=0))
-            flat = directions.reshape(len(directions), -1)
-            excess = self.measures(channel * factors) - self.limits
-            factors -= np.tensordot(
-                _multipliers((flat * joint.ravel()) @ flat.T, excess), directions, 1
-            )
+            held |= self._unmet(channel)
+            factors = 1 + self._relative_change(channel, np.flatnonzero(held))
             if not np.isfinite(factors).all():
                 break
             channel = normalise_rows(channel * np.maximum(factors, EPS))
-        return channel, self.contains(channel)
+        return channel
 
-    def _output_mover(self, channel: Array) -> Callable[[Array], Array]:
-        """From a change in the output distribution to the least relative change that makes it."""
-        from .native.interior_point import invert
+    def _with_output(self, channel: Array) -> Array:
+        """Take from the actions that have too much, and share it among those that lack some."""
+        if self.output is None or self.forbidden is not None or self._has_output(channel):
+            return channel
+        kept = channel * np.minimum(self.output / np.maximum(self.prior @ channel, TINY), 1.0)
+        lacking = np.maximum(self.output - self.prior @ kept, 0.0)
+        kept += np.outer(np.maximum(1 - kept.sum(axis=1), 0.0), normalise_rows(lacking))
+        # Those lacks were differences, which round away a rare action's. These are relative.
+        output = self.prior @ (kept := normalise_rows(kept))
+        share = (self.output / np.maximum(output, TINY)).min(initial=1.0)
+        return np.asarray(share * kept + np.maximum(self.output - share * output, 0.0))
 
-        output, edges = np.maximum(self.prior @ channel, TINY), channel.T * np.sqrt(self.prior)
-        solve = invert(output, np.zeros((len(output), 1)), edges, 1e-13 * output)
+    def _relative_change(self, channel: Array, held: Array) -> Array:
+        """The least, under the joint, that gives the output and makes the held limits tight."""
+        from .native.interior_point import invert, invert_definite
 
-        def move(change: Array) -> Array:
-            prices = solve(change - output * change.sum())
-            return np.asarray(prices - (channel @ prices)[:, None])
-
-        return move
+        costs, joint = self.costs.take(held), self.prior[:, None] * channel
+        excess, means = costs.means(joint) - self.limits[held], costs.by_label(channel)
+        gram = costs.gram(joint)
+        pivots = 1e-15 * gram.diagonal() + TINY
+        gram -= (means * self.prior) @ means.T
+        if self.output is not None:  # each action's price moves mass along a graph's edges
+            output, edges = np.maximum(self.prior @ channel, TINY), channel.T * np.sqrt(self.prior)
+            solve = invert(output, np.zeros((len(output), 1)), edges, 1e-13 * output)
+            prices = solve(self.output - output * (self.output.sum() / output.sum()))
+            coupling = costs.by_action(joint) - means @ joint
+            responses = solve(coupling.T).T if len(held) else coupling
+            gram, excess = gram - coupling @ responses.T, excess + coupling @ prices
+        multipliers = excess
+        if len(held):
+            multipliers = invert_definite(gram, np.maximum(gram.diagonal(), 0.0) + pivots)(excess)
+        change = -costs.charge(multipliers)
+        if self.output is not None:
+            change += prices + multipliers @ responses
+        return np.asarray(change - (channel * change).sum(axis=1, keepdims=True))
 
     @cached_property
-    def _roomiest(self) -> tuple[Array, Array] | None:
-        return self._solve(None, np.flatnonzero(self.limits < np.inf))
+    def _roomiest(self) -> _Vertex | None:
+        return self._solve(np.flatnonzero(self.limits < np.inf))
 
     @cached_property
     def anchor(self) -> Array | None:
         """The point with the most slack in its tightest limit, if there is one."""
         return self._polish(self._roomiest)
 
-    def cheapest(self, place: int) -> Array | None:
-        """The point at which one cost is least, if there is one."""
-        return self._polish(self._solve(place, np.flatnonzero(self.limits < np.inf)))
+    def cheapest(self, place: int) -> tuple[Array | None, Array]:
+        """The point at which one cost is least, and its fall for each unit of each limit."""
+        vertex = self._solve(np.flatnonzero(self.limits < np.inf), place)
+        return self._polish(vertex), 0 * self.exact if vertex is None else vertex.multipliers
 
-    def multipliers(self, place: int) -> Array:
-        """By how much the least of one cost falls for each unit of each limit."""
-        limited, multipliers = np.flatnonzero(self.limits < np.inf), np.zeros(len(self.limits))
-        if (solved := self._solve(place, limited)) is not None:
-            multipliers[limited] = np.abs(solved[1])
-        return multipliers
-
-    def _polish(self, solved: tuple[Array, Array] | None) -> Array | None:
-        channel, inside = (None, False) if solved is None else self._project(solved[0])
-        return channel if inside else None
+    def _polish(self, vertex: _Vertex | None) -> Array | None:
+        channel = None if vertex is None else self._project(vertex.channel)
+        return channel if channel is not None and self.contains(channel) else None
 
     def conflict(self, order: list[int]) -> Conflict | None:
-        """The first limit, in this order, that cannot be met with those before it."""
-        if self.anchor is not None or self.deadline.passed:
-            return None
+        """A limit that cannot be met with those before it in this order, though they can be."""
+        vertex = None if self.anchor is not None else self._roomiest
         order = [place for place in order if self.limits[place] < np.inf]
-        if self._roomiest is None:
-            return None if self.output is None else Conflict(None, [], np.nan)
-        for count, place in enumerate(order):
-            solved = self._solve(place, np.array(order[:count], dtype=int))
-            if solved is None:
-                return None
-            least, binding = (
-                float(self.measures(solved[0])[place]),
-                np.abs(solved[1]) > _BINDING,
-            )
-            if least > self.limits[place] + _LEAST_EXCESS:
-                return Conflict(
-                    place, [j for j, b in zip(order, binding, strict=False) if b], least
-                )
+        while vertex is not None and vertex.excess > _LEAST_EXCESS:
+            involved = np.flatnonzero(np.abs(vertex.multipliers[order]) > _BINDING)
+            if not len(involved):
+                is_sure = vertex.excess > _SURE_EXCESS and self.forbidden is not None
+                return Conflict(None, [], np.nan) if is_sure else None
+            place, order = order[involved[-1]], order[: involved[-1]]
+            side, vertex = np.sign(vertex.multipliers[place]), self._solve(np.array(order, int))
+            if vertex is not None and vertex.excess <= _LEAST_EXCESS:
+                if (best := self._solve(np.array(order, int), place, side)) is None:
+                    return None
+                nearest = float(self.measures(best.channel)[place])
+                others = [j for j in order if abs(best.multipliers[j]) > _BINDING]
+                is_sure = side * (nearest - self.limits[place]) > _LEAST_EXCESS
+                return Conflict(place, others, nearest) if is_sure else None
         return None
 
-    def _solve(self, objective: int | None, limited: Array) -> tuple[Array, Array] | None:
-        """Minimise one cost, or else the largest excess. Gives the limits' multipliers too."""
+    def _solve(self, limited: Array, cost: int | None = None, sign: float = 1.0) -> _Vertex | None:
+        """Under these limits, minimise one cost times `sign`, or else the largest excess."""
         from scipy import sparse
 
-        m, n = self.costs.shape[1:]
-        check_size("The linear program", m, n, len(limited) + 2, limit=MAX_NONZEROS)
-        rows = np.minimum(self.costs * self.prior[:, None], _LARGEST_COEFFICIENT).reshape(-1, m * n)
-        sums, totals = [sparse.kron(sparse.eye_array(m), np.ones((1, n)))], np.ones(m)
-        if self.output is not None:
-            sums.append(sparse.kron(self.prior[None], sparse.eye_array(n)))
-            totals = np.append(totals, self.output)
-        excess = np.append(np.zeros(len(totals)), -np.ones(len(limited)))[:, None]
-        free = float(objective is None)  # whether the excess, the last variable, may leave 0
-        allowed = np.ones(m * n) if self.forbidden is None else ~self.forbidden.ravel()
-        linear = LinearProgram(
-            np.append(np.zeros(m * n) if objective is None else rows[objective], free),
-            sparse.hstack([sparse.vstack([*sums, sparse.coo_array(rows[limited])]), excess], "csr"),
-            np.append(totals, np.full(len(limited), -np.inf)),
-            np.append(totals, self.limits[limited]),
-            np.append(np.zeros(m * n), -free),
-            np.append(allowed, np.inf if free else 0.0),
-        )
-        solved = solve_linear(linear, self.deadline)
-        if (
-            solved is None
-            or np.abs((linear.matrix @ solved[0])[: len(totals)] - totals).max() > 1e-6
-        ):
+        (m, n), matrix = self.costs.shape, self.costs.matrix
+        check_size("The linear program", matrix.size + 2 * m * n, limit=MAX_NONZEROS)
+        if self.deadline.passed:
             return None
-        channel = np.maximum(solved[0][:-1] * allowed, 0.0).reshape(m, n)
-        return normalise_rows(channel), solved[1][len(totals) :]
-
-
-def _multipliers(gram: Array, excess: Array) -> Array:
-    """Hold the violated limits as equalities, and then any that this would violate."""
-    multipliers, held = np.zeros(len(excess)), np.zeros(len(excess), dtype=bool)
-    scale = np.maximum(gram.diagonal(), TINY) ** -0.5
-    while (violated := ~held & (excess - gram @ multipliers > 0)).any():
-        held |= violated
-        scaled = (gram * scale * scale[:, None])[np.ix_(held, held)]
-        if not np.isfinite(scaled).all():
-            break
-        multipliers[held] = (
-            scale[held] * np.linalg.lstsq(scaled, scale[held] * excess[held], 1e-12)[0]
+        rows: Any = sparse.csr_array(matrix * np.repeat(self.prior, n))
+        rows.data = np.minimum(rows.data, _LARGEST_COEFFICIENT)
+        mirrored = limited[self.exact[limited]]
+        blocks, levels = (
+            [rows[limited], -rows[mirrored]],
+            [self.limits[limited], -self.limits[mirrored]],
         )
-    return multipliers
+        if self.output is not None:  # as the rows sum to 1, limits from above suffice
+            blocks.append(sparse.kron(self.prior[None], sparse.eye_array(n)))
+            levels.append(self.output * (1 + _LEAST_EXCESS) + _LEAST_EXCESS / n)
+        upper, free = np.concatenate(levels), float(cost is None)  # may the excess leave 0?
+        # An equality leaves no room, and must not stop the others from having some.
+        is_loose = np.pad(~self.exact[limited], (0, len(upper) - len(limited)))
+        sums = sparse.kron(sparse.eye_array(m), np.ones((1, n)))
+        allowed = np.ones(m * n) if self.forbidden is None else ~self.forbidden.ravel()
+        spare = sparse.coo_array(np.c_[-np.ones(len(upper)), is_loose])
+        linear = LinearProgram(
+            np.append(
+                np.zeros(m * n) if cost is None else sign * rows[[cost]].toarray(),
+                [free, -_ROOM_WORTH * free],
+            ),
+            sparse.block_array([[sums, None], [sparse.vstack(blocks), spare]], format="csr"),
+            np.append(np.ones(m), np.full(len(upper), -np.inf)),
+            np.append(np.ones(m), upper),
+            np.zeros(m * n + 2),
+            np.append(allowed, [np.inf if free else 0.0, free]),
+        )
+        if (solved := solve_linear(linear, self.deadline)) is None:
+            return None
+        weights, duals = np.maximum(solved[0][:-2] * allowed, 0.0).reshape(m, n), -solved[1][m:]
+        multipliers = np.bincount(limited, duals[: len(limited)], len(self.limits)).astype(float)
+        multipliers[mirrored] -= duals[len(limited) :][: len(mirrored)]
+        is_channel = np.abs(weights.sum(axis=1) - 1).max() < 1e-6
+        return _Vertex(normalise_rows(weights), multipliers, solved[0][-2]) if is_channel else None

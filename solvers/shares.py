@@ -26,7 +26,7 @@ class Shares:
     def __init__(
         self, form: SourceCoding, ratios: Sequence[Any], masses: Array | None = None
     ) -> None:
-        self.form, self.shape, self.masses = form, form.costs.shape[1:], masses
+        self.form, self.shape, self.masses = form, form.costs.shape, masses
         check_size("The linear program", *self.shape, len(ratios), 4, limit=MAX_NONZEROS)
         self.given = ratios
         self.columns: list[tuple[Array, Array]] = []
@@ -55,7 +55,8 @@ class Shares:
         mass, share, flow = form.prior[y], 1 / np.maximum(ratios, 1.0), np.minimum(ratios, 1.0)
         with quiet():
             rate = share * form.f.g(ratios) if self.masses is None else np.zeros(len(y))
-        measures = mass * np.vstack([rate, flow * form.costs[:, y, a]])
+        spent = sparse.csc_array(form.costs.matrix)[:, cells] * (mass * flow)
+        measures = sparse.vstack([sparse.csr_array((mass * rate)[None]), spent], format="csr")
 
         def sums(values: Array, rows: Array, count: int) -> Any:
             return sparse.coo_array((values, (rows, np.arange(len(rows)))), (count, len(rows)))
@@ -69,7 +70,7 @@ class Shares:
                 sums(share, cells, m * n),
                 np.zeros(m * n),
             ),
-            "limits": (None, sparse.coo_array(measures[goal.limited]), goal.limits[goal.limited]),
+            "limits": (None, measures[goal.limited], goal.limits[goal.limited]),
         }
         if self.masses is not None:
             places = np.repeat(np.arange(len(self.masses)), [len(c) for c, _ in self.columns])
@@ -77,7 +78,7 @@ class Shares:
             rows["ratios"] = None, sums(mass, places, len(totals)), totals
         row_upper = np.concatenate([totals for *_, totals in rows.values()])
         row_lower, first = row_upper.copy(), m + n + m * n
-        row_lower[first : first + len(goal.limited)] = -np.inf
+        row_lower[first + np.flatnonzero(~goal.exact[goal.limited])] = -np.inf
         lower, upper = np.zeros(n + len(y)), np.full(n + len(y), np.inf)
         if form.output is not None:
             lower[:n] = upper[:n] = form.output

@@ -22,7 +22,7 @@ from ...core.inputs import Labelled, align
 from ...core.losses import CostMatrix, Loss
 from ...core.losses.squared_error import SquaredError
 from ...core.settings import as_choice, the_one_given
-from ..arguments import check_bound, check_budget, named_pairs
+from ..arguments import check_bound, check_budget, named_constraints
 from . import rates
 from .arithmetic import INFINITY, ONE, PRECISION, ZERO, Number, split_costs
 from .points import capacity_points, source_points
@@ -191,7 +191,7 @@ def _source(call: SimpleNamespace, distortion: Any) -> tuple[Fields, Array]:
     first = _loss(call.loss, masses)
     n, kept = first.values.shape[1], masses.values > 0
     costs, limits = [first.values], [_limit(distortion, "distortion", first.values)]
-    for name, matrix, limit in named_pairs(call.constraints):
+    for name, (matrix, limit) in named_constraints(call.constraints):
         rows = _loss(matrix, Labelled(masses.values, first.rows))
         columns = align(Labelled(rows.values.T, rows.columns), name, n, first.columns, "actions")
         costs.append(columns.values.T)

@@ -13,7 +13,6 @@ from ...core.parallel import track
 from ...core.results import revised
 from ...core.settings import DEFAULT_TOL, Deadline, Settings, as_count
 from ...solvers import Backend
-from ...solvers.native.decoding import expand
 from ...solvers.run import Run
 from ..deficiency.measure import feature_deficiency, map_deficiency
 from .one_loss.floor.floors import prove_floor
@@ -151,6 +150,8 @@ def _least_deficiency(
     encoder, order = _number_by_first_row(_place_empty_rows(run.primal.encoder, rows, used, spec))
     known = None
     if run.primal.points is not None:
+        from ...solvers.native.decoding import expand  # SciPy is slow to load
+
         (flows, scores), places = run.primal.points, run.primal.lifted(_places(used)).places
         known = expand(flows, scores, table.values, order, places, seen)
     late = replace(settings, deadline=Deadline(max(settings.deadline.remaining, _GRACE)))

@@ -35,7 +35,7 @@ def best_f_point(problem: RateProblem, joint: Array) -> CurvePoint:
     tightest = (FiniteTightest if source.is_finite else ForecastTightest)(source, ratios)
     inner = refine(tightest, settings.share(1 - _SHARE_FOR_NAMED))
     ordinary, dual = tightest.for_best_f(inner.dual)
-    if problem.is_constrained and np.isinf(inner.upper):
+    if problem.limits is not None and np.isinf(inner.upper):
         # The channel may carry too little for the constraints, which this raises for.
         problem.solve(ordinary.f, Goal.at_rate(ordinary.goal.limits[RATE]))
     found = below = read_point(ordinary, replace(inner, dual=dual), settings)

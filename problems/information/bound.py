@@ -35,7 +35,7 @@ class DistortionBound(Certified, defers=True):
         test_channel: A channel `[y, action]` with distortion `upper` and at most this rate.
         potentials: The dual point alpha. With `slope` it proves `lower`.
         f: The divergence. Call it to evaluate f, or pass it on as `f`.
-        actions: For a proper loss, the action of each column of `test_channel`.
+        actions: What each column of `test_channel` does, as in `RateDistortion`.
         y_labels: The names of the labels, if the inputs had names.
         action_labels: The names of the actions.
         multipliers: For each constraint, the rate saved per unit of its limit. Divided by
@@ -71,6 +71,8 @@ def distortion_bound(
     output_prior: Any = None,
     cost: Any = None,
     budget: Any = None,
+    side_information: Any = None,
+    known_to: str = "decoder",
 ) -> DistortionBound:
     """A lower bound on the expected loss of any learner that sees only the output of a channel.
 
@@ -91,7 +93,8 @@ def distortion_bound(
         budget: The limits on their means.
 
     The other arguments are those of `rate_distortion`. With `constraints` or `output_prior`, the
-    bound is for the learners whose actions keep them.
+    bound is for the learners whose actions keep them. With `side_information`, it is for those
+    that see S beside the channel's output, which must depend on X alone.
 
     >>> loss, channel = [[0, 1], [4, 0]], [[0.8, 0.1, 0.1], [0.1, 0.4, 0.5]]
     >>> for f in ("mutual", "hellinger", "best"):
@@ -101,9 +104,8 @@ def distortion_bound(
     0.3
     """
     divergence = None if isinstance(f, str) and f == "best" else as_divergence(f)
-    problem = RateProblem(
-        prior, loss, constraints, output_prior, tol, solver=solver, time_limit=time_limit, rtol=rtol
-    )
+    given = prior, loss, divergence, constraints, output_prior, side_information, known_to
+    problem = RateProblem(*given, tol=tol, solver=solver, time_limit=time_limit, rtol=rtol)
     check_bound(channel, input_prior, rate, divergence == MUTUAL, cost, budget)
     capacity = None
     if isinstance(input_prior, str):

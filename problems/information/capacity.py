@@ -18,7 +18,7 @@ from ...solvers.run import judge_curve, warn_if_wide
 from ...solvers.solving import refine
 from ..arguments import check_budget
 from .programs.capacity import CapacityProgram
-from .sources.constraints import Constraint
+from .sources.constraints import Constraints
 
 _NEAR_END = 0.98  # how closely a curve's last budget is placed
 
@@ -93,10 +93,8 @@ def capacity_program(channel: Labelled, cost: Any, budget: Any) -> CapacityProgr
     given = as_array(budget if several else [budget], "budget", 1)
     limits = align(given, "budget", count, costs.rows, "costs").values
     names = [f"budget[{j!r}]" for j in costs.rows or range(count)] if count > 1 else ["budget"]
-    budgets = [
-        Constraint(row[None], as_number(limit, name, allow_infinite=True), name)
-        for row, limit, name in zip(costs.values, limits, names, strict=True)
-    ]
+    levels = [as_number(*pair, allow_infinite=True) for pair in zip(limits, names, strict=True)]
+    budgets = Constraints.at_most(costs.values[:, None], np.array(levels), names)
     return CapacityProgram(channel.values, budgets)
 
 

@@ -32,6 +32,7 @@ class RateDistortionCurve(Result):
         converged: Whether every bracket is within `tol`, or three times that on a straight stretch.
         solver: The back end that solved most points.
         f: The divergence.
+        known_to: Who sees the side information, if there is any.
     """
 
     distortions: Array
@@ -43,6 +44,7 @@ class RateDistortionCurve(Result):
     f: Divergence
     _tangents: Array = field(repr=False)
     _margin: float = field(default=0.0, repr=False)
+    known_to: str | None = None
 
     def envelope(self, distortions: Any) -> tuple[Array, Array]:
         """Lower and upper bounds on the rate at any distortions, from tangents and from chords.
@@ -87,6 +89,8 @@ def rate_distortion_curve(
     progress: bool = False,
     constraints: Any = (),
     output_prior: Any = None,
+    side_information: Any = None,
+    known_to: str = "decoder",
 ) -> RateDistortionCurve:
     """The rate-distortion function at `n_points` distortions, placed where the curve bends.
 
@@ -100,9 +104,8 @@ def rate_distortion_curve(
     divergence = as_divergence(f)
     count = as_count(n_points, "n_points", 2)
     check_size("The curve", count, limit=MAX_CURVE_POINTS, remedy="Ask for fewer.")
-    problem = RateProblem(
-        prior, loss, constraints, output_prior, tol, solver=solver, time_limit=time_limit
-    )
+    given = prior, loss, divergence, constraints, output_prior, side_information, known_to
+    problem = RateProblem(*given, tol=tol, solver=solver, time_limit=time_limit)
     source, settings = problem.source(divergence.needs_full_support), problem.settings
     nodes, solved = trace(
         lambda goal, start: problem.solve(divergence, goal, start=start),
@@ -129,4 +132,5 @@ def rate_distortion_curve(
         f=divergence,
         _tangents=tangents,
         _margin=source.end_margin * source.units.scale,
+        known_to=None if side_information is None else known_to,
     )

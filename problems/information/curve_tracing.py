@@ -46,9 +46,9 @@ def trace(
         output, actions = np.empty(0), np.empty((0, len(source.labels)))
         if isinstance(point.test_channel, np.ndarray):  # a closed form defers it
             output = source.given_prior @ point.test_channel
-            actions = (
-                actions if point.actions is None else point.actions[np.argsort(-output)[:_HINTS]]
-            )
+            shown = source.present(point.test_channel, point.potentials)[2]
+            if not source.is_finite and shown is not None:
+                actions = shown[np.argsort(-output)[:_HINTS]]
         lower = point.tangent if np.isfinite(point.slope) else point.lower
         evidence = point.slope, point.solver, point.potentials, output, actions
         solved.append(Node(point.distortion, lower, point.upper, *evidence))

@@ -6,39 +6,44 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array, Labels
-from ...core.divergences import MUTUAL, Divergence
+from ...core.divergences import MUTUAL, NAMED, Divergence
 from ...core.errors import InputError
-from ...core.inputs import Labelled, align, as_array, as_prior, bad_entry
+from ...core.inputs import align, as_array, as_channel, as_prior
 from ...core.losses import as_loss
 from ...core.settings import DEFAULT_TOL, Settings, as_number, the_one_given
 from ...solvers.forms import RATE, Goal
 from ...solvers.program import Solution
 from ...solvers.run import Run, Start
-from ...solvers.solving import as_backends, refine
-from ..arguments import named_pairs
+from ...solvers.solving import able, as_backends, refine
+from ..arguments import check_side, named_constraints
+from .constraint_reader import ConstraintReader
 from .curve_points import CurvePoint, between
 from .erasure import erasure_point
 from .programs.forecasts import ForecastProgram
 from .programs.rate import GoalProgram, RateProgram
 from .sources.constrained import ConstrainedSource
-from .sources.constraints import Constraint
 from .sources.finite import FiniteSource, Source
 from .sources.line import LineSource
 from .sources.proper import ProperSource
+from .sources.side import DecoderSideSource, SharedSideSource
 
 _INFINITE_SLOPE = 1e200
 _CANCELS = 100.0  # slope * distortion beyond which the rate is not read off their sum
 
 
 class RateProblem:
-    """A checked prior, loss and constraints, and the settings to solve with."""
+    """The checked arguments of a rate-distortion function, with the settings to solve with."""
 
     def __init__(
         self,
         prior: Any,
         loss: Any,
+        f: Divergence | None,
         constraints: Any = (),
         output_prior: Any = None,
+        side_information: Any = None,
+        known_to: str = "decoder",
+        *,
         tol: float | None = None,
         **effort: Any,
     ) -> None:
@@ -48,38 +53,29 @@ class RateProblem:
         self.action_labels: Labels = None
         self.finite, points = self.loss._finite, self.loss.structure().points
         self.continuum = ProperSource if points is None or points.shape[1] > 1 else LineSource
-        if self.finite is not None:
-            _, self.y_labels, self.action_labels = self.finite.table
         default = self.continuum.default_tol if self.finite is None else DEFAULT_TOL
         self.settings = Settings.read(tol=default if tol is None else tol, **effort)
         as_backends(self.settings.solver)
-        self.constraints = [self._constraint(*one) for one in named_pairs(constraints)]
-        self.output_prior: Array | None = None
-        if output_prior is not None:
-            output = as_prior(output_prior, "output_prior")
-            self.output_prior = self._by_action(output, "output_prior")
-        self.is_constrained = bool(self.constraints) or output_prior is not None
+        if self.finite is not None:
+            _, self.y_labels, self.action_labels = self.finite.table
+        self.limits: ConstraintReader | None = None
+        if named_constraints(constraints) or output_prior is not None:
+            self.limits = ConstraintReader(self.finite, constraints, output_prior)
+            self.y_labels, self.action_labels = self.limits.y_labels, self.limits.action_labels
+        check_side(side_information, known_to, f == MUTUAL, self.limits is not None)
+        self.side, self.known_to = self._read_side(side_information), known_to
         self._sources: dict[bool, Source] = {}
 
-    def _by_action(self, table: Labelled, name: str) -> Array:
+    def _read_side(self, given: Any) -> Array | None:
+        if given is None:
+            return None
         if self.finite is None:
             raise InputError(
-                f"{name} needs a loss with a list of actions, but this one has a continuum. Give "
-                "the cost matrix of the actions that may be used."
+                "side_information needs a loss with a list of actions, but this one has a "
+                "continuum. Give the cost matrix of the actions that may be used."
             )
-        self.action_labels = self.action_labels or _if_fitting(table, self.finite.n_actions)
-        return align(table, name, self.finite.n_actions, self.action_labels, "actions").values
-
-    def _constraint(self, name: str, matrix: Any, limit: Any) -> Constraint:
-        table = as_array(matrix, name, 2)
-        self.y_labels = self.y_labels or _if_fitting(table, len(self.prior))
-        table = align(table, name, len(self.prior), self.y_labels, "labels")
-        if (bad := ~(table.values > -np.inf)).any():
-            raise bad_entry(table, bad, name, "not a cost", "Give a number, or +inf to forbid it.")
-        values = self._by_action(Labelled(table.values.T, table.columns), f"{name}'s columns").T
-        return Constraint(
-            values, as_number(limit, f"The limit of {name}", allow_infinite=True), name
-        )
+        side = as_channel(given, "side_information")
+        return align(side, "side_information", len(self.prior), self.y_labels, "labels").values
 
     def source(self, full_support: bool) -> Source:
         """In standard form. With `full_support`, for an f that no empty cell may meet."""
@@ -90,10 +86,14 @@ class RateProblem:
     def _new_source(self, full_support: bool) -> Source:
         if self.finite is None:
             return self.continuum(self.weights, self.loss, self.settings)
-        parts = self.weights, self.finite.matrix, full_support, self.settings.deadline
-        if self.is_constrained:
-            return ConstrainedSource(*parts, self.constraints, self.output_prior)
-        return FiniteSource(*parts)
+        weights, loss, deadline = self.weights, self.finite.matrix, self.settings.deadline
+        if self.side is not None:
+            kind = SharedSideSource if self.known_to == "both" else DecoderSideSource
+            return kind(weights, loss, self.side, deadline)
+        if self.limits is None:
+            return FiniteSource(weights, loss, full_support, deadline)
+        limits = self.limits.constraints, self.limits.output_prior
+        return ConstrainedSource(weights, loss, full_support, deadline, *limits)
 
     def program(self, source: Any, f: Divergence, goal: Goal) -> GoalProgram[Any]:
         """For a goal in the user's units."""
@@ -133,10 +133,15 @@ class RateProblem:
 
     def _at_any_rate(self, f: Divergence, settings: Settings) -> CurvePoint:
         """The least distortion, which does not depend on f."""
-        if not self.is_constrained:
+        if self.limits is None:
             return _with_the_label_known(self.source(False), f)
-        ample = Goal.at_rate(1 + np.log(len(self.prior)))
-        return self.solve(MUTUAL, ample, settings)._replace(rate=np.inf, f=f)
+        # No channel has this much mutual information, or variational, which a linear solver takes.
+        ample = Goal.at_rate(2 + np.log(len(self.prior)))
+        is_taken = any(
+            able(as_backends(settings.solver), self.program(self.source(False), MUTUAL, ample))
+        )
+        point = self.solve(MUTUAL if is_taken else NAMED["variational"], ample, settings)
+        return point._replace(rate=np.inf, f=f)
 
     def _at_least_distortion(
         self, source: Source, f: Divergence, goal: Goal, settings: Settings
@@ -150,16 +155,24 @@ class RateProblem:
             program = self.program(best, f, Goal.at_slope(0.0))
             point = read_point(program, refine(program, closely), closely)
             channel, potentials = source.from_least(point.test_channel, point.potentials)
-            actions = source.export_actions(channel)
-            points.append(
-                point._replace(test_channel=channel, potentials=potentials, actions=actions)
-            )
+            points.append(point._replace(test_channel=channel, potentials=potentials))
         point = between(points[0], points[-1], settings, 1.0)
         return point._replace(distortion=goal.distortion, slope=np.inf)
+
+    def present(self, point: CurvePoint) -> CurvePoint:
+        """With its evidence as a result shows it."""
+        if self.limits is not None:
+            point = point._replace(multipliers=self.limits.multipliers(point.multipliers))
+        if point.actions is not None:
+            return point
+        source = next(iter(self._sources.values()))
+        channel, potentials, actions = source.present(point.test_channel, point.potentials)
+        return point._replace(test_channel=channel, potentials=potentials, actions=actions)
 
     def fields(self, point: CurvePoint) -> dict[str, Any]:
         """What every kind of result takes from a point."""
         own = "f", "distortion", "rate", "tangent"
+        point = self.present(point)
         shared = {name: value for name, value in point._asdict().items() if name not in own}
         return shared | {"y_labels": self.y_labels, "action_labels": self.action_labels}
 
@@ -194,7 +207,6 @@ def read_point(program: GoalProgram[Any], inner: Solution, settings: Settings) -
         potentials=dual.potentials,
         tangent=tangent,
         multipliers=multipliers,
-        actions=source.export_actions(channel),
     )
 
 
@@ -213,7 +225,6 @@ def _with_the_label_known(source: Source, f: Divergence) -> CurvePoint:
         test_channel=channel,
         potentials=np.zeros(len(channel)),
         multipliers=np.zeros(len(source.limits)),
-        actions=source.export_actions(channel),
     )
 
 
@@ -222,11 +233,6 @@ def _at_infinite_rate(source: Source, f: Divergence, goal: Goal) -> CurvePoint:
     point = _with_the_label_known(source, f)._replace(lower=np.inf, upper=np.inf, tangent=np.inf)
     reached = goal.distortion if goal.distortion < np.inf else point.distortion
     return point._replace(distortion=reached, rate=float(goal.limits[RATE]))
-
-
-def _if_fitting(table: Labelled, size: int) -> Labels:
-    """The first names that are given serve for all later tables."""
-    return table.rows if len(table.values) == size else None
 
 
 def read_goal(allow_infinite: bool = True, **levels: Any) -> Goal:

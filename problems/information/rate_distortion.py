@@ -23,13 +23,16 @@ class RateDistortion(Certified, defers=True):
         distortion: The distortion asked for, or the one reached at the given slope.
         slope: The rate saved per unit of loss: minus the curve's derivative. At the least
             distortion it is infinite, and the potentials price only each label's best actions.
-        test_channel: A channel `[y, action]` with rate `upper` and at most this distortion.
+        test_channel: A channel `[y, action]` with rate `upper` and at most this distortion. With
+            side information at both ends, this and `potentials` have an axis for s after y.
         potentials: The dual point alpha. With `slope` it proves `lower`.
         actions: For a proper loss, the forecast `[action, y]` of each column of `test_channel`; for
-            `SquaredError`, its number.
+            `SquaredError`, its point. With side information at the decoder, each column's strategy
+            `[column, s]`: the place of the action that it takes for each value of S.
         y_labels: The names of the labels, if the inputs had names.
         action_labels: The names of the actions.
-        multipliers: For each constraint, the rate saved per unit of its limit.
+        multipliers: For each constraint, the rate saved per unit of its limit. It is negative if
+            a lower limit binds.
     """
 
     distortion: float
@@ -55,6 +58,8 @@ def rate_distortion(
     rtol: float | None = None,
     constraints: Any = (),
     output_prior: Any = None,
+    side_information: Any = None,
+    known_to: str = "decoder",
 ) -> RateDistortion:
     """The rate-distortion function: the least I_f(Y; A) with expected loss at most `distortion`.
 
@@ -68,16 +73,19 @@ def rate_distortion(
         tol: The width of bracket to aim for: 1e-8, or 1e-6 for `SquaredError`, or 1e-4 for other
             continua of actions.
         rtol: Also go on until the width is at most this share of the value.
-        constraints: Pairs `(matrix[y, action], limit)`, each a limit on a further expected cost.
+        constraints: Pairs `(matrix[y, action], limit)`, each a limit on a further expected cost;
+            or a SciPy `LinearConstraint` on `joint[y, action]` flattened by rows; or both.
         output_prior: The distribution that the actions must have.
+        side_information: A channel `[y, s]` to what the learner knows already. The rate is then
+            I(Y; A | S), and f must be `"mutual"`.
+        known_to: Who sees S: the `"decoder"` alone (Wyner and Ziv), or `"both"` ends.
 
     >>> round(rate_distortion([0.5, 0.5], "zero-one", 0.1).value, 6)  # log 2 - h(0.1)
     0.368064
     """
     divergence = as_divergence(f)
-    problem = RateProblem(
-        prior, loss, constraints, output_prior, tol, solver=solver, time_limit=time_limit, rtol=rtol
-    )
+    given = prior, loss, divergence, constraints, output_prior, side_information, known_to
+    problem = RateProblem(*given, tol=tol, solver=solver, time_limit=time_limit, rtol=rtol)
     point = problem.solve(divergence, read_goal(distortion=distortion, slope=slope))
     warn_if_wide(point, "The rate")
     return RateDistortion(value=point.upper, distortion=point.distortion, **problem.fields(point))
@@ -93,6 +101,8 @@ def rate_distortion_program(
     f: Any = "mutual",
     constraints: Any = (),
     output_prior: Any = None,
+    side_information: Any = None,
+    known_to: str = "decoder",
 ) -> Program:
     """The convex program behind `rate_distortion` and `distortion_bound`, for a cost matrix.
 
@@ -101,7 +111,8 @@ def rate_distortion_program(
     potentials followed by the slope and the constraints' multipliers.
     """
     divergence = as_divergence(f)
-    problem = RateProblem(prior, loss, constraints, output_prior)
+    limits = constraints, output_prior, side_information, known_to
+    problem = RateProblem(prior, loss, divergence, *limits)
     goal = read_goal(False, distortion=distortion, slope=slope, rate=rate)
     if problem.finite is None:
         raise InputError("loss must be a cost matrix: a proper loss has no one finite program.")
@@ -118,8 +129,10 @@ def rate_distortion_program(
         prior=problem.weights,
         loss=problem.finite.matrix,
         f=divergence,
-        constraints=[(one.matrix, one.limit) for one in problem.constraints],
-        output_prior=problem.output_prior,
+        constraints=() if problem.limits is None else problem.limits.aligned,
+        output_prior=None if problem.limits is None else problem.limits.output_prior,
+        side_information=problem.side,
+        known_to=known_to,
         distortion=distortion,
         slope=slope,
         rate=rate,

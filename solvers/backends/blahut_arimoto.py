@@ -21,7 +21,8 @@ class BlahutArimoto(Backend):
     def accepts(self, program: Program) -> bool:
         form = program._structured()
         if isinstance(form, SourceCoding):
-            return form.f == MUTUAL and len(form.costs) == 1 and form.output is None
+            is_plain = form.costs.size == 1 and form.output is None and form.side is None
+            return form.f == MUTUAL and is_plain
         return isinstance(form, ChannelCoding) and not len(form.budgets)
 
     def worth_trying(self, program: Program) -> bool:
@@ -54,7 +55,7 @@ def _search_slopes(form: SourceCoding, run: Run) -> Points:
         channel = normalise_rows(weights if form.forbidden is None else weights * ~form.forbidden)
         joint = form.prior[:, None] * channel
         return _CurvePoint(
-            channel, np.array([MUTUAL.information(joint), np.vdot(joint, form.costs)])
+            channel, np.array([MUTUAL.information(joint), form.costs.means(joint)[0]])
         )
 
     def beyond(point: _CurvePoint) -> float:

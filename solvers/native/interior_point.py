@@ -152,10 +152,10 @@ def _through_columns(diagonal: Array, plus: Array, minus: Array | None) -> Inver
     lu, pivots, _ = lapack.dgetrf(thin.T @ thin + np.diag(signs))
 
     def apply(rhs: Array) -> Array:
-        solution, residual = np.zeros(len(rhs)), scale * rhs
+        solution, residual = np.zeros(rhs.T.shape), scale * rhs.T
         for _ in range(2):
-            solution += residual - thin @ lapack.dgetrs(lu, pivots, residual @ thin)[0]
-            residual = scale * rhs - solution - thin @ (signs * (solution @ thin))
-        return np.asarray(scale * solution)
+            solution += residual - (thin @ lapack.dgetrs(lu, pivots, (residual @ thin).T)[0]).T
+            residual = scale * rhs.T - solution - (signs * (solution @ thin)) @ thin.T
+        return np.asarray(scale * solution).T
 
     return apply

@@ -3,7 +3,6 @@
 With budgets, each row's distance is lowered by the multipliers times its costs over the budgets.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -14,40 +13,38 @@ from ....core.divergences import MUTUAL
 from ....solvers.forms import Centre, ChannelCoding, Conic
 from ....solvers.polytope import ALLOWANCE, Polytope
 from ....solvers.program import Points, Program, Solution
-from ..sources.constraints import Constraint, Limit, check_feasible
+from ..sources.constraints import Constraints, Limits, check_feasible
 
 _FAINT = 1e-3  # below this radius the entropies cancel
 
 
 class CapacityProgram(Program):
     """The primal point is a `Centre`, with multipliers for the budgets that can bind. The
-    dual point is the input prior. Each budget's matrix is `[1, x]`.
+    dual point is the input prior. A budget's matrix is `[1, x]`.
     """
 
     _is_conic = True
 
-    def __init__(self, channel: Array, budgets: Sequence[Constraint] = ()) -> None:
-        self.channel, one = channel, np.ones(1)
-        self.budgets = [Limit.of(budget, one, one, None) for budget in budgets]
-        self.binding = np.flatnonzero([budget.level < np.inf for budget in self.budgets])
-        self.limits = [self.budgets[j] for j in self.binding]
-        costs = np.reshape([limit.costs for limit in self.limits], (-1, 1, len(channel)))
-        self.polytope = Polytope(one, costs, np.array([limit.level for limit in self.limits]))
-        if (self.polytope.limits < 0).any():
+    def __init__(self, channel: Array, budgets: Constraints | None = None) -> None:
+        self.channel, one, every = channel, np.ones(1), np.ones(len(channel), bool)
+        self.given = budgets or Constraints.at_most(np.empty((0, 1, len(channel))), one[:0], ())
+        costs, levels, self.units = Limits.of(self.given, one, every[:1], every, None)
+        self.polytope = Polytope(one, costs, levels, self.given.exact)
+        self.binding = np.flatnonzero(levels < np.inf)
+        if (levels < 0).any():
             self._check_feasible()
 
     def __repr__(self) -> str:
         return "a capacity program"
 
     def _check_feasible(self) -> None:
-        check_feasible(self.polytope, self.limits, [*range(len(self.limits))], [])
+        check_feasible(self.polytope, self.units, self.given, [*range(len(self.units))], [])
 
     @cached_property
     def form(self) -> ChannelCoding:
         entropies = -(self.channel * np.log(np.maximum(self.channel, TINY))).sum(axis=1)
-        return ChannelCoding(
-            self.channel, entropies, self.polytope.costs[:, 0], self.polytope.limits
-        )
+        costs, levels = self.polytope.costs.matrix, self.polytope.limits
+        return ChannelCoding(self.channel, entropies, costs[self.binding], levels[self.binding])
 
     def _primal_bound(self, primal: Centre) -> tuple[float, Centre]:
         form, (output, multipliers) = self.form, primal
@@ -70,22 +67,22 @@ class CapacityProgram(Program):
         return MUTUAL.information(prior.T * self.channel), prior[0]
 
     def _trivial(self) -> Points:
-        centre = Centre(self.channel.mean(axis=0), np.zeros(len(self.limits)))
+        centre = Centre(self.channel.mean(axis=0), np.zeros(len(self.binding)))
         yield centre, np.ones(len(self.channel))
 
     def _guesses(self) -> Points:
-        return iter(()) if self.limits else self._trivial()
+        return iter(()) if len(self.binding) else self._trivial()
 
     def _export(self, solution: Solution) -> Solution:
         output, found = solution.primal
-        form, multipliers = self.form, np.zeros(len(self.budgets))
+        form, multipliers = self.form, np.zeros(len(self.units))
         # With nothing to spend, any large multiplier will do. The least is the derivative.
         excess = form.divergences(output) + found @ form.budgets - solution.upper
         for j in np.flatnonzero(form.budgets == 0):
             most, found[j], costly = found[j], 0.0, form.costs[j] > 0
             needed = (excess - found @ form.costs)[costly] / form.costs[j, costly]
             found[j] = min(needed.max(initial=0.0), most)
-        multipliers[self.binding] = found / [limit.units.scale for limit in self.limits]
+        multipliers[self.binding] = found / [self.units[j].scale for j in self.binding]
         return replace(solution, primal=Centre(output, multipliers), lower=max(solution.lower, 0.0))
 
     def _size(self) -> int:
@@ -101,7 +98,10 @@ class CapacityProgram(Program):
         prior = cp.Variable(len(self.channel), nonneg=True, name="input_prior")
         output = cp.Variable(int(used.sum()), name="output_prior")
         mixing = output == prior @ self.channel[:, used]
-        budgets = {limit.name: limit.costs[0] @ prior <= limit.level for limit in self.limits}
+        budgets = {
+            self.given.names[j]: costs @ prior <= level
+            for j, costs, level in zip(self.binding.tolist(), form.costs, form.budgets, strict=True)
+        }
 
         def read() -> tuple[Centre, Array]:
             # The multipliers give log r, which is far more accurate than r where r is small.

@@ -68,7 +68,7 @@ class GoalProgram(Program, Generic[S]):
         return f"a rate-distortion program with f={self.f.name!r}"
 
     def rate(self, channel: Array) -> float:
-        return self.f.information(self.source.prior[:, None] * channel)
+        return self.source.information(self.f, channel)
 
     @property
     def _anchor(self) -> tuple[float, Array | None]:
@@ -96,7 +96,7 @@ class GoalProgram(Program, Generic[S]):
         if isinstance(dual, np.ndarray):
             dual = SourceDual(dual[: len(prior)], dual[len(prior) :])
         # The multipliers of the measures, over the rate's.
-        multipliers = np.maximum(np.append(1.0, dual.slopes), 0.0)
+        multipliers = np.maximum(np.append(1.0, dual.slopes), np.where(goal.exact, -np.inf, 0.0))
         unit = float(multipliers[RATE if goal.minimises_rate else DISTORTION])
         multipliers = np.where(goal.limits < np.inf, multipliers, unit * goal.weights)
         dual = dual._replace(slopes=multipliers[1:])
@@ -104,8 +104,10 @@ class GoalProgram(Program, Generic[S]):
         if not (np.isfinite(highest) and unit):
             return -np.inf, dual
         potentials = dual.potentials - highest
-        charges = (multipliers * goal.limits)[goal.limited] * (1 + ALLOWANCE)
-        value = safe_dual_value(prior * potentials, -charges)
+        charges = (multipliers * goal.limits)[goal.limited]
+        # A negative charge cancels others in a price, whose rounding it then hides.
+        allowances = np.where(charges < 0, 4 * ALLOWANCE, ALLOWANCE) * np.abs(charges)
+        value = safe_dual_value(prior * potentials, -charges, -allowances)
         if not goal.minimises_rate:
             value = (
                 value - (self.f.rounding if self.rate_error is None else self.rate_error)
@@ -197,7 +199,8 @@ class RateProgram(GoalProgram[FiniteSource]):
             return
         if self._is_trivial():
             yield from self._trivial()
-        if forbidden is not None and (forbidden.sum(axis=1) == len(source.means) - 1).all():
+        is_forced = forbidden is not None and (forbidden.sum(axis=1) == len(source.means) - 1).all()
+        if is_forced and source.side is None:
             # One action for each label: the only channel, priced so that every h is 0.
             channel = source.best_channel()
             spent = self.f.between(normalise_rows(channel.T * prior), prior)
@@ -221,12 +224,12 @@ class RateProgram(GoalProgram[FiniteSource]):
     def _may_be_blind(self) -> bool:
         """A cheap test, against a few rivals, of whether the optimum at a slope has rate 0."""
         source, slopes = self.source, self.goal.weights[1:]
-        potentials = slopes[0] * source.loss[:, source.blind_action]
+        potentials = slopes[0] * source.blind_costs
         scores = self.form.scores(potentials, slopes, np.argsort(source.means)[:4])
         return bool(price(self.f, scores, source.prior).values.max() < 1e-9)
 
     def _size(self) -> int:
-        return 100 * self.source.loss.size
+        return 100 * self.source.loss.size + int(self.source.costs.matrix.size)
 
     def _structured(self) -> SourceCoding | Transport | None:
         if isinstance(self.f, PiecewiseLinear):

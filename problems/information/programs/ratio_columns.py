@@ -55,7 +55,7 @@ class RatioColumns(Master, Program):
     def shares(self) -> Shares:
         if isinstance(self.f, PiecewiseLinear):
             return Shares(self.form, [*np.unique(self.f.knots), FARTHEST])
-        prior, feasible = self.form.prior, self._primal_bound(np.ones(self.form.costs.shape[1:]))[1]
+        prior, feasible = self.form.prior, self._primal_bound(np.ones(self.form.costs.shape))[1]
         seeds = [0.0, 1e-6, 0.5, 1.0, 2.0, 1 / prior[:, None], feasible / (prior @ feasible + TINY)]
         return Shares(self.form, seeds)
 

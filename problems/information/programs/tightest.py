@@ -126,7 +126,7 @@ class FiniteTightest(TightestProgram[FiniteSource]):
                 np.array([least * (1 - BLUR), most * (1 + BLUR)]),
                 np.full(2, 4 * source.largest),
             )
-            point = self._loss_alone(source.loss[:, source.blind_action])
+            point = self._loss_alone(source.blind_costs)
             yield source.blind_channel(), HingeDual(point, *walls)
 
     def _size(self) -> int:

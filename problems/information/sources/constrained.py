@@ -1,19 +1,18 @@
 """A source whose channels must also keep limits on further costs, or have a given output."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from ....core.arrays import Array
+from ....core.arrays import EPS, Array
 from ....core.divergences import Divergence
 from ....core.errors import InputError
 from ....core.settings import Deadline
 from ....core.units import Units
-from ....solvers.forms import SourceDual
+from ....solvers.forms import Costs, SourceDual, dense
 from ....solvers.polytope import ALLOWANCE, Polytope
 from ....solvers.program import Solution
-from .constraints import END_MARGIN, Constraint, Limit, check_feasible, unmet
+from .constraints import END_MARGIN, Constraints, Limits, check_feasible, unmet
 from .finite import FiniteSource
 
 
@@ -29,42 +28,42 @@ class ConstrainedSource(FiniteSource):
         loss: Array,
         full_support: bool,
         deadline: Deadline,
-        constraints: Sequence[Constraint],
+        constraints: Constraints,
         output_prior: Array | None,
     ) -> None:
-        self.constraints, self.output_prior, self.pinned = constraints, output_prior, set[int]()
+        self.constraints, self.output_prior, self.pinned = constraints, output_prior, set()
         super().__init__(weights, self._forbid(weights, loss), full_support, deadline)
-        cells = np.ix_(self.labels, self.actions)
-        self.further = [
-            Limit.of(
-                one._replace(matrix=one.matrix[cells]), self.weights, self.prior, self.forbidden
-            )
-            for one in constraints
-        ]
-        self.costs = np.stack([self.loss, *(limit.costs for limit in self.further)])
-        self.limits = np.array([limit.level for limit in self.further])
+        self.further = Limits.of(
+            constraints, self.weights, self.labels, self.actions, self.forbidden
+        )
+        self.costs, self.limits = self.further.costs.after(self.loss), self.further.levels
+        self.exact = constraints.exact
         self.polytopes: dict[float, Polytope] = {}
         if output_prior is not None:
             self.output = output_prior[self.actions]
             self.usable &= not output_prior[~self.actions].any()
 
     def _forbid(self, weights: Array, loss: Array) -> Array:
-        seen, forbidden = weights > 0, np.isinf(loss)
+        seen, given, every = weights > 0, self.constraints, np.ones(loss.shape[1], bool)
+        forbidden = np.isinf(loss) | np.isinf(given.costs.charge(np.ones(len(given.limits))))
         if self.output_prior is not None:
             forbidden |= self.output_prior == 0
-        for one in self.constraints:
-            forbidden |= np.isinf(one.matrix)
         if forbidden[seen].all(axis=1).any():
             raise InputError(
                 "Between them, loss, constraints and output_prior forbid every action for some "
                 "label. Leave each label an action of finite cost that has a share of the output."
             )
-        for place, one in [*enumerate(self.constraints)] * len(self.constraints):
-            costs = np.where(forbidden, np.inf, one.matrix)[seen]
-            units = Units(weights[seen], costs.min(axis=1))
-            if units.reaches(one.limit) and units.to_standard(one.limit) <= 0:
-                forbidden[seen] |= costs > units.minima[:, None]
-                self.pinned.add(place)
+        prior, n_forbidden = weights[seen] / weights.max() / (weights / weights.max()).sum(), -1
+        while n_forbidden < (n_forbidden := forbidden.sum()):
+            for part, stack in given.blocks(seen, every):
+                least = stack.min(axis=2, where=~forbidden[seen], initial=np.inf)
+                near = given.limits[part] <= least @ prior + 64 * EPS * np.abs(least) @ prior
+                for j in np.flatnonzero(near):
+                    costs = np.where(forbidden[seen], np.inf, stack[j])
+                    units, limit = Units(weights[seen], costs.min(axis=1)), given.limits[part][j]
+                    if units.reaches(limit) and units.to_standard(limit) <= 0:
+                        forbidden[seen] |= costs > units.minima[:, None]
+                        self.pinned.add(part.start + int(j))
         return np.where(forbidden & seen[:, None], np.inf, loss)
 
     def with_loss(self, loss: Array, full_support: bool) -> "ConstrainedSource":
@@ -75,26 +74,31 @@ class ConstrainedSource(FiniteSource):
 
     @property
     def all_units(self) -> list[Units]:
-        return [self.units, *(limit.units for limit in self.further)]
+        return [self.units, *self.further.units]
 
     def polytope(self, most_distortion: float) -> Polytope:
         if most_distortion not in self.polytopes:
-            limits = np.append(most_distortion, self.limits)
-            parts = self.prior, self.costs, limits, self.forbidden, self.output, self.deadline
-            self.polytopes[most_distortion] = Polytope(*parts)
+            limits = np.append(most_distortion, self.limits), np.append(False, self.exact)
+            self.polytopes[most_distortion] = Polytope(
+                self.prior, self.costs, *limits, self.forbidden, self.output, self.deadline
+            )
         return self.polytopes[most_distortion]
 
-    @property
-    def names(self) -> list[str]:
-        """Of all the constraints, for messages."""
-        return [one.name for one in self.constraints] + ["output_prior"] * (self.output is not None)
-
     def check_feasible(self, most_distortion: float) -> None:
-        limits = [Limit(self.loss, most_distortion, self.units, "distortion"), *self.further]
-        fixed = [
-            name for j, name in enumerate(self.names) if j in self.pinned or j == len(self.limits)
-        ]
-        check_feasible(self.polytope(most_distortion), limits, [*range(1, len(limits)), 0], fixed)
+        given, units = self.constraints, self.all_units
+        fixed = [given.names[j] for j in sorted(self.pinned)] + self._output_name
+        named = given._replace(names=["distortion", *given.names], signs=np.append(1, given.signs))
+        order = [*range(1, len(units)), 0]
+        check_feasible(self.polytope(most_distortion), units, named, order, fixed)
+
+    @property
+    def _output_name(self) -> list[str]:
+        return [] if self.output is None else ["output_prior"]
+
+    def check_rate(self, rate: float, least: Solution) -> None:
+        if least.lower > rate:
+            names = [*self.constraints.names, *self._output_name]
+            raise unmet(f"A rate of {rate:.9g}", names, least.upper, END_MARGIN)
 
     def meet(self, channel: Array, most_distortion: float) -> Array | None:
         repaired = self.polytope(most_distortion).repair(channel)
@@ -107,7 +111,7 @@ class ConstrainedSource(FiniteSource):
         if self.full_support:
             whole = self.with_loss(self.given_loss, False)
             whole.allows(distortion)
-            if self.usable and self.polytope(level).conflict([*range(len(self.costs))]) is None:
+            if self.usable and self.polytope(level).conflict([*range(self.costs.size)]) is None:
                 return self.units.reaches(distortion)
             whole.check_feasible(max(whole.units.to_standard(distortion), 0.0))
             return False
@@ -117,44 +121,38 @@ class ConstrainedSource(FiniteSource):
         return super().allows(distortion)
 
     @cached_property
-    def _blind_outputs(self) -> Polytope:
-        means, unusable = (self.prior @ self.costs)[:, None], np.isinf(self.means)[None]
-        limits = np.append(np.inf, self.limits)
-        return Polytope(np.ones(1), means, limits, unusable, None, self.deadline)
-
-    @cached_property
-    def _blind_output(self) -> Array | None:
-        blind, unusable = self._blind_outputs, np.isinf(self.means)
-        if self.output is None:
-            return None if unusable.all() else blind.cheapest(0)
-        return (
-            self.output[None] if blind.contains(self.output[None]) and not unusable.any() else None
+    def _blind(self) -> tuple[Array | None, Array]:
+        """The best allowed output for a channel that ignores the label, and its multipliers."""
+        unusable, slopes = np.isinf(self.means), np.eye(1, self.costs.size)[0]
+        means = dense(self.costs.by_action(np.broadcast_to(self.prior[:, None], self.loss.shape)))
+        limits = np.append(np.inf, self.limits), np.append(False, self.exact)
+        blind = Polytope(
+            np.ones(1), Costs.of(means[:, None]), *limits, unusable[None], None, self.deadline
         )
+        if self.output is not None:
+            is_allowed = blind.contains(self.output[None]) and not unusable.any()
+            return self.output[None] if is_allowed else None, slopes
+        output, multipliers = (None, 0.0) if unusable.all() else blind.cheapest(0)
+        return output, slopes + multipliers
 
     def blind_channel(self) -> Array | None:
-        output = self._blind_output
+        output = self._blind[0]
         return None if output is None else np.tile(output, (len(self.prior), 1))
 
     def blind_dual(self, slope: float) -> SourceDual:
-        output, slopes = self._blind_output, np.eye(len(self.costs))[0]
+        output, slopes = self._blind
         assert output is not None
-        if self.output is None:
-            slopes += self._blind_outputs.multipliers(0)
-        return SourceDual(slope * slopes @ (self.costs @ output[0]), slope * slopes)
+        return SourceDual(self.costs.charge(slopes) @ output[0], slopes).times(slope)
 
     def ends(self) -> tuple[float, float]:
-        cheapest, blind = self.polytope(np.inf).cheapest(0), self.blind_channel()
+        cheapest, blind = self.polytope(np.inf).cheapest(0)[0], self.blind_channel()
         if cheapest is None:
             self.check_feasible(np.inf)
         least = 0.0 if cheapest is None else self.distortion(cheapest)
         first = self.units.to_user(least + END_MARGIN, np.inf) if least else super().ends()[0]
-        return first, np.inf if blind is None else self.units.to_user(
-            self.distortion(blind), np.inf
+        return first, self.units.to_user(
+            np.inf if blind is None else self.distortion(blind), np.inf
         )
-
-    def check_rate(self, rate: float, least: Solution) -> None:
-        if least.lower > rate:
-            raise unmet(f"A rate of {rate:.9g}", self.names, least.upper, END_MARGIN)
 
     def highest_price(self, f: Divergence, dual: SourceDual, unit: float) -> float:
         if self.output is None:

@@ -12,7 +12,7 @@ from ....core.divergences import Divergence
 from ....core.errors import InputError
 from ....core.settings import Deadline
 from ....core.units import Units, standardise
-from ....solvers.forms import DISTORTION, RATE, Goal, SourceCoding, SourceDual
+from ....solvers.forms import DISTORTION, RATE, Costs, Goal, SourceCoding, SourceDual
 from ....solvers.pricing import price, safe_prices
 from ....solvers.program import Solution
 from ....solvers.run import Start
@@ -35,6 +35,8 @@ class Source(ABC):
     """No finite standard distortion is above this."""
     limits: Array = np.empty(0)
     """The standard limits on any further costs."""
+    exact: Array = np.empty(0, dtype=bool)
+    """Which of them must be met with equality."""
     pinned: Collection[int] = ()
     """The places of those limits that only the cheapest cells meet, whose multipliers are inf."""
     end_margin = 0.0
@@ -86,9 +88,12 @@ class Source(ABC):
         """The exported points of such a source, as this one's."""
         return channel, potentials
 
-    def export_actions(self, channel: Array) -> Array | None:
-        """The action of each column of an exported channel, unless they are the user's own."""
-        return None
+    def present(self, channel: Array, potentials: Array) -> tuple[Array, Array, Array | None]:
+        """Exported points as a result shows them, and the actions unless they are the user's."""
+        return channel, potentials, None
+
+    def information(self, f: Divergence, channel: Array) -> float:
+        return f.information(self.prior[:, None] * channel)
 
     def check_size(self) -> None:  # noqa: B027
         """Refuse a source that is too large to solve for."""
@@ -132,7 +137,8 @@ class Source(ABC):
         if goal.minimises_rate:
             weights[DISTORTION] *= self.units.scale
         limits = [goal.limits[RATE], level if level < self.largest else np.inf, *self.limits]
-        return Goal(np.append(weights, np.zeros(len(self.limits))), np.array(limits))
+        exact = np.append(goal.exact, self.exact)
+        return Goal(np.append(weights, np.zeros(len(self.limits))), np.array(limits), exact)
 
     @property
     def all_units(self) -> list[Units]:
@@ -152,11 +158,12 @@ class FiniteSource(Source):
     With `full_support`, an action that is forbidden for one label is of no use for any.
 
     Attributes:
-        costs: `[j, y, action]`: the standard loss, then any further costs.
+        costs: The standard loss, then any further costs.
         usable: False if that leaves no action, so that every channel has infinite information.
     """
 
     output: Array | None = None
+    side: Array | None = None
     is_finite = True
 
     def __init__(
@@ -179,11 +186,14 @@ class FiniteSource(Source):
             self.actions = (np.all if full_support and self.usable else np.any)(finite, axis=0)
             loss = loss.compress(self.actions, axis=1)
             self.forbidden = np.isinf(loss) if np.isinf(loss.max()) else None
-        self.loss, self.units = standardise(self.weights, self.prior, loss, self.forbidden, "loss")
-        self.costs, self.means = self.loss[None], self.prior @ self.loss
+        stack, (self.units,) = standardise(
+            self.weights, self.prior, loss[None], self.forbidden, "loss"
+        )
+        self.loss: Array = stack[0]
+        self.costs, self.means = Costs.of(stack), self.prior @ stack[0]
         if self.forbidden is not None:
             self.means[self.forbidden.any(axis=0)] = np.inf
-        self.blind_action = int(self.means.argmin())
+        self.blind_actions = np.full(len(self.prior), self.means.argmin())
         self.greatest, self.largest = float(self.means.min()), float(self.loss.max()) or 1.0
 
     def with_loss(self, loss: Array, full_support: bool) -> "FiniteSource":
@@ -204,7 +214,7 @@ class FiniteSource(Source):
         """Refuse a limit on the rate that constraints rule out, given the least that they allow."""
 
     def form(self, f: Divergence, goal: Goal) -> SourceCoding:
-        return SourceCoding(self.prior, self.costs, self.forbidden, f, goal, self.output)
+        return SourceCoding(self.prior, self.costs, self.forbidden, f, goal, self.output, self.side)
 
     @cached_property
     def best_cells(self) -> Array:
@@ -235,11 +245,15 @@ class FiniteSource(Source):
     def blind_channel(self) -> Array | None:
         if np.isinf(self.greatest):
             return None
-        return one_hot(np.full(len(self.prior), self.blind_action), len(self.means))
+        return one_hot(self.blind_actions, len(self.means))
+
+    @property
+    def blind_costs(self) -> Array:
+        return np.asarray(self.loss[np.arange(len(self.loss)), self.blind_actions])
 
     def blind_dual(self, slope: float) -> SourceDual:
         """The dual point that proves the blind channel best at this slope, if it is gentle."""
-        return SourceDual(slope * self.loss[:, self.blind_action], np.full(1, slope))
+        return SourceDual(slope * self.blind_costs, np.full(1, slope))
 
     def best_channel(self) -> Array:
         # Actions that are best for many labels give a lower rate.
@@ -252,6 +266,7 @@ class FiniteSource(Source):
     def prices(self, f: Divergence, dual: SourceDual) -> Iterator[Array]:
         """Numbers that the actions' prices do not exceed, a block at a time."""
         form, width = self.form(f, Goal.at_slope(0.0)), max(BLOCK // len(self.prior), 64)
+        width = width if len(dual.slopes) == 1 else len(self.means)  # the costs are summed whole
         for first in range(0, len(self.means), width):
             block = slice(first, first + width)
             scores = form.scores(dual.potentials, dual.slopes, block)

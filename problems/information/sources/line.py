@@ -48,8 +48,9 @@ class LineSource(ProperSource):
     def acts(self, joint: Array) -> Array:
         return np.asarray(normalise_rows(joint, self.prior) @ self.points)
 
-    def export_actions(self, channel: Array) -> Array:
-        return self.structure.place(super().export_actions(channel) @ self.values[:, None])
+    def present(self, channel: Array, potentials: Array) -> tuple[Array, Array, Array]:
+        means = super().present(channel, potentials)[2] @ self.values[:, None]
+        return channel, potentials, self.structure.place(means)
 
     def seeds(self, goal: Goal) -> Array:
         """The labels' own values, thinned to the distortion that a Gaussian source would have."""

@@ -75,8 +75,8 @@ class ProperSource(Source):
         """Actions as good, or all but, as any for each row of `joint[column, y]`."""
         return np.asarray(normalise_rows(joint, self.prior) * (1 - _INSIDE) + _INSIDE * self.prior)
 
-    def export_actions(self, channel: Array) -> Array:
-        return normalise_rows(channel.T * self.given_prior)
+    def present(self, channel: Array, potentials: Array) -> tuple[Array, Array, Array]:
+        return channel, potentials, normalise_rows(channel.T * self.given_prior)
 
     def from_least(self, channel: Array, potentials: Array) -> tuple[Array, Array]:
         return self.export_channel(self.as_channel(channel)), self.embed(potentials)

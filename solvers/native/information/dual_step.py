@@ -77,7 +77,7 @@ class Dual:
         self.prior /= self.prior.sum()
         self.limited = form.goal.limited
         self.limits = form.goal.limits[self.limited]
-        self.n_pairs = form.costs.shape[2] + len(self.limited)
+        self.n_pairs = form.costs.shape[1] + len(self.limited)
 
     def evaluate(
         self, potentials: Array, free: Array, shifts: Array | None, gap: float
@@ -146,10 +146,10 @@ class Newton:
         dual, point, at = self.dual, self.point, self.at
         w, k = at.prices.posteriors, at.prices.curvatures
         # The derivative of tau * scores by each free multiplier, then centred on each action.
-        self.sensitivity = -dual.form.costs[dual.limited - 1]
+        self.sensitivity = -dual.form.costs.stack[dual.limited - 1]
         rate_is_limited = dual.limited[0] == RATE
         if rate_is_limited:
-            self.sensitivity[0] = np.tensordot(at.slopes, dual.form.costs, 1)
+            self.sensitivity[0] = dual.form.costs.charge(at.slopes)
             self.sensitivity[0] -= (point.potentials / at.tau)[:, None]
         self.jacobian = np.einsum("ya,jya->ja", w, self.sensitivity)
         if rate_is_limited:

@@ -6,13 +6,14 @@ problem is all but a linear program, or limits that leave no room. The rate's He
 for each action, which is inverted in closed form. That leaves one system in the labels and limits.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....core.arrays import Array
-from ...forms import RATE, SourceCoding, SourceDual
+from ....core.arrays import TINY, Array
+from ...forms import RATE, SourceCoding, SourceDual, dense
 from ...program import Pair
+from ...side_pricing import side_gradient
 from ..interior_point import PrimalDual, invert, invert_definite, longest_step
 
 _TO_BOUNDARY = 0.99
@@ -21,6 +22,7 @@ _PROGRESS, _PATIENCE = 0.7, 25  # stop after this many steps that narrow nothing
 _MOST_GROWTH, _MAX_HALVINGS = 30, 30  # of the error in one step
 _LEAST_LIMIT = 1e-18
 _DEAREST_AT_FIRST = 1e6  # a cost above this is a penalty, and does not set the first gap
+_RATE_MARGIN = 0.1  # what it may cost, as a share of the tolerance
 _OVERSTATEMENT = 5  # by which the estimate usually exceeds the certified width
 
 
@@ -37,8 +39,21 @@ class _Unknowns(NamedTuple):
     def plus(self, step: "_Unknowns", length: float) -> "_Unknowns":
         return _Unknowns(*(v + length * d for v, d in zip(self, step, strict=True)))
 
-    def longest(self, step: "_Unknowns") -> float:
-        return longest_step(*zip(self[:4], step[:4], strict=True))
+
+class _Blocks(NamedTuple):
+    """The inverse of each action's block: a diagonal, plus outer products, less another."""
+
+    diagonal: Array
+    raised: list[Array]
+    lowered: Array | None
+
+    def respond(self, pulls: Array) -> Array:
+        """Apply it to `[y, a]`."""
+        d, is_centred = self.diagonal, self.lowered is not None
+        moved = d * (pulls - (d * pulls).sum(axis=0) / d.sum(axis=0) if is_centred else pulls)
+        for root in self.raised:
+            moved += root * (root * pulls).sum(axis=0)
+        return np.asarray(moved)
 
 
 class JointMethod(PrimalDual):
@@ -46,124 +61,169 @@ class JointMethod(PrimalDual):
 
     least_centring = 1e-3
 
-    def __init__(self, form: SourceCoding) -> None:
-        goal, (m, n) = form.goal, form.costs.shape[1:]
+    def __init__(self, form: SourceCoding, tol: float) -> None:
+        goal, (m, n) = form.goal, form.costs.shape
         self.form, self.prior, self.limits = form, form.prior[:, None], goal.limits[goal.limited]
         self.rate_is_limited = RATE in goal.limited  # its row is then the rate's gradient
-        self.rows = form.costs.reshape(-1, m * n)[goal.limited - 1]
-        self.costs = np.tensordot(goal.weights[1:], form.costs, 1)
+        self.rows = self.given_rows = form.costs.take(goal.limited[goal.limited > RATE] - 1)
+        self.costs, self.loose = form.costs.charge(goal.weights[1:]), ~goal.exact[goal.limited]
         self.allowed = np.ones((m, n)) if form.forbidden is None else 1.0 * ~form.forbidden
-        self.n_pairs = self.allowed.sum() + len(self.limits)
-        self.narrowest, self.idle_steps = np.inf, 0
-        self._move_to(self._first_point())
+        self.n_pairs = self.allowed.sum() + self.loose.sum()
+        self.narrowest, self.idle_steps, self.tol = np.inf, 0, tol
+        self._move_to(self._first_point(1.0))
 
-    def _first_point(self) -> _Unknowns:
-        """Near the central path at a gap of about 1, with the costly cells rare."""
+    def _first_point(self, gap: float) -> _Unknowns:
+        """Near the central path at about this gap, with the costly cells rare."""
         form, (m, n) = self.form, self.allowed.shape
-        multipliers, gap = 1 / np.maximum(self.limits, _LEAST_LIMIT), 1.0
+        multipliers = (
+            self.loose / np.maximum(self.limits, _LEAST_LIMIT) / max(self.loose.sum() / 3, 1)
+        )
+        prices = self.costs + self.given_rows.charge(multipliers[self.rate_is_limited :])
         if self.rate_is_limited:
-            self.rows[0], multipliers[0] = 0.0, np.sqrt(multipliers[0])
+            multipliers[0] = np.sqrt(multipliers[0])
         if form.output is not None:
             gap = max(form.prior @ np.minimum(self.costs, _DEAREST_AT_FIRST) @ form.output, gap)
         mu = gap / self.n_pairs
-        prices = self.costs + (multipliers @ self.rows).reshape(m, n)
         prices += mu * self.allowed.sum(axis=1, keepdims=True) / self.prior
         joint = mu / (prices if form.output is None else prices + mu * m / form.output)
         if form.output is None:
             joint *= self.prior / (joint * self.allowed).sum(axis=1, keepdims=True)
-        slacks = np.maximum(mu / multipliers, self.limits / 2)
+        slacks = np.where(self.loose, np.maximum(mu / multipliers, self.limits / 2), 0.0)
         return _Unknowns(joint, mu / joint, multipliers, slacks, np.zeros(m), np.zeros(n))
 
     def _move_to(self, x: _Unknowns) -> None:
-        f, self.x, self.joint = self.form.f, x, x.joint * self.allowed
+        self.x, self.joint = x, x.joint * self.allowed
         self.output = self.joint.sum(axis=0)
         self.posteriors = self.joint / self.output
-        ratios = self.posteriors / self.prior
-        inside = np.where(self.allowed > 0, ratios, 1.0)
-        slopes, self.elasticities = f.slope(inside), inside * f.curvature(inside)
-        gradient = slopes + (self.form.prior @ f.g(ratios) - (self.posteriors * slopes).sum(axis=0))
-        self.tau = x.multipliers[0] if self.rate_is_limited else 1.0
+        self.tau, gradient = x.multipliers[0] if self.rate_is_limited else 1.0, self._gradient()
         if self.rate_is_limited:  # the rate is homogeneous, so this row measures it
-            self.rows[0] = gradient.ravel()
-        self.room = self.limits - self.rows @ self.joint.ravel()
-        self.reduced = self.costs + (x.multipliers @ self.rows).reshape(ratios.shape)
+            self.rows = self.given_rows.after(gradient)
+        self.room = self.limits - self.rows.means(self.joint)
+        if self.rate_is_limited:  # steps approach a curved limit from outside, so aim inside it
+            self.room[0] -= min(_RATE_MARGIN * self.tol / self.tau, self.limits[0] / 2)
+        self.reduced = self.costs + self.rows.charge(x.multipliers)
         self.reduced += (0 if self.rate_is_limited else gradient) - x.potentials[:, None]
         self.reduced -= x.output_prices
         self.row_errors = self.form.prior - self.joint.sum(axis=1)
         # The linearised problem's gap, once each potential has made its row's reduced costs >= 0.
         least = np.minimum((self.reduced * self.allowed).min(axis=1), 0.0)
         gap = np.vdot(self.joint, self.reduced) - self.form.prior @ least
-        self.error = abs(gap + x.multipliers @ np.abs(self.room)) + np.abs(self.row_errors).sum()
+        self.error = abs(gap + np.abs(x.multipliers) @ np.abs(self.room))
+        self.error += np.abs(self.row_errors).sum() + np.abs(self.room[~self.loose]).sum()
         self.width = self.error / _OVERSTATEMENT
+
+    def _gradient(self) -> Array:
+        form, w = self.form, self.posteriors
+        if form.side is not None:
+            return side_gradient(
+                form.prior, form.side, w, np.log(np.where(self.allowed > 0, w, 1.0))
+            )
+        ratios = w / self.prior
+        inside = np.where(self.allowed > 0, ratios, 1.0)
+        slopes, self.elasticities = form.f.slope(inside), inside * form.f.curvature(inside)
+        return np.asarray(slopes + (form.prior @ form.f.g(ratios) - (w * slopes).sum(axis=0)))
 
     def points(self) -> Pair:
         slopes = self.form.goal.multipliers(self.x.multipliers)[1:]
-        return self.joint, SourceDual(self.x.potentials / self.tau, slopes / self.tau)
+        near = None if self.form.side is None else self.joint
+        return self.joint, SourceDual(self.x.potentials / self.tau, slopes / self.tau, near)
 
     def factorise(self) -> bool:
         self.idle_steps = 0 if self.error < _PROGRESS * self.narrowest else self.idle_steps + 1
         self.narrowest = self.narrowest if self.idle_steps else self.error
         if self.idle_steps > _PATIENCE or not np.isfinite(self.error):
             return False
-        self._invert_blocks()
-        x, diagonal = self.x, self.diagonal.sum(axis=1)
-        edges = self.diagonal / np.sqrt(self.totals)
-        self.solve = invert(diagonal, self.scaling, edges, 1e-14 * diagonal)
+        self.blocks = blocks = self._blocks() if self.form.side is None else self._side_blocks()
+        diagonal, roots = (
+            blocks.diagonal.sum(axis=1),
+            np.hstack([*blocks.raised, blocks.diagonal[:, :0]]),
+        )
+        self.solve = invert(diagonal, roots, blocks.lowered, 1e-14 * diagonal)
         if len(self.limits):
-            moves = np.array([self._respond(row.reshape(edges.shape)) for row in self.rows])
-            self.border, corner = moves.sum(axis=2), moves.reshape(len(moves), -1) @ self.rows.T
-            self.solved_border = np.array([self.solve(row) for row in self.border])
-            schur = corner - self.border @ self.solved_border.T
-            pivots = np.maximum(schur.diagonal(), 0.0) + 1e-15 * corner.diagonal()
-            self.solve_limits = invert_definite(schur, pivots + x.slacks / x.multipliers)
+            self._border()
         return True
 
-    def _invert_blocks(self) -> None:
-        """An action's block has the inverse diag(d) - d d' / sum(d) + v v' / stiffness.
+    def _border(self) -> None:
+        """Eliminate the labels from the system in the limits."""
+        x, rows, (diagonal, raised, lowered) = self.x, self.rows, self.blocks
+        self.border, corner = rows.by_label(diagonal), rows.gram(diagonal)
+        pivots = 1e-15 * corner.diagonal() + np.where(self.loose, x.slacks / x.multipliers, TINY)
+        for sign, root in [(1, root) for root in raised] + (
+            [] if lowered is None else [(-1, lowered)]
+        ):
+            sums = rows.by_action(root)
+            self.border += sign * sums @ root.T
+            corner += dense(sign * sums @ sums.T)
+        self.solved_border = self.solve(self.border.T).T
+        corner -= self.border @ self.solved_border.T
+        self.solve_limits = invert_definite(corner, np.maximum(corner.diagonal(), 0.0) + pivots)
 
-        The first two terms move mass among its labels, and v is the cheapest way to add to it.
-        """
+    def _blocks(self) -> _Blocks:
+        """The lowered term moves mass among an action's labels, and the raised one adds to it."""
         x, w, bends = self.x, self.posteriors, self.tau * self.elasticities
         shares = self.allowed / (bends + x.reduced_costs)
-        self.diagonal = x.joint * shares
-        self.totals, held = self.diagonal.sum(axis=0), w * x.reduced_costs * shares
-        spare = held.sum(axis=0)
-        self.growth = w * bends * shares + self.diagonal * (spare / self.totals)
-        stiffness = (held * bends).sum(axis=0) / self.output + spare * spare / self.totals
-        self.scaling = self.growth / np.sqrt(stiffness) * (self.form.output is None)
+        diagonal, held = x.joint * shares, w * x.reduced_costs * shares
+        totals, spare = diagonal.sum(axis=0), held.sum(axis=0)
+        self.growth = w * bends * shares + diagonal * (spare / totals)
+        stiffness = (held * bends).sum(axis=0) / self.output + spare * spare / totals
+        raised = [self.growth / np.sqrt(stiffness)] if self.form.output is None else []
+        return _Blocks(diagonal, raised, diagonal / np.sqrt(totals))
 
-    def _respond(self, pulls: Array) -> Array:
-        """The inverse of the blocks, applied to `[y, a]`."""
-        centred = pulls - (self.diagonal * pulls).sum(axis=0) / self.totals
-        return np.asarray(self.diagonal * centred + self.scaling * (self.scaling * pulls).sum(0))
+    def _side_blocks(self) -> _Blocks:
+        """By Woodbury's identity, as a block is a diagonal less a term for each value of S."""
+        x, side = self.x, np.asarray(self.form.side)
+        diagonal, values = self.joint / (self.tau + x.reduced_costs), np.arange(side.shape[1])
+        # The small system is a graph's Laplacian plus a diagonal. Summing edges avoids cancelling.
+        small = -self.tau * (side.T * diagonal.T[:, None]) @ side
+        small[:, values, values] = 0.0
+        own = (diagonal * x.reduced_costs).T @ side - (1 + 1e-14) * small.sum(axis=2)
+        small[:, values, values] = own + TINY
+        roots = np.linalg.solve(np.linalg.cholesky(small), side.T[None]).transpose(1, 2, 0)
+        return _Blocks(diagonal, [*(np.sqrt(self.tau) * diagonal * roots)], None)
 
-    def _direction(self, products: Array | float, limit_products: Array | float) -> _Unknowns:
-        """The step towards these products of the two complementary pairs."""
+    def _direction(self, products: Any, limit_products: Any, rounds: int = 1) -> _Unknowns:
+        """The step towards these products of the pairs. Further rounds undo its rounding errors."""
         x, wanted = self.x, self.form.output
-        pulls = products / x.joint - self.reduced
-        d_joint = self._respond(pulls)
+        pulls, ratios = (
+            products / x.joint - self.reduced,
+            np.where(self.loose, 1 / x.multipliers, 0),
+        )
+        d_joint = self.blocks.respond(pulls)
         if wanted is not None:
             d_joint += self.growth * (wanted - self.output)
-        d_potentials = self.solve(self.row_errors - d_joint.sum(axis=1))
-        d_multipliers = d_slacks = x.multipliers
-        if len(self.limits):
-            excess = self.rows @ d_joint.ravel() - self.room + limit_products / x.multipliers
-            d_multipliers = self.solve_limits(excess + self.border @ d_potentials)
-            d_potentials += d_multipliers @ self.solved_border
-            d_slacks = (limit_products - x.slacks * d_multipliers) / x.multipliers - x.slacks
-        change = d_potentials[:, None] - (d_multipliers @ self.rows).reshape(d_joint.shape)
-        d_joint += self._respond(change)
+        d_potentials, d_multipliers = np.zeros(len(pulls)), np.zeros(len(self.limits))
+        for _ in range(rounds):
+            potentials, multipliers = self.solve(self.row_errors - d_joint.sum(axis=1)), ratios
+            if len(self.limits):
+                excess = self.rows.means(d_joint) - self.room + self.border @ potentials
+                excess += ratios * (limit_products - x.slacks * d_multipliers)
+                multipliers = self.solve_limits(excess)
+                potentials += multipliers @ self.solved_border
+            change = potentials[:, None] - self.rows.charge(multipliers)
+            d_joint += self.blocks.respond(change)
+            pulls += change
+            d_potentials, d_multipliers = d_potentials + potentials, d_multipliers + multipliers
+        d_slacks = ratios * (limit_products - x.slacks * d_multipliers) - x.slacks
         pushed = x.reduced_costs * d_joint / x.joint
         d_reduced = (products / x.joint - x.reduced_costs - pushed) * self.allowed
-        d_prices = (self.posteriors * (pushed - pulls - change)).sum(axis=0) * (wanted is not None)
+        d_prices = (self.posteriors * (pushed - pulls)).sum(axis=0) * (wanted is not None)
         return _Unknowns(d_joint, d_reduced, d_multipliers, d_slacks, d_potentials, d_prices)
+
+    def _longest(self, step: _Unknowns) -> float:
+        x, loose = self.x, self.loose
+        cells = (x.joint, step.joint), (x.reduced_costs, step.reduced_costs)
+        limits = (
+            (x.multipliers[loose], step.multipliers[loose]),
+            (x.slacks[loose], step.slacks[loose]),
+        )
+        return longest_step(*cells, *limits)
 
     def _gap(self, x: _Unknowns) -> float:
         return float(np.vdot(x.joint * self.allowed, x.reduced_costs) + x.multipliers @ x.slacks)
 
     def predict(self) -> tuple[float, float]:
         self.affine = self._direction(0.0, 0.0)
-        self.affine_length = min(self.x.longest(self.affine), 1.0)
+        self.affine_length = min(self._longest(self.affine), 1.0)
         return self._gap(self.x), self._gap(self.x.plus(self.affine, self.affine_length))
 
     def correct(self, gap: float, centring: float) -> bool:
@@ -172,9 +232,10 @@ class JointMethod(PrimalDual):
         step = self._direction(
             mu - weight * affine.joint * affine.reduced_costs,
             mu - weight * affine.multipliers * affine.slacks,
+            rounds=2,
         )
         # Where g is a steep power, a step that empties a cell is far from its linear model.
-        x, error, length = self.x, self.error, min(_TO_BOUNDARY * self.x.longest(step), 1.0)
+        x, error, length = self.x, self.error, min(_TO_BOUNDARY * self._longest(step), 1.0)
         for _ in range(_MAX_HALVINGS):
             self._move_to(x.plus(step, length))
             if self.error < _MOST_GROWTH * max(error, gap):

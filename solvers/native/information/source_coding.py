@@ -14,11 +14,12 @@ from ...run import Run, WorkingSet
 from ..interior_point import PrimalDual
 from .action_sets import first_actions, next_actions
 from .dual_step import Constraints, Dual, Iterate, Newton
-from .joint_method import JointMethod
+from .joint_sets import solve_joint
 from .mixture import solve_mixture
 
 State: TypeAlias = tuple[Iterate, Constraints]
 
+_FEW_COSTS = 12
 _MANY_ACTIONS = 500  # with fewer, pricing them all in each round costs what a working set saves
 _CROWDED = 0.9  # the share of a working set in use that shows that all actions are needed
 _OVERLAP = 5  # how many times over a working set's posteriors must be able to cover the prior
@@ -32,21 +33,23 @@ _WARM_SHARE = 0.03  # of the gap at a given point, from which the central path i
 
 def solve_source_coding(form: SourceCoding, run: Run) -> Points:
     """Newton's method on the dual takes half the steps of the method on the joint, and can start
-    from a neighbour. But at extreme slopes and priors it meets the poles and exponentials of g*.
+    from a neighbour. But at extreme slopes and priors it meets the poles and exponentials of g*,
+    and it takes only a few limits, no equalities and no side information.
     """
-    if form.output is not None:
-        given = _GivenOutput(Dual(form), run)
-        yield from run.follow(given.gaps(), given.points)
-    else:
-        if form.f == MUTUAL and not len(form.goal.limited) and run.start is None:
-            yield from solve_mixture(form, run)
-        yield from _solve_dual(Dual(form), run)
-    sure = JointMethod(form)
-    yield from run.follow(sure.gaps(), sure.points)
+    goal = form.goal
+    if form.side is None and form.costs.size <= _FEW_COSTS and not goal.exact.any():
+        if form.output is not None:
+            given = _GivenOutput(Dual(form), run)
+            yield from run.follow(given.gaps(), given.points)
+        else:
+            if form.f == MUTUAL and not len(goal.limited) and run.start is None:
+                yield from solve_mixture(form, run)
+            yield from _solve_dual(Dual(form), run)
+    yield from solve_joint(form, run)
 
 
 def _solve_dual(dual: Dual, run: Run) -> Points:
-    m, n = dual.form.costs.shape[1:]
+    m, n = dual.form.costs.shape
     if (start := run.start) is not None:
         # Actions far from being used at the neighbouring slopes are almost surely unused here.
         kept = np.flatnonzero(start.primal > run.tol / n)
@@ -71,7 +74,7 @@ class _Actions(WorkingSet):
         self.priced: Constraints | None = None
 
     def solve(self, aim: float, run: Run) -> bool:
-        kept, n, before = self.kept, self.whole.form.costs.shape[2], self.priced
+        kept, n, before = self.kept, self.whole.form.costs.shape[1], self.priced
         part, shifts = Dual(self.whole.form.only(kept)), before and before.prices.shifts
         if self.point is None:
             state = _cold_start(part)
@@ -116,7 +119,7 @@ def _cold_start(dual: Dual) -> State:
     shifts = price(dual.f, scores, dual.prior, precision=1e-2).shifts
     potentials = tau * price(dual.f, (scores + shifts).T, uniform, precision=1e-2).shifts
     size = max(tau * min(max(slopes.sum(), 1e-6), 1.0), _CHARGE_SHARE * free @ dual.limits)
-    mu = 0.3 * size / dual.n_pairs
+    mu = 0.3 * float(size) / dual.n_pairs
     point, at = dual.centre(potentials, free, dual.evaluate(potentials, free, shifts, mu), mu)
     return point._replace(output=(point.output + uniform) / 2), at
 

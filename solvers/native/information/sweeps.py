@@ -14,7 +14,7 @@ LEAST_MASS = 1e-100  # keeps products from being slow subnormals
 
 class Sweeps:
     def __init__(self, form: SourceCoding, slope: float) -> None:
-        self.prior, self.slopes = form.prior, np.pad([slope], (0, len(form.costs) - 1))
+        self.prior, self.slopes = form.prior, np.pad([slope], (0, form.costs.size - 1))
         self.kernel = form.scores(np.zeros(len(form.prior)), self.slopes)
         np.exp(np.maximum(self.kernel, LEAST_EXPONENT, out=self.kernel), out=self.kernel)
         self.output = normalise_rows(np.ones(self.kernel.shape[1]))

@@ -46,12 +46,12 @@ class _Shares(PrimalDual):
     def __init__(self, form: Transport) -> None:
         coding, goal, ratios = form.coding, form.coding.goal, form.ratios
         self.form, self.ratios, self.prior = form, ratios, coding.prior
-        self.m, self.n = m, n = coding.costs.shape[1:]
+        self.m, self.n = m, n = coding.costs.shape
         k, limited = len(ratios), goal.limited[goal.limited != RATE]
-        self.limited, self.costs = limited, coding.costs[limited - 1]
+        self.limited, self.costs = limited, coding.costs.take(limited - 1).stack
         self.n_shares = m * n * k
         self._state_sides()
-        unit_costs = np.tensordot(goal.weights[1:], coding.costs, 1)
+        unit_costs = coding.costs.charge(goal.weights[1:])
         self.objective = np.append(np.outer(unit_costs, ratios), self.side_costs)
         # Start from independence, which is feasible, with costly actions rare.
         extra = np.maximum(ratios, 1.0)

@@ -23,29 +23,17 @@ nav:
   - Start:
       - Choosing a function: index.md
       - tutorial.md
+      - recipes.md
       - conventions.md
-  - Compress a distribution:
+  - Find groups:
+      - samples.md
       - feature-maps.md
-      - losses.md
-      - gap-floors.md
-      - bottleneck.md
-      - reconstruction.md
-  - Group your data:
-      - files.md
-      - scikit-learn.md
-      - binning.md
-      - sampling.md
-      - reading.md
       - shipping.md
   - Judge features or experiments:
       - deficiency.md
-      - comparing.md
-      - assessment.md
       - modes.md
-      - h-score.md
   - Bound any learner:
       - rate-distortion.md
-      - constraints.md
       - capacity.md
       - minimax.md
   - Check a result:
@@ -57,6 +45,4 @@ nav:
       - api.md
       - limits.md
       - performance.md
-  - Extend lecam:
-      - extending.md
       - architecture.md

@@ -13,11 +13,9 @@ from .errors import InputError
 from .labels import number_labels
 from .limits import check_size
 from .pickles import stored
+from .rounding import ARITHMETIC, ROUNDING, is_rounded
 from .settings import refuse_class
 from .user_divergence import UserDivergence, checked
-
-ROUNDING = 0.011
-"""How far from 1 a distribution may sum, and be rescaled: 0.33 three times passes."""
 
 
 @stored("labelled table")
@@ -56,6 +54,15 @@ class Counts(Labelled):
 def is_sparse(data: Any) -> bool:
     """Whether this is a SciPy sparse matrix, without importing SciPy to find out."""
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(data))
+
+
+def widened(matrix: Any) -> Any:
+    """A sparse matrix as CSR. Its repeated entries would overflow if added in a narrow type."""
+    from scipy.sparse import csr_array
+
+    entries = matrix.tocoo()
+    wide = entries.data.astype(np.promote_types(entries.dtype, float))
+    return csr_array((wide, entries.coords), shape=matrix.shape)
 
 
 def labels_of(data: Any) -> tuple[Labels, Labels]:
@@ -101,7 +108,9 @@ def as_array(data: Any, name: str, ndim: int) -> Labelled:
     if len(getattr(data, "shape", ())) == ndim:
         check_size(name, *data.shape)
     if is_sparse(data):
-        data = data.toarray()
+        if data.ndim != ndim:
+            raise InputError(f"{name} must have {ndim} axes; got shape {data.shape}.")
+        data = widened(data).toarray()
     refuse_masked(data, name)
     try:
         raw = np.asarray(data)
@@ -172,23 +181,43 @@ def as_joint(joint: Any, name: str = "joint") -> Labelled:
 def as_channel(channel: Any, name: str = "channel") -> Labelled:
     """Read a matrix `[input, output]` whose rows sum to 1, up to rounding."""
     table = as_weights(channel, name, 2)
+    return table._replace(values=table.values / row_sums(table, name)[:, None])
+
+
+def row_sums(channel: Labelled, name: str) -> Array:
+    """The sums of a dense or CSR channel's rows, if each is 1 but for rounding."""
+    values: Any = channel.values
     with np.errstate(over="ignore"):
-        sums = table.values.sum(axis=1)
-        column_error = np.abs(table.values.sum(axis=0) - 1).max()
-    errors = np.abs(sums - 1)
-    if (errors.max() > ROUNDING >= column_error) or (errors.max() > 1e-3 and column_error < 1e-9):
-        raise InputError(
-            f"{name} looks transposed: its columns sum to 1 and its rows do not. "
-            "Pass its transpose, indexed [input, output]."
+        sums: Array = values.sum(axis=1)
+        column_error = np.abs(values.sum(axis=0) - 1).max()
+        errors = np.abs(sums - 1)
+        if (errors.max() > ROUNDING >= column_error) or (
+            errors.max() > 1e-3 and column_error < 1e-9
+        ):
+            raise InputError(
+                f"{name} looks transposed: its columns sum to 1 and its rows do not. "
+                "Pass its transpose, indexed [input, output]."
+            )
+        doubtful = np.flatnonzero(errors > ARITHMETIC)
+        for row in doubtful[np.argsort(-errors[doubtful], kind="stable")].tolist():
+            entries = values[[row]].data if is_sparse(values) else values[row]
+            if not is_rounded(entries, values.shape[1]):
+                raise _unnormalised(
+                    name, row if channel.rows is None else channel.rows[row], sums[row]
+                )
+    return sums
+
+
+def _unnormalised(name: str, label: Any, total: float) -> InputError:
+    remedy = "Divide counts by their row's sum, and drop empty or totals rows."
+    if abs(total - 1) <= ROUNDING:
+        remedy = (
+            "Rounding to the digits given does not explain that. If a tail was cut off, add an "
+            "output that holds it; or divide each row by its sum."
         )
-    if errors.max() > ROUNDING:
-        row = int(errors.argmax())
-        label = row if table.rows is None else table.rows[row]
-        raise InputError(
-            f"{name} must have rows that sum to 1, but row {label!r} sums to {sums[row]:.6g}. "
-            "Divide counts by their row's sum, and drop empty or totals rows."
-        )
-    return table._replace(values=table.values / sums[:, None])
+    return InputError(
+        f"{name} must have rows that sum to 1, but row {label!r} sums to {total:.7g}. {remedy}"
+    )
 
 
 def as_prior(prior: Any, name: str = "prior") -> Labelled:
@@ -199,11 +228,11 @@ def as_prior(prior: Any, name: str = "prior") -> Labelled:
     counts = (table.values == np.round(table.values)).all()
     with np.errstate(over="ignore"):
         total = table.values.sum()
-    if not counts and abs(total - 1) > ROUNDING:
-        raise InputError(
-            f"{name} must sum to 1, or hold whole counts, but sums to {total:.6g}. "
-            "Divide it by its sum."
-        )
+        if not counts and not is_rounded(table.values, len(table.values)):
+            raise InputError(
+                f"{name} must sum to 1, or hold whole counts, but sums to {total:.7g}, which "
+                "rounding to the digits given does not explain. Divide it by its sum."
+            )
     values = table.values / table.values.max()
     return table._replace(values=values / values.sum())
 

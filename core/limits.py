@@ -38,6 +38,8 @@ MAX_PROOF_DIGITS = 20_000
 MAX_PROOF_WORK = 1_000_000_000
 """Those digits times the count of numbers, which bounds the memory that checking takes."""
 
+FEWER_FEATURES = "Ask for fewer features, or merge rare rows and columns."
+
 
 def check_size(what: str, *shape: int, limit: int = MAX_CELLS, remedy: str = "") -> None:
     """Refuse an array of this shape if it has more than `limit` entries."""
@@ -45,5 +47,5 @@ def check_size(what: str, *shape: int, limit: int = MAX_CELLS, remedy: str = "")
         size = " x ".join(f"{side:,}" for side in shape)
         raise InputError(
             f"{what} would hold {size} entries, over the limit of {limit:,}. "
-            + (remedy or "Merge or drop rare rows and columns, or ask for fewer features.")
+            + (remedy or "Merge or drop rare rows and columns.")
         )

@@ -5,22 +5,18 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError
-from .inputs import Labelled, as_joint, as_weights
+from .inputs import Labelled, as_joint, as_weights, widened
 
 
 def as_sparse_joint(joint: Any, name: str = "joint") -> Any:
     """Read sparse counts or probabilities `[x, y]` as a new CSR array that sums to 1."""
-    from scipy.sparse import csr_array
-
     if joint.ndim != 2:
         raise InputError(f"{name} must be a matrix (2-D); got shape {joint.shape}.")
     if 0 in joint.shape:
         raise InputError(f"{name} is empty (shape {joint.shape}). Give at least one entry.")
     if joint.dtype.kind == "c":
         raise InputError(f"{name} must hold real numbers; got {joint.dtype}.")
-    # Convert first: repeated entries of a narrow integer type would wrap round when added.
-    entries = joint.tocoo()
-    table = csr_array((entries.data.astype(float), entries.coords), shape=joint.shape)
+    table = widened(joint)
     bad = np.flatnonzero(~np.isfinite(table.data) | (table.data < 0))
     if len(bad):
         # The dense check words the message, given the first bad cell under its own coordinates.

@@ -13,6 +13,8 @@ from .pickles import stored
 _PER_UNIT = 512
 _LOG_RANGE = 64
 _ZOOMS = 36
+_FAR = 10.0 ** np.arange(25, 301, 25)
+_SETTLED = 1e-11
 
 
 def checked(f: Divergence) -> Divergence:
@@ -35,6 +37,13 @@ def checked(f: Divergence) -> Divergence:
     return f
 
 
+def _overflow(t: float) -> InputError:
+    return InputError(
+        f"The formula of f overflows by t = {t:.3g}, where f itself need not, so its limit is "
+        "unknown. Write it without huge terms, with np.logaddexp or np.hypot, say."
+    )
+
+
 @stored("sampled f")
 class UserDivergence(Divergence):
     """Samples g at 65,537 points, checks its convexity there, and keeps those that show a bend."""
@@ -51,8 +60,8 @@ class UserDivergence(Divergence):
         self.rounding = 16 * EPS * self.scale
         with quiet():
             self._tabulate()
-            self.at_zero, self.unbounded_at_zero = self._limit(lambda r: self._sample(r) / r)
-            self.at_infinity = self._limit(lambda r: self._sample(1 / r))[0]
+            self.at_zero, self.unbounded_at_zero = self._limit(lambda r: self._sample(r) / r, 1)
+            self.at_infinity = self._limit(lambda r: self._sample(1 / r), -1)[0]
 
     def _sample(self, t: Array) -> Array:
         """The user's f, which may take only one number at a time."""
@@ -114,33 +123,53 @@ class UserDivergence(Divergence):
         self.v, self.t = np.append(start, self.v), np.append(0.0, self.t)
         self.rates = np.concatenate([[0.0], np.diff(self.t) / np.diff(self.v), [0.0]])
 
-    def _limit(self, function: Callable[[Array], Array]) -> tuple[float, bool]:
-        """The limit at infinity, and whether it is surely infinite.
+    def _limit(self, function: Callable[[Array], Array], side: int) -> tuple[float, bool]:
+        """The limit at infinity of a function of f(r ** side), and whether it is surely infinite.
 
         A limit in doubt is given as infinite, which can only overstate an information.
         """
-        values = function(10.0 ** np.arange(25, 301, 25))
-        values = values[np.isfinite(values)]
+        values = function(_FAR)
+        if not np.isfinite(values[:4]).all():
+            return self._limit_before_overflow(function, side)
+        far, values = _FAR[np.isfinite(values)], values[np.isfinite(values)]
+        falls = np.diff(values) < -1e-6 * (self.scale + np.abs(values[:-1]))
+        if falls.any():  # convexity allows none, so a divisor has overflowed
+            raise _overflow(far[1 + falls.argmax()] ** side)
         rises = np.diff(values)[-3:]
-        if len(rises) and abs(rises[-1]) <= 1e-11 * self.scale:
+        if abs(rises[-1]) <= _SETTLED * self.scale:
             return float(values[-2:].max()), False
         ratios = rises[1:] / rises[:-1]
-        if len(ratios) < 2 or ratios[1] > 1 - 1e-9:
+        if ratios[1] > 1 - 1e-9:
             return np.inf, True
         if abs(ratios[1] - ratios[0]) < 1e-3 * ratios[1] * (1 - ratios[1]):  # it settles as a power
             return float(values[-1] + rises[-1] * ratios[1] / (1 - ratios[1])), False
         return np.inf, False
+
+    def _limit_before_overflow(
+        self, function: Callable[[Array], Array], side: int
+    ) -> tuple[float, bool]:
+        """Either f itself leaves the floats, as exp(t) does, or only a term of its formula does."""
+        reach = np.geomspace(2, _FAR[3], 1000)
+        values = function(reach)
+        end = int(np.isfinite(values).argmin())
+        earlier, last = values[[2 * end // 3, end - 1]]
+        if last > _FAR[0] * self.scale:
+            return np.inf, True
+        if abs(last - earlier) <= _SETTLED * self.scale:
+            return float(max(last, earlier)), False
+        raise _overflow(reach[end] ** side)
 
     @property
     def needs_full_support(self) -> bool:
         return self.unbounded_at_zero
 
     def f(self, t: Array) -> Array:
-        return np.where(t > 1e-300, self._sample(np.maximum(t, 1e-300)), self.at_infinity)
+        values = self._sample(np.maximum(t, 1e-300))
+        return np.where((t > 1e-300) & np.isfinite(values) | (t > 1), values, self.at_infinity)
 
     def g(self, t: Array) -> Array:
         inside = np.maximum(t, 1e-300)
-        values = inside * self._sample(1 / inside)
+        values = inside * self.f(1 / inside)
         return np.where((t > 1e-300) & np.isfinite(values) | (t > 1), values, self.at_zero)
 
     def slope(self, t: Array) -> Array:

@@ -145,9 +145,11 @@ def _equally_informative(input_prior: Array, encoder: Array) -> tuple[Array, Arr
 
 def _has_curve(loss: Loss, f: Any, n_labels: int) -> bool:
     """Whether `distortion_bound` can take this loss."""
-    if loss._finite is not None or n_labels <= MAX_FORECAST_LABELS:
+    structure = loss.structure()
+    on_a_line = structure.points is not None and structure.points.shape[1] == 1
+    if loss._finite is not None or on_a_line or n_labels <= MAX_FORECAST_LABELS:
         return True
-    return f != "best" and as_divergence(f) == MUTUAL and loss.structure().entropy
+    return structure.entropy and f != "best" and as_divergence(f) == MUTUAL
 
 
 def _ceiling(raw_risk: float, error: float, price: float) -> float:

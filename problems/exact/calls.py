@@ -21,6 +21,7 @@ from ...core.errors import InputError
 from ...core.inputs import Labelled, align
 from ...core.losses import CostMatrix, Loss
 from ...core.losses.squared_error import SquaredError
+from ...core.rounding import ROUNDING
 from ...core.settings import as_choice, the_one_given
 from ..arguments import check_bound, check_budget, named_constraints
 from . import rates
@@ -103,7 +104,7 @@ def _is_of_a_map(result: Any, problem: tuple[Any, ...], options: Fields) -> bool
     if second.ndim != 2:
         return True
     sums = floats(read_table(problem[0], "source", inputs.as_joint).values).sum(axis=1)
-    if np.abs(sums - 1).max() > inputs.ROUNDING:
+    if np.abs(sums - 1).max() > ROUNDING:
         return True
     # A joint's rows can sum to 1 too. It is taken for one only if that alone explains the result.
     fits = np.shape(result.witness) == first.shape[::-1]

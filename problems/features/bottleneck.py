@@ -10,7 +10,7 @@ from ...core.arrays import Array, Labels, merge_equal_posteriors, normalise_rows
 from ...core.divergences import MUTUAL
 from ...core.errors import InputError, warn
 from ...core.inputs import as_joint, as_weights
-from ...core.limits import check_size
+from ...core.limits import FEWER_FEATURES, check_size
 from ...core.losses import as_loss, gap_between
 from ...core.parallel import parallel_map, track
 from ...core.results import Result
@@ -188,7 +188,9 @@ class _Problem(Iteration):
     ) -> None:
         self.n_features, self.settings = as_count(size, "n_features"), settings
         self.table = table = as_joint(joint)
-        check_size("The encoders", n_maps, max(table.values.shape), self.n_features)
+        check_size(
+            "The encoders", n_maps, max(table.values.shape), self.n_features, remedy=FEWER_FEATURES
+        )
         bound = as_loss(loss, table.values.sum(axis=0), table.columns)
         rows, self.places = merge_equal_posteriors(table.values)
         k = min(self.n_features, len(rows))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arrays import Array, merge_rows, nearest_prior, normalise_rows, one_hot
 from ...core.inputs import Labelled, as_joint
-from ...core.limits import check_size
+from ...core.limits import FEWER_FEATURES, check_size
 from ...core.parallel import track
 from ...core.results import revised
 from ...core.settings import DEFAULT_TOL, Deadline, Settings, as_count
@@ -102,8 +102,13 @@ def feature_path(
     settings = Settings.read(solver, tol, time_limit, random_state, n_jobs)
     size, table = as_count(max_features, "max_features"), as_joint(joint)
     columns = size if hard else size * (size + 1) // 2
-    check_size("The path's maps", len(table.values), columns)
-    check_size("The path's posteriors", table.values.shape[1], size * (size + 1) // 2)
+    check_size("The path's maps", len(table.values), columns, remedy=FEWER_FEATURES)
+    check_size(
+        "The path's posteriors",
+        table.values.shape[1],
+        size * (size + 1) // 2,
+        remedy=FEWER_FEATURES,
+    )
     spec = MapSpec(size, loss, hard, ordered, min_share, monotone, method).checked(table, settings)
     maps = [learn_map(table, replace(spec, n_features=1), settings.share(1 / size))]
     for k in track(range(2, size + 1), "Features", progress):

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...core.errors import InputError
 from ...core.inputs import Labelled
-from ...core.limits import check_size
+from ...core.limits import FEWER_FEATURES, check_size
 from ...core.losses import as_loss
 from ...core.settings import Settings, as_choice, as_count, as_number
 from ...solvers.solving import backends_for
@@ -34,9 +34,9 @@ class MapSpec:
         min_share, monotone = as_constraints(self.min_share, self.monotone)
         as_choice(self.method, "method", ("auto", "alternating"))
         self._refuse_conflicts()
-        check_size("The table of features by labels", k, len(prior))
+        check_size("The table of features by labels", k, len(prior), remedy=FEWER_FEATURES)
         if self.loss is None and (self.method == "alternating" or not self.hard):
-            check_size("The encoder", len(table.values), k)
+            check_size("The encoder", len(table.values), k, remedy=FEWER_FEATURES)
         loss = None if self.loss is None else as_loss(self.loss, prior, table.columns)
         backends_for(DecoderProgram(table.values, prior[None]), settings.solver)
         return replace(self, n_features=k, loss=loss, min_share=min_share, monotone=monotone)

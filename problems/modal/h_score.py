@@ -13,7 +13,7 @@ from ...core.errors import InputError, warn
 from ...core.inputs import align
 from ...core.results import Result
 from ...core.settings import as_count, as_number
-from .moments import Moments, sample_blocks
+from .moments import MOST_GRADES, Moments, refuse_continuous, sample_blocks
 from .whitening import as_columns, check_same_width, require_finite
 
 NOISY = 0.2
@@ -109,6 +109,8 @@ class HScoreAccumulator:
         if moments is None:
             raise InputError("The accumulator has no samples. Call update(features, labels) first.")
         classes: Any = moments.classes
+        if len(classes) > min(MOST_GRADES, moments.n_samples / 2):
+            refuse_continuous(classes)
         order = list(range(len(classes)))
         with suppress(TypeError):
             order = sorted(order, key=classes.__getitem__)
@@ -219,7 +221,7 @@ def h_score(
     Args:
         features: `[sample, k]`, or `[sample]` for one feature; an array, data frame or sparse
             matrix.
-        labels: The class of each sample, of any hashable type.
+        labels: The class of each sample, of any hashable type. A continuous target is refused.
         shrinkage: A number a in [0, 1], which replaces the inverse of the correlation matrix R by
             `(1 - a) ((1 - a) R + a I)^-1` and so lowers the score. `"auto"` chooses it by
             generalised cross-validation.

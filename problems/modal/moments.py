@@ -5,14 +5,14 @@ So a shift costs no digits, no square underflows, and a constant column is exact
 """
 
 import sys
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import InputError, warn
-from ...core.inputs import Labelled, align, as_array, as_finite, bad_entry, is_sparse
+from ...core.inputs import Labelled, align, as_array, as_finite, bad_entry, is_sparse, widened
 from ...core.labels import number_labels
 from ...core.limits import check_size
 from ...core.parallel import track
@@ -21,6 +21,9 @@ from .whitening import LARGEST, principal_axes
 
 BLOCK_ROWS = 8192
 """Enough rows for the product with the transpose to outweigh the merging of its result."""
+
+MOST_GRADES = 20
+"""Labels with fractions are taken for a quantity if there are more than this many."""
 
 NO_SPREAD = -1100
 """The exponent of a column that is constant so far: below that of any float."""
@@ -122,7 +125,7 @@ def sample_blocks(features: Any, labels: Any, progress: bool) -> Iterator[Moment
     width = shape[1] if len(shape) == 2 else 1
     _check_scatter_size(shape[0], width)
     labels = _as_labels(labels, features)
-    source = features.tocsr() if is_sparse(features) else getattr(features, "iloc", features)
+    source = widened(features) if is_sparse(features) else getattr(features, "iloc", features)
     size = max(BLOCK_ROWS, 500_000 // max(width, 16))
     scratch = np.empty((min(size, shape[0]), width))
     for start in track(range(0, shape[0], size), "blocks of samples", progress):
@@ -187,7 +190,18 @@ def _number(labels: Any, start: int) -> tuple[tuple[Hashable, ...], Array]:
             f"labels[{start + int((codes == classes.index(None)).argmax())}] is missing or NaN. "
             "Give every sample a class, or drop those that have none."
         )
+    if len(classes) > MOST_GRADES:
+        refuse_continuous(classes)
     return tuple(classes), codes
+
+
+def refuse_continuous(classes: Sequence[Hashable]) -> None:
+    """For classes that are too many to be grades, such as half stars."""
+    if any(isinstance(label, float) and not label.is_integer() for label in classes):
+        raise InputError(
+            f"labels is continuous, with {len(classes):,} different numbers or more. An H-score is "
+            "for classes: put the numbers into bins, as pandas.qcut does."
+        )
 
 
 def _block_moments(

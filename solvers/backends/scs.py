@@ -7,7 +7,10 @@ runs in a worker process, which is silenced and can be killed.
 import atexit
 import io
 import multiprocessing
+import os
 import sys
+from collections import defaultdict
+from multiprocessing.util import Finalize
 from typing import Any
 
 import numpy as np
@@ -20,8 +23,11 @@ _STRETCHES = (500, 1000, 2000, 4000, 8000, 16000, 32000)  # iterations between c
 _SOLVED, _INTERRUPTED = 1, -5
 _GRACE = 2.0  # seconds for a worker to start and to answer
 _IDLE_SECONDS = 60
+_BEFORE_QUEUES_CLOSE = 20  # multiprocessing closes them at priority 10
 
-_idle_workers: list[Any] = []
+_idle_workers: defaultdict[int, list[Any]] = defaultdict(list)
+"""By process id, as a forked process lacks the threads that talk to its parent's workers."""
+
 atexit.register(_idle_workers.clear)  # while loky can still hear of it
 
 
@@ -76,16 +82,24 @@ def _silence() -> None:
     sys.stdout = io.StringIO()
 
 
+def _dismiss(workers: list[Any]) -> None:
+    while workers:
+        workers.pop().shutdown()
+
+
 def _in_worker(job: tuple[Any, ...], seconds: float) -> Any:
     """SCS's answer, or None if it gave none in time."""
     if multiprocessing.current_process().daemon:  # already a worker, which may have no children
         return _solve(*job)
     from joblib.externals import loky
 
+    idle = _idle_workers[os.getpid()]
     try:
-        worker = _idle_workers.pop()
+        worker = idle.pop()
     except IndexError:
         worker = loky.ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, initializer=_silence)
+        # A child of multiprocessing skips atexit, and would wait for its idle workers to time out.
+        Finalize(None, _dismiss, (idle,), exitpriority=_BEFORE_QUEUES_CLOSE)
     answer = None
     try:
         answer = worker.submit(_solve, *job).result(seconds)
@@ -97,5 +111,5 @@ def _in_worker(job: tuple[Any, ...], seconds: float) -> Any:
         if answer is None:
             worker.shutdown(kill_workers=True)
         else:
-            _idle_workers.append(worker)
+            idle.append(worker)
     return answer

@@ -45,3 +45,24 @@ def test_an_interrupt_ends_the_time_of_tasks_in_other_threads(divide_time):
     with pytest.raises(KeyboardInterrupt):
         parallel_map(task, [0, 1], Settings(n_jobs=2), "", divide_time=divide_time, threads=True)
     assert [deadline.passed for deadline in deadlines] == [True, True]
+
+
+FORKED = """
+import multiprocessing, sys, lecam
+
+def solve():
+    assert lecam.capacity([[0.8, 0.2], [0.3, 0.7]], solver="scs", time_limit=20).converged
+
+solve()
+child = multiprocessing.get_context("fork").Process(target=solve)
+child.start()
+child.join(30)
+status = child.exitcode
+child.kill()
+assert status == 0, status
+solve()
+"""
+
+
+def test_scs_works_in_a_forked_process_and_still_in_its_parent(run_python):
+    assert "Traceback" not in run_python("-c", FORKED).stderr

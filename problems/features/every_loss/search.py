@@ -15,7 +15,7 @@ from ....core.arrays import (
     number_runs,
     one_hot,
 )
-from ....core.limits import MAX_CELLS, check_size
+from ....core.limits import FEWER_FEATURES, MAX_CELLS, check_size
 from ....core.losses import BrierLoss, InformationLoss, LogLoss
 from ....core.parallel import track
 from ....core.settings import Deadline, Settings
@@ -71,7 +71,12 @@ def search_map(table: Array, spec: MapSpec, settings: Settings, start: Array | N
 def _search_coarsely(table: Array, spec: MapSpec, run: Run) -> None:
     """When rows by features are too many to hold, search a copy with its rows merged."""
     n, size = len(table), _COARSE_ROWS_PER_FEATURE * spec.n_features
-    check_size("The search's table of rows by features", min(size, n), spec.n_features)
+    check_size(
+        "The search's table of rows by features",
+        min(size, n),
+        spec.n_features,
+        remedy=FEWER_FEATURES,
+    )
     places = np.arange(n) * size // n
     if not spec.ordered:
         places = subdivide(table, np.zeros(n, int), [size], run.deadline)[0]

@@ -14,7 +14,7 @@ from ....core.arrays import (
     sum_by_group,
 )
 from ....core.errors import InputError
-from ....core.limits import MAX_SOLVER_CELLS, check_size
+from ....core.limits import FEWER_FEATURES, MAX_SOLVER_CELLS, check_size
 from ....core.losses import Loss, finite_risks
 from ....core.settings import DEFAULT_TOL, Deadline, Settings
 from ....solvers.run import Run
@@ -97,7 +97,7 @@ class _Grouping:
         if k == n and not self.constrained:
             return np.arange(n)
         # A method keeps up to four numbers for each row and group.
-        check_size("The search's state", n, k, 4, limit=MAX_SOLVER_CELLS)
+        check_size("The search's state", n, k, 4, limit=MAX_SOLVER_CELLS, remedy=FEWER_FEATURES)
         if trend and self.line is not None:
             from .monotone import monotone_groups  # SciPy is slow to load.
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.arrays import EPS, Array
-from ....core.limits import check_size
+from ....core.limits import FEWER_FEATURES, check_size
 from ....core.losses import Loss
 from ....core.parallel import track
 from ....core.settings import Deadline, Settings
@@ -58,7 +58,7 @@ class _RunRisks:
     def __init__(self, rows: Array, loss: Loss, deadline: Deadline) -> None:
         n, width = rows.shape
         levels = n.bit_length()
-        check_size("The table of sums of runs", levels, n + 1, width)
+        check_size("The table of sums of runs", levels, n + 1, width, remedy=FEWER_FEATURES)
         padded = np.pad(rows, ((0, (1 << levels) - n), (0, 0)))
         sums = np.empty((levels, n + 1, width))
         for level in range(levels):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from loss_cases import LOSSES, awkward_tables, make_loss, random_joint
 
-from lecam import assess_features, bayes_risk
+from lecam import SquaredError, assess_features, bayes_risk, distortion_bound
 from lecam.cli.features.assessment import assessment_fields, assessment_text
 from lecam.figures import plot_assessment
 from lecam.figures.canvas import new_figure
@@ -91,3 +91,11 @@ def test_bounds_stopped_early_are_the_safe_ends():
     early = assess_features(joint, [0, 1, 1, 0], "zero-one", time_limit=0)
     assert not early.converged
     assert early.floor <= late.floor + 1e-8 and early.deficiency_ceiling >= late.deficiency_ceiling
+
+
+def test_squared_error_on_many_values_has_the_rate_distortion_floor():
+    joint, groups, loss = np.eye(8) + 0.1, np.arange(8) // 2, SquaredError(range(8))
+    report = assess_features(joint, groups, loss)
+    bound = distortion_bound(np.ones(8), loss, rate=math.log(4))
+    assert report.floor_method == "rate-distortion"
+    assert 0.2 < report.floor == pytest.approx(bound.value, rel=1e-3)

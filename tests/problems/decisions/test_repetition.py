@@ -1,4 +1,5 @@
 import itertools
+import tracemalloc
 from collections import defaultdict
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from scipy.stats import binom
 
 import lecam
+from lecam.problems.decisions import repetition
 
 
 @pytest.mark.parametrize(("k", "n"), [(1, 3), (2, 0), (3, 1), (2, 5), (3, 4), (5, 3), (9, 2)])
@@ -47,3 +49,22 @@ def test_the_result_is_the_callers_own():
 def test_refusals(k, n, message):
     with pytest.raises(lecam.InputError, match=message):
         lecam.repeated(np.full((2, k), 1 / k), n)
+
+
+@pytest.mark.parametrize(("k", "n"), [(2, 40), (3, 9), (6, 4)])
+def test_the_size_of_a_block_changes_nothing(k, n, monkeypatch):
+    experiment = np.random.default_rng(0).dirichlet(np.ones(k), 2)
+    whole = lecam.repeated(experiment, n)
+    monkeypatch.setattr(repetition, "_BLOCK_CELLS", 5)
+    assert np.array_equal(lecam.repeated(experiment, n), whole)
+
+
+@pytest.mark.parametrize(("k", "n"), [(2, 500_000), (3, 1_000), (12, 10)])
+def test_little_memory_is_needed_beside_the_result(k, n, monkeypatch):
+    monkeypatch.setattr(repetition, "_BLOCK_CELLS", 4096)
+    lecam.repeated(np.eye(2), 2)  # imports are not counted
+    tracemalloc.start()
+    size = lecam.repeated(np.full((2, k), 1 / k), n).nbytes
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.3 * size

@@ -260,3 +260,17 @@ def test_features_that_give_the_class_away_reach_the_ceiling():
     features = np.c_[np.eye(3)[labels], np.random.default_rng(0).normal(size=(300, 4))]
     found = lecam.HScoreAccumulator().update(features, labels).result()
     assert (found.value, found.ceiling) == pytest.approx((1, 1))
+
+
+def test_a_continuous_target_is_refused_and_grades_are_not():
+    features = np.random.default_rng(0).standard_normal(3000)
+    for count, labels in ((3000, features), (3000, features.round(1)), (10, list(features))):
+        with pytest.raises(lecam.InputError, match="continuous"):
+            lecam.h_score(features[:count], labels[:count], shrinkage="auto")
+    scores = lecam.HScoreAccumulator()
+    for batch in np.split(features[:300], 30):
+        scores.update(batch, batch.astype(np.float32))
+    with pytest.raises(lecam.InputError, match="continuous"):
+        scores.result()
+    halves = np.clip((2 * features).round(), -5, 5)
+    assert lecam.h_score(features, halves / 2) == lecam.h_score(features, halves)

@@ -7,7 +7,7 @@ MODULES := $(sort $(wildcard *.py) $(shell find $(FOLDERS) -name '*.py'))
 STAMP := $(shell echo $(MODULES) | cksum | cut -d ' ' -f 1)
 INSTALL := $(BIN)/python -m pip install --quiet --config-settings editable_mode=strict
 
-.PHONY: demo test lint docs wheel benchmark
+.PHONY: demo test test-databases lint docs wheel benchmark
 
 demo: .venv/plain-$(STAMP)
 	$(BIN)/lecam features examples/flights_route_delay.csv -k 4 --noise-floor 0 --estimate 0
@@ -21,6 +21,9 @@ demo: .venv/plain-$(STAMP)
 
 test: .venv/dev-$(STAMP)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 tests
+
+test-databases: .venv/databases-$(STAMP)
+	bash .ci/test-databases $(BIN)/pytest -q tests/formats/test_databases.py
 
 lint: .venv/dev-$(STAMP)
 	$(BIN)/ruff check .

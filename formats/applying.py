@@ -14,7 +14,7 @@ import pandas as pd
 from ..core.arrays import Array
 from ..core.errors import InputError, warn
 from ..core.files import FORMULA, SIGNED, PathLike, atomic_path, original_cell
-from .categories import spell
+from .categories import precisions, spell
 from .grouper import Grouper, Output, added_names
 from .grouping import Grouping, as_numbers
 from .lookup import Lookup, look_up
@@ -155,7 +155,7 @@ def _key(source: Source, places: list[int], number: str, grouping: Grouping) -> 
         key.append(cell if is_text and source.names else f"nullif({cell}, '')")
     if grouping.edges is None:
         return key
-    codes = as_numbers(list(grouping.special)).tolist()
+    codes = [same for n in as_numbers(list(grouping.special)).tolist() for same in precisions(n)]
     tests = [f"= '{code!r}'" for code in codes] + [f"< '{e!r}'" for e in grouping.edges.tolist()]
     whens = (f"WHEN {number} {test} THEN '{i}'" for i, test in enumerate([*tests, "IS NOT NULL"]))
     return [f"CASE WHEN {number} IS NULL THEN {key[0]} END", f"CASE {' '.join(whens)} END"]

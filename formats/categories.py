@@ -16,7 +16,15 @@ import pandas as pd
 
 from ..core.arrays import Array
 from ..core.errors import warn
-from .spelling import Typed, any_number, choose_decimal, clean, natural_order, parse_number
+from .spelling import (
+    NO_NUMBER,
+    Typed,
+    any_number,
+    choose_decimal,
+    clean,
+    natural_order,
+    parse_number,
+)
 
 CROSS = " | "
 """What joins the parts of a crossed category."""
@@ -24,7 +32,7 @@ CROSS = " | "
 MISSING = "missing"
 """The value of a missing category."""
 
-_WORDS: dict[str, Hashable] = {"": MISSING, "nan": MISSING, "true": True, "false": False}
+_WORDS: dict[str, Hashable] = {**dict.fromkeys(NO_NUMBER, MISSING), "true": True, "false": False}
 _WHOLE = r"-?(?:0|[1-9][0-9]{0,300})"
 _NUMBER = re.compile(rf"({_WHOLE})(?:\.0+)?|{_WHOLE}(?:\.[0-9]+)?(?:e[+-]?[0-9]+)?|-?inf")
 _CLOCK = r"\d\d:\d\d(?::\d\d(?:\.\d{1,6}(\d*))?)?"
@@ -62,6 +70,13 @@ def _shortest(number: float) -> float:
     if abs(number) < 2**23 and float(single := np.float32(number)) == number:
         return float(str(single))
     return number
+
+
+def precisions(number: float) -> list[float]:
+    """A number, and what it is in a column of the other precision, if that is the same category."""
+    short = _shortest(number)
+    single = float(np.float32(short)) if abs(short) < 2**23 else short
+    return sorted({short, single}) if _shortest(single) == short else [number]
 
 
 def is_text(name: Any) -> bool:

@@ -82,23 +82,25 @@ class Grouper(Result):
         """The names of the columns that `transform` gives."""
         return np.array([name for output in self.outputs for name in output.names], dtype=object)
 
-    def to_sql(self, table: str | Sequence[str]) -> str:
+    def to_sql(self, table: str | Sequence[str], *, dialect: str | None = None) -> str:
         """One SELECT of all the columns of a table, and then those that `transform` gives.
 
         Args:
             table: The table's name, or its parts as in `("schema", "table")`. They are quoted.
+            dialect: `"duckdb"`, `"sqlite"`, `"postgres"` or `"mysql"`, which is also for MariaDB.
+                None gives a query for any of the first three, under their default collations.
         """
-        from .sql import group_sql, select_sql  # sqlglot is slow to load
+        from .dialects import Dialect  # sqlglot is slow to load
+        from .sql import group_sql, select_sql
 
-        if len({name.casefold() for name in self.columns}) < len(self.columns):
-            raise InputError("SQL cannot tell apart columns that differ only in case. Rename one.")
-        added = {}
+        added, database = {}, Dialect(dialect)
+        database.check_distinct(self.columns)
         for output, names in zip(self.outputs, added_names(self), strict=True):
             columns = [self.columns[j] for j in output.sources]
             values = output.emit(np.arange(len(output.grouping.masses)))
             for name, column in zip(names, values.T.tolist(), strict=True):
-                added[name] = group_sql(output.grouping, columns, column)
-        return select_sql(table, added)
+                added[name] = group_sql(output.grouping, columns, column, database)
+        return select_sql(table, added, database)
 
     def __repr__(self) -> str:
         parts = [f"{out.names[0]}: {len(out.grouping.masses)}" for out in self.outputs]

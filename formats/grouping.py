@@ -15,7 +15,7 @@ from ..core.inputs import refuse_masked
 from ..core.labels import number_labels
 from ..core.pickles import stored
 from ..core.results import Result
-from .categories import CROSS, find_rows, spell
+from .categories import CROSS, find_rows, precisions, spell
 from .spelling import any_number, clean
 
 
@@ -145,7 +145,7 @@ class Grouping(Result):
     def _place_numbers(self, numbers: Array) -> Array:
         groups, special = np.searchsorted(np.asarray(self.edges), numbers, "right"), self.special
         for code, group in zip(as_numbers(list(special)), special.values(), strict=True):
-            groups[numbers == code] = group
+            groups[np.isin(numbers, precisions(code))] = group
         return groups
 
 

@@ -14,12 +14,9 @@ from .categories import CROSS, spell
 from .layout import NAME_SEPARATOR, SETTLE_TOTALS, TOTAL, note_titles
 from .options import FileOptions
 from .sources import Source, literal, open_source, suffix_of
-from .spelling import GROUPED, choose_decimal, clean, natural_order
+from .spelling import GROUPED, NO_NUMBER, choose_decimal, clean, natural_order
 
 MISSING_LABEL = "(missing)"
-_NO_NUMBER = ("", "NA", "N/A", "#N/A", "NAN", "NULL")
-"""How R, spreadsheets and databases write that a numeric target is missing."""
-
 _HEAD, _LISTED = 2000, ["x", "y", "mass", "n"]
 
 
@@ -194,7 +191,7 @@ def _screen(cells: pd.DataFrame, path: PathLike, x: list[str], y: str) -> None:
 
 
 def _tabulate(cells: pd.DataFrame, path: PathLike, x: str, y: str, numeric: bool) -> pd.DataFrame:
-    missing = cells["y"].str.upper().isin(_NO_NUMBER) if numeric else cells["y"] == ""
+    missing = cells["y"].str.lower().isin(NO_NUMBER) if numeric else cells["y"] == ""
     if unlabelled := int(cells["n"][missing].sum()):
         fate = "They are left out." if numeric else f"They count as the label {MISSING_LABEL}."
         state = "has no number" if numeric else "is empty"

@@ -12,6 +12,9 @@ from ..core.labels import is_missing
 
 SPACES = " \t\r\n\xa0"
 
+NO_NUMBER = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", ".", "\\n")
+"""In lower case, how R, SAS, spreadsheets and databases write that a number is missing."""
+
 GROUPED = {
     ".": "[+-]?[1-9][0-9]{0,2}([, '\xa0\u202f\u2019][0-9]{3})+([.][0-9]*)?",
     ",": "[+-]?[1-9][0-9]{0,2}([. '\xa0\u202f\u2019][0-9]{3})+(,[0-9]*)?",

@@ -16,19 +16,22 @@ FORMAT = "lecam-grouping"
 SQL_TABLE = "data"
 
 
-def save_grouping(grouping: Any, path: PathLike) -> None:
+def save_grouping(grouping: Any, path: PathLike, *, dialect: str | None = None) -> None:
     """Write a grouping or a whole fitted grouper, atomically.
 
     Args:
         grouping: A `Grouping`, a fitted `FeatureGrouper`, or what `load_grouping` returned.
         path: The file. `.json` holds everything, for `load_grouping` and `lecam apply`. `.csv` is
             a lookup table of one grouping. `.sql` is a SELECT from the table `data`.
+        dialect: For `.sql`, the database, as in `FeatureGrouper.to_sql`.
     """
     fitted = grouping._grouper() if hasattr(grouping, "_grouper") else grouping
     suffix = suffix_of(path)
     if not isinstance(fitted, Grouping | Grouper):
         kind = type(grouping).__name__
         raise InputError(f"grouping must be a Grouping or a fitted FeatureGrouper; got a {kind}.")
+    if dialect is not None and suffix != ".sql":
+        raise InputError(f"A dialect is for a query, and {path} does not end in .sql.")
     if suffix == ".csv" and isinstance(fitted, Grouping):
         write_lookup(fitted, path)
         return
@@ -36,7 +39,7 @@ def save_grouping(grouping: Any, path: PathLike) -> None:
         record = {"format": FORMAT, **to_record(fitted)}
         text = json.dumps(record, indent=1, ensure_ascii=False, allow_nan=False)
     elif suffix == ".sql":
-        text = _map_sql(fitted) if isinstance(fitted, Grouping) else fitted.to_sql(SQL_TABLE)
+        text = _as_sql(fitted, dialect)
     else:
         raise InputError(
             f"Cannot write a grouping to {path}. End its name with .json for the whole map, .sql "
@@ -46,13 +49,17 @@ def save_grouping(grouping: Any, path: PathLike) -> None:
         scratch.write_text(text + "\n", encoding="utf-8", newline="")
 
 
-def _map_sql(grouping: Grouping) -> str:
+def _as_sql(grouping: Grouping | Grouper, dialect: str | None) -> str:
+    from .dialects import Dialect
     from .sql import group_sql, select_sql
 
+    if isinstance(grouping, Grouper):
+        return grouping.to_sql(SQL_TABLE, dialect=dialect)
     if not grouping.columns and any(isinstance(name, tuple) for name in grouping._categories):
         raise InputError("SQL needs the names of the crossed columns. Name them before fitting.")
-    group = group_sql(grouping, grouping.columns or ["category"], range(len(grouping.masses)))
-    return select_sql(SQL_TABLE, {"group": group})
+    columns, database = grouping.columns or ["category"], Dialect(dialect)
+    group = group_sql(grouping, columns, range(len(grouping.masses)), database)
+    return select_sql(SQL_TABLE, {"group": group}, database)
 
 
 def load_grouping(path: PathLike) -> Any:

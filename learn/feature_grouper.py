@@ -159,9 +159,13 @@ class FeatureGrouper(ColumnEncoder):
         """The columns' names, `<a>_x_<b>` for a crossing, and `_<class>` if each class has one."""
         return self._grouper(input_features).get_feature_names_out()
 
-    def to_sql(self, table: str | Sequence[str]) -> str:
-        """One SELECT of this table's columns, followed by the outputs of `transform`."""
-        return self._grouper().to_sql(table)
+    def to_sql(self, table: str | Sequence[str], *, dialect: str | None = None) -> str:
+        """One SELECT of this table's columns, followed by the outputs of `transform`.
+
+        The `dialect` is `"duckdb"`, `"sqlite"`, `"postgres"` or `"mysql"`, which is also for
+        MariaDB. None gives a query for any of the first three, under their default collations.
+        """
+        return self._grouper().to_sql(table, dialect=dialect)
 
     def summary(self, X: Any = None, y: Any = None, *, sample_weight: Any = None) -> pd.DataFrame:
         """A row for each column and crossing, ranked by its `gain` over using no feature.

@@ -87,6 +87,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--folds", type=partial(_count, least=2), metavar="N", help="(default: 5)")
     add = parser.add_argument_group("output and effort").add_argument
     add("--out", metavar="FILE", help="store the map: .json, .csv for a lookup table, or .sql")
+    add("--dialect", help="the database for a .sql map: duckdb, sqlite, postgres or mysql")
     add("--plot", metavar="FILE", help="draw the results: .png, .svg or .pdf")
     add("--seed", type=from_zero, default=0, help="(default: 0)")
     add("--jobs", type=int, metavar="N", help="workers; -1 for all cores (default: 1)")
@@ -152,6 +153,12 @@ def _check_flags(args: argparse.Namespace) -> None:
         )
     if _is_ranking(args) and (args.out or "").lower().endswith(".csv"):
         raise InputError("A .csv map holds one column. Name it with --x, or write .json or .sql.")
+    if args.dialect is not None:
+        from ...formats.dialects import dialect_name
+
+        if not (args.out or "").lower().endswith(".sql"):
+            raise InputError("--dialect is for a query. Give --out with a name that ends in .sql.")
+        dialect_name(args.dialect)
     if (args.score or args.folds) and not args.choose_k:
         args.held_out = True
         if args.soft or args.method:
@@ -177,7 +184,11 @@ def run(args: argparse.Namespace) -> Report:
     return Report(
         fields=wording.as_fields(found, unit) if args.json else {},  # either can be long to make
         text="" if args.json else wording.as_text(found, unit),
-        save=partial(save_grouping, found.grouper if _is_ranking(args) else found.grouping),
+        save=partial(
+            save_grouping,
+            found.grouper if _is_ranking(args) else found.grouping,
+            dialect=args.dialect,
+        ),
         draw=partial(_draw, found),
     )
 

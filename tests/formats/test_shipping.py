@@ -35,12 +35,15 @@ def sample(seed, n, texts=TEXTS):
 
 
 def in_databases(query, frame, table=TABLE):
-    """The result in SQLite, and then in DuckDB."""
+    """The result in SQLite, and then in DuckDB, of a query or of a grouper's for each."""
+    write = (
+        (lambda _: query) if isinstance(query, str) else lambda d: query.to_sql(table, dialect=d)
+    )
     with closing(sqlite3.connect(":memory:")) as db:
         frame.to_sql(table, db, index=False)
-        yield pd.read_sql(query, db)
+        yield pd.read_sql(write("sqlite"), db)
     with duckdb.connect() as db:
-        yield db.register(table, frame).sql(query).df()
+        yield db.register(table, frame).sql(write("duckdb")).df()
 
 
 def check_every_route(lecam, fitted, X):
@@ -48,8 +51,8 @@ def check_every_route(lecam, fitted, X):
     save_grouping(fitted, "all.json")
     loaded = load_grouping("all.json")
     assert np.array_equal(loaded.transform(X[X.columns[::-1]]), expected)
-    assert loaded.to_sql(TABLE) == fitted.to_sql(TABLE)
-    results = list(in_databases(fitted.to_sql(TABLE), X))
+    assert loaded.to_sql(TABLE, dialect="mysql") == fitted.to_sql(TABLE, dialect="mysql")
+    results = list(in_databases(fitted, X))
     X.to_csv("new.csv")
     with duckdb.connect() as db:
         db.from_df(X).to_parquet("new.parquet")

@@ -98,6 +98,21 @@ def within_range(what: str) -> Iterator[None]:
         ) from None
 
 
+def rectangular(data: Any, name: str, dtype: Any = None) -> Array:
+    """`np.asarray`, which refuses rows that do not fit together."""
+    try:
+        return np.asarray(data, dtype)
+    except ValueError:
+        raise InputError(
+            f"{name} is ragged: its rows differ in length. Give every row one entry per column."
+        ) from None
+
+
+def count_axes(data: Any, name: str) -> int:
+    """`np.ndim` of a user's argument, whatever it is."""
+    return len(data.shape) if hasattr(data, "shape") else rectangular(data, name, object).ndim
+
+
 def as_array(data: Any, name: str, ndim: int) -> Labelled:
     """Read a non-empty vector or matrix of real numbers. Its entries are not checked."""
     rows, columns = labels_of(data)
@@ -112,12 +127,7 @@ def as_array(data: Any, name: str, ndim: int) -> Labelled:
             raise InputError(f"{name} must have {ndim} axes; got shape {data.shape}.")
         data = widened(data).toarray()
     refuse_masked(data, name)
-    try:
-        raw = np.asarray(data)
-    except ValueError:
-        raise InputError(
-            f"{name} is ragged: its rows differ in length. Give every row one entry per column."
-        ) from None
+    raw = rectangular(data, name)
     if raw.ndim != ndim:
         kind = {1: "a vector", 2: "a matrix (2-D)"}.get(ndim, f"an array with {ndim} axes")
         found = f"shape {raw.shape}" if raw.ndim else repr(data)
@@ -311,8 +321,10 @@ def as_map(
     entries = list(entries.values()) if isinstance(entries, Mapping) else entries
     refuse_masked(entries, name)
     if not hasattr(entries, "shape"):
-        entries = np.array(entries, dtype=object)
-    if len(entries.shape) != 1 or not entries.shape[0] or np.ndim(np.asarray(entries)[0]):
+        entries = rectangular(entries, name, object)
+    elif is_sparse(entries) and entries.ndim == 1:
+        entries = as_array(entries, name, 1).values
+    if len(entries.shape) != 1 or not entries.shape[0] or count_axes(np.asarray(entries)[0], name):
         return align(as_channel(encoder, name), name, size, labels, other)
     named = align(Labelled(np.asarray(entries), rows), name, size, labels, other)
     groups, names = _number_groups(named, name)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from .settings import Deadline, Settings
+from .settings import Deadline, Settings, as_flag
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -14,7 +14,7 @@ R = TypeVar("R")
 
 def track(items: Iterable[T], label: str, progress: bool) -> Iterable[T]:
     """Show a progress bar on standard error while `items` are consumed, if asked to."""
-    if not progress:
+    if not as_flag(progress, "progress"):
         return items
     from tqdm import tqdm
 

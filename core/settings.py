@@ -42,6 +42,13 @@ def as_number(
     return float(value)
 
 
+def as_flag(value: Any, name: str) -> bool:
+    """Check a switch. Text is refused, as "False" would switch it on."""
+    if not (value is None or isinstance(value, np.bool_ | Integral)):
+        raise InputError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
+
+
 def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
     """Check a name against those on offer."""
     if not isinstance(value, str) or value not in choices:
@@ -126,7 +133,8 @@ class Settings:
                 f"n_jobs must be a count of workers, or -1 for all cores; got {n_jobs!r}."
             )
         workers = None if n_jobs is None else int(n_jobs)
-        return cls(solver, tol, Deadline(time_limit), _seed(random_state), workers, progress, rtol)
+        seed, progress = _seed(random_state), as_flag(progress, "progress")
+        return cls(solver, tol, Deadline(time_limit), seed, workers, progress, rtol)
 
     def share(self, fraction: float) -> "Settings":
         """The same, with this fraction of the time that is left."""

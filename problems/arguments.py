@@ -3,9 +3,8 @@
 import sys
 from typing import Any
 
-import numpy as np
-
 from ..core.errors import InputError
+from ..core.inputs import count_axes
 from ..core.settings import as_choice
 
 
@@ -48,7 +47,9 @@ def named_constraints(constraints: Any) -> list[tuple[str, Any]]:
         ]
     except TypeError:
         given = [()]
-    if any(isinstance(one, tuple) and (len(one) != 2 or np.ndim(one[1])) for one in given):
+    if any(
+        isinstance(one, tuple) and (len(one) != 2 or count_axes(one[1], "A limit")) for one in given
+    ):
         raise InputError(
             "constraints must hold (matrix, limit) pairs, or a scipy.optimize.LinearConstraint. "
             "For one pair, write [(matrix, limit)]."

@@ -123,7 +123,7 @@ class ProperLoss(Loss):
     batch_cells, _is_differenced = 20_000, True
 
     def __init__(self, bayes_risk: Callable[[Array], float]) -> None:
-        if not callable(bayes_risk):
+        if not callable(bayes_risk) or isinstance(bayes_risk, type):
             raise InputError(
                 f"bayes_risk must be a function of a distribution; got {bayes_risk!r}."
             )

@@ -58,6 +58,8 @@ def _bind(function: str, problem: tuple[Any, ...], options: Fields) -> SimpleNam
         raise InputError(
             f"After the result, verify needs the arguments of {function}: {error}."
         ) from None
+    if call.arguments.get("side_information") is not None:
+        raise InputError("verify cannot prove a result with side_information.")
     call.apply_defaults()
     return SimpleNamespace(**call.arguments)
 

@@ -13,7 +13,7 @@ from flint import arb, fmpq, fmpz
 
 from ...core.arrays import Array
 from ...core.errors import InputError
-from ...core.inputs import Labelled, bad_entry, is_sparse, labels_of
+from ...core.inputs import Labelled, bad_entry, is_sparse, labels_of, rectangular
 from ...core.limits import MAX_PROOF_NUMBERS, check_size
 from .arithmetic import Number, each
 
@@ -60,7 +60,8 @@ def entries_of(data: Any) -> Array:
         data = data.toarray()
     elif isinstance(data, Mapping):
         data = list(data.values())
-    return np.array(np.ma.filled(data, np.nan) if np.ma.is_masked(data) else data, dtype=object)
+    data = np.ma.filled(data.astype(object), np.nan) if np.ma.is_masked(data) else data
+    return rectangular(data, "A table", object)
 
 
 def read_table(data: Any, name: str, check: Callable[[Labelled, str], Any]) -> Labelled:

@@ -11,7 +11,7 @@ from ...core.inputs import Labelled, as_joint
 from ...core.limits import FEWER_FEATURES, check_size
 from ...core.parallel import track
 from ...core.results import revised
-from ...core.settings import DEFAULT_TOL, Deadline, Settings, as_count
+from ...core.settings import DEFAULT_TOL, Deadline, Settings, as_count, as_flag
 from ...solvers import Backend
 from ...solvers.run import Run
 from ..deficiency.measure import feature_deficiency, map_deficiency
@@ -101,7 +101,7 @@ def feature_path(
     """
     settings = Settings.read(solver, tol, time_limit, random_state, n_jobs)
     size, table = as_count(max_features, "max_features"), as_joint(joint)
-    columns = size if hard else size * (size + 1) // 2
+    columns = size if as_flag(hard, "hard") else size * (size + 1) // 2
     check_size("The path's maps", len(table.values), columns, remedy=FEWER_FEATURES)
     check_size(
         "The path's posteriors",

@@ -1,7 +1,6 @@
 """Learning a map, or a chain of maps, from which x can best be rebuilt."""
 
 import math
-from collections.abc import Iterable
 from functools import reduce
 from numbers import Number
 from typing import Any
@@ -18,9 +17,10 @@ from ...core.errors import InputError, warn
 from ...core.inputs import (
     Labelled,
     as_map,
+    is_sparse,
 )
 from ...core.limits import check_size
-from ...core.settings import DEFAULT_TOL, Settings, as_count
+from ...core.settings import DEFAULT_TOL, Settings, as_count, as_flag
 from .one_loss.actions import best_action_runs, best_actions
 from .reconstruction import (
     INPUTS,
@@ -62,7 +62,8 @@ def learn_reconstruction(
     """
     settings = Settings.read("auto", DEFAULT_TOL, time_limit, random_state, n_jobs, progress)
     prior, distances = as_prior_and_metric(input_prior, metric)
-    channel = _learn(prior, as_count(n_features, "n_features"), distances, settings, ordered)
+    k, ordered = as_count(n_features, "n_features"), as_flag(ordered, "ordered")
+    channel = _learn(prior, k, distances, settings, ordered)
     return best_decoder(prior.values, channel, distances)
 
 
@@ -90,7 +91,11 @@ def learn_chain(
     """
     settings = Settings.read("auto", DEFAULT_TOL, time_limit, random_state, n_jobs, progress)
     prior, distances = as_prior_and_metric(input_prior, metric)
-    steps = list(layers) if isinstance(layers, Iterable) and not isinstance(layers, str) else []
+    steps = (
+        list(layers)
+        if np.iterable(layers) and not (isinstance(layers, str) or is_sparse(layers))
+        else []
+    )
     if not steps:
         raise InputError(f"layers must list sizes or encoders, such as [16, 4]; got {layers!r}.")
     found: list[Reconstruction] = []

@@ -7,7 +7,7 @@ from ...core.errors import InputError
 from ...core.inputs import Labelled
 from ...core.limits import FEWER_FEATURES, check_size
 from ...core.losses import as_loss
-from ...core.settings import Settings, as_choice, as_count, as_number
+from ...core.settings import Settings, as_choice, as_count, as_flag, as_number
 from ...solvers.solving import backends_for
 from ..deficiency.programs import DecoderProgram
 
@@ -33,6 +33,8 @@ class MapSpec:
         k, prior = as_count(self.n_features, "n_features"), table.values.sum(axis=0)
         min_share, monotone = as_constraints(self.min_share, self.monotone)
         as_choice(self.method, "method", ("auto", "alternating"))
+        for flag in ("hard", "ordered", "floor", "prove"):
+            as_flag(getattr(self, flag), flag)
         self._refuse_conflicts()
         check_size("The table of features by labels", k, len(prior), remedy=FEWER_FEATURES)
         if self.loss is None and (self.method == "alternating" or not self.hard):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arrays import Array, Labels
 from ...core.errors import InputError
-from ...core.inputs import Labelled, align, as_array, as_channel, as_finite
+from ...core.inputs import Labelled, align, as_array, as_channel, as_finite, count_axes
 from ...core.limits import MAX_CURVE_POINTS, check_size
 from ...core.parallel import track
 from ...core.results import Certified, Result
@@ -89,7 +89,7 @@ def capacity_program(channel: Labelled, cost: Any, budget: Any) -> CapacityProgr
     if cost is None:
         return CapacityProgram(channel.values)
     costs = _read_costs(channel, cost)
-    several, count = isinstance(budget, Mapping) or np.ndim(budget), len(costs.values)
+    several, count = isinstance(budget, Mapping) or count_axes(budget, "budget"), len(costs.values)
     given = as_array(budget if several else [budget], "budget", 1)
     limits = align(given, "budget", count, costs.rows, "costs").values
     names = [f"budget[{j!r}]" for j in costs.rows or range(count)] if count > 1 else ["budget"]

@@ -264,5 +264,6 @@ def aic_h_score(score: float, n_parameters: float, n_samples: float) -> float:
     """
     if isinstance(n_samples, float) and n_samples.is_integer():
         n_samples = int(n_samples)
-    penalty = as_number(n_parameters, "n_parameters", 0) / as_count(n_samples, "n_samples")
+    size = as_number(as_count(n_samples, "n_samples"), "n_samples")
+    penalty = as_number(n_parameters, "n_parameters", 0) / size
     return as_number(score, "score") - penalty

@@ -12,7 +12,16 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import InputError, warn
-from ...core.inputs import Labelled, align, as_array, as_finite, bad_entry, is_sparse, widened
+from ...core.inputs import (
+    Labelled,
+    align,
+    as_array,
+    as_finite,
+    bad_entry,
+    count_axes,
+    is_sparse,
+    widened,
+)
 from ...core.labels import number_labels
 from ...core.limits import check_size
 from ...core.parallel import track
@@ -114,7 +123,7 @@ def _check_class_count(n_classes: int, width: int) -> None:
 def sample_blocks(features: Any, labels: Any, progress: bool) -> Iterator[Moments]:
     """Check a user's samples, and give the moments of each block without copying more than it."""
     if not hasattr(features, "shape"):
-        depth = np.array(features, dtype=object).ndim
+        depth = count_axes(features, "features")
         features = as_array(features, "features", min(max(depth, 1), 2)).values
     shape = tuple(features.shape)
     if len(shape) not in (1, 2) or 0 in shape:
@@ -144,7 +153,7 @@ def sample_blocks(features: Any, labels: Any, progress: bool) -> Iterator[Moment
 def _as_labels(labels: Any, features: Any) -> Any:
     """Something with one label for each sample, that can be sliced by position."""
     index, wanted = (getattr(data, "index", None) for data in (labels, features))
-    if hasattr(labels, "shape"):
+    if hasattr(labels, "shape") and not is_sparse(labels):
         labels = labels.array if hasattr(labels, "array") else labels
         if len(labels.shape) == 2 and labels.shape[1] == 1:
             labels = np.asarray(labels)[:, 0]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.arrays import EPS, Array
 from ...core.errors import InputError
-from ...core.inputs import Labelled, as_finite
+from ...core.inputs import Labelled, as_finite, count_axes
 from ...core.limits import check_size
 from .dependence import Side
 
@@ -37,10 +37,7 @@ def as_columns(data: Any, name: str) -> Labelled:
     if isinstance(data, dict) and any(np.ndim(row) for row in data.values()):
         data = Labelled(list(data.values()), tuple(data))  # type: ignore[arg-type]
     entries = data.values if isinstance(data, Labelled) else data
-    if hasattr(entries, "shape"):
-        vector = len(entries.shape) == 1
-    else:
-        vector = isinstance(entries, dict) or np.array(entries, dtype=object).ndim == 1
+    vector = isinstance(entries, dict) or count_axes(entries, name) == 1
     table = as_finite(data, name, 1 if vector else 2)
     if np.abs(table.values).max() > LARGEST:
         raise InputError(f"{name} has entries larger than {LARGEST:g}. Scale it down.")

@@ -8,9 +8,16 @@ import math
 import numpy as np
 
 from ..core.arrays import Array
+from .compiling import two_forms
 
 LANES = 256
 _CACHE_LINE = 64
+
+# An interpreted `for x in across(LANES)` runs once, with x a slice, so that NumPy takes all the
+# lanes together. A sum over that loop is then a vector, until `lane_total` adds it up.
+across = two_forms(range, lambda _: [slice(None)])
+larger = two_forms(max, np.maximum)
+lane_total = two_forms(float, np.add.reduce)
 
 
 def new_lanes(*shape: int, dtype: type = np.float64) -> Array:

@@ -8,8 +8,11 @@ import matplotlib
 import pytest
 
 from lecam.cli import main
+from lecam.solvers import compiling
 
 matplotlib.use("agg")
+# Otherwise a result's last digits would depend on which tests ran before it.
+compiling.MOST_PER_CALL = -1
 
 
 @pytest.fixture

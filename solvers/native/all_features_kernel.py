@@ -1,10 +1,12 @@
 """The compiled passes over a table's rows that make one step of the method in `all_features`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ...core.arrays import Array
-from ..compiling import compiled
-from ..lanes import LANES
+from ..compiling import compiled, interpreted_while_small
+from ..lanes import LANES, across, lane_total, larger
 from .decoding_method import DUAL_RIDGE, PRIMAL_RIDGE
 from .row_blocks import add_schur, factorise, solve
 
@@ -90,12 +92,12 @@ def _chunk(variables: Variables, chunk: int) -> Variables:
 def _advance(point: Variables, step: Variables, limits: Array, lengths: Array) -> None:
     """Take the common primal and dual step lengths, or less in a row that they do not fit."""
     for side in (PRIMAL, DUAL):
-        for x in range(LANES):
-            limits[side, x] = TO_BOUNDARY / max(limits[side, x], TO_BOUNDARY / lengths[side])
+        for x in across(LANES):
+            limits[side, x] = TO_BOUNDARY / larger(limits[side, x], TO_BOUNDARY / lengths[side])
     for part, side in enumerate((PRIMAL, PRIMAL, PRIMAL, DUAL, DUAL)):
         values, changes, length = point[part], step[part], limits[side]
         for i in range(len(values)):
-            for x in range(LANES):
+            for x in across(LANES):
                 values[i, x] += length[x] * changes[i, x]
 
 
@@ -108,27 +110,27 @@ def _linearise(point: Variables, posteriors: Array, features: Features, scratch:
     k, m = centres.shape
     for z in range(k):
         out, multiplier = scratch.residuals[z], features.multipliers[z]
-        for x in range(LANES):
+        for x in across(LANES):
             reciprocals[z, x] = 1 / s[z, x]
             d = t[z, x] * reciprocals[z, x] + PRIMAL_RIDGE
             diagonal[z, x] = d if keeps_s else 1 / d
             out[x] = -multiplier
         for y in range(m):
             weight = centres[z, y]
-            for x in range(LANES):
+            for x in across(LANES):
                 out[x] += weight * w[y, x]
     for y in range(m):
         out, of_u, of_v = scratch.residuals[k + y], reciprocals[k + y], reciprocals[k + m + y]
-        for x in range(LANES):
+        for x in across(LANES):
             both = 1 / ((1 - w[y, x]) * (1 + w[y, x]))
             of_u[x], of_v[x] = (1 + w[y, x]) * both, (1 - w[y, x]) * both
-        for x in range(LANES):
+        for x in across(LANES):
             e = u[y, x] * of_u[x] + v[y, x] * of_v[x] + DUAL_RIDGE
             diagonal[k + y, x] = 1 / e if keeps_s else e
             out[x] = posteriors[y, x]
         for z in range(k):
             weight = centres[z, y]
-            for x in range(LANES):
+            for x in across(LANES):
                 out[x] -= weight * s[z, x]
 
 
@@ -136,20 +138,21 @@ def _linearise(point: Variables, posteriors: Array, features: Features, scratch:
 def _set_right_side(step: Variables, side: RightSide, scratch: Scratch) -> None:
     ds, du, dv, dt, dw = step
     _, reciprocals, residuals, targets, rhs, _ = scratch
-    first, mu, second, d_multipliers = side
+    first, mu, second_order, d_multipliers = side
+    second = np.float64(second_order)  # a Python float would leave the step in single precision
     k, m = len(ds), len(dw)
     for z in range(k):
         change = d_multipliers[z]
-        for x in range(LANES):
+        for x in across(LANES):
             target = (mu - second * ds[z, x] * dt[z, x]) * reciprocals[z, x]
             rhs[z, x] = first * residuals[z, x] + target - change
     for y in range(m):
         for_u, for_v = targets[k + y], targets[k + m + y]
-        for x in range(LANES):
+        for x in across(LANES):
             for_u[x] = (mu + second * du[y, x] * dw[y, x]) * reciprocals[k + y, x]
-        for x in range(LANES):
+        for x in across(LANES):
             for_v[x] = (mu - second * dv[y, x] * dw[y, x]) * reciprocals[k + m + y, x]
-        for x in range(LANES):
+        for x in across(LANES):
             rhs[k + y, x] = first * residuals[k + y, x] - for_u[x] + for_v[x]
 
 
@@ -164,19 +167,19 @@ def _store_step(
     k, m = centres.shape
     for z in range(k):
         out, change = targets[z], d_multipliers[z]
-        for x in range(LANES):
+        for x in across(LANES):
             out[x] = change - residuals[z, x] - t[z, x]
         for y in range(m):
             weight = centres[z, y]
-            for x in range(LANES):
+            for x in across(LANES):
                 out[x] -= weight * solution[k + y, x]
-        for x in range(LANES):
+        for x in across(LANES):
             ds[z, x], dt[z, x] = solution[z, x], out[x]
     for y in range(m):
         move = solution[k + y]
-        for x in range(LANES):
+        for x in across(LANES):
             du[y, x] = targets[k + y, x] + u[y, x] * (move[x] * reciprocals[k + y, x] - 1)
-        for x in range(LANES):
+        for x in across(LANES):
             dv[y, x] = targets[k + m + y, x] - v[y, x] * (move[x] * reciprocals[k + m + y, x] + 1)
             dw[y, x] = move[x]
 
@@ -186,7 +189,7 @@ def _measure_step(
     point: Variables, step: Variables, mass: Array, limits: Array, gap: Array
 ) -> None:
     """Find each row's longest steps, and add its part of the duality gap."""
-    for x in range(LANES):
+    for x in across(LANES):
         limits[PRIMAL, x] = limits[DUAL, x] = 0.0
     # Each primal variable's slack is offset + sign * its dual variable.
     for primal, d_primal, dual, d_dual, offset, sign in (
@@ -195,24 +198,31 @@ def _measure_step(
         (point.v, step.v, point.w, step.w, 1.0, 1.0),
     ):
         for i in range(len(primal)):
-            for x in range(LANES):
+            for x in across(LANES):
                 slack = offset + sign * dual[i, x]
                 both = -1 / (primal[i, x] * slack)
-                limits[PRIMAL, x] = max(limits[PRIMAL, x], d_primal[i, x] * slack * both)
-                limits[DUAL, x] = max(limits[DUAL, x], sign * d_dual[i, x] * primal[i, x] * both)
+                limits[PRIMAL, x] = larger(limits[PRIMAL, x], d_primal[i, x] * slack * both)
+                limits[DUAL, x] = larger(limits[DUAL, x], sign * d_dual[i, x] * primal[i, x] * both)
             now = by_primal = by_dual = by_both = 0.0
-            for x in range(LANES):
+            for x in across(LANES):
                 slack, move = mass[x] * (offset + sign * dual[i, x]), mass[x] * sign * d_dual[i, x]
                 now += primal[i, x] * slack
                 by_primal += d_primal[i, x] * slack
                 by_dual += primal[i, x] * move
                 by_both += d_primal[i, x] * move
-            gap[0, 0] += now
-            gap[1, 0] += by_primal
-            gap[0, 1] += by_dual
-            gap[1, 1] += by_both
+            gap[0, 0] += lane_total(now)
+            gap[1, 0] += lane_total(by_primal)
+            gap[0, 1] += lane_total(by_dual)
+            gap[1, 1] += lane_total(by_both)
 
 
+def _count_steps(_: int, chunks: tuple[int, int], __: Rows, features: Features, *___: Any) -> int:
+    """The mean over the three passes, in which a line across the lanes counts as three."""
+    (k, m), order = features.centres.shape, len(features.coupling)
+    return int((chunks[1] - chunks[0]) * (k + m) * (150 + order**2))
+
+
+@interpreted_while_small(_count_steps)
 @compiled
 def sweep(
     stage: int,
@@ -239,9 +249,9 @@ def sweep(
             _advance(point, step, limits, lengths)
             for y in range(len(point.u)):
                 total = 0.0
-                for x in range(LANES):
+                for x in across(LANES):
                     total += mass[x] * (point.u[y, x] + point.v[y, x])
-                sums.objective[0] += total
+                sums.objective[0] += lane_total(total)
         _linearise(point, rows.posteriors[chunk], features, scratch)
         if stage == FACTORISE:
             factorise(factor, coupling, diagonal, kept, eliminated)
@@ -256,6 +266,6 @@ def sweep(
                 continue
             for z in range(k):
                 total = 0.0
-                for x in range(LANES):
+                for x in across(LANES):
                     total += mass[x] * (side.residuals * point.s[z, x] + solution[z, x])
-                sums.masses[i, z] += total
+                sums.masses[i, z] += lane_total(total)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from ..compiling import compiled
-from ..lanes import LANES
+from ..lanes import LANES, across, lane_total, larger
 
 
 @compiled
@@ -20,20 +20,20 @@ def factorise(factor: Array, coupling: Array, diagonal: Array, kept: int, elimin
         for j in range(i + 1):
             above = j * (j + 1) // 2
             out = factor[row + j]
-            for x in range(LANES):
+            for x in across(LANES):
                 out[x] = diagonal[kept + i, x] if i == j else 0.0
             for c in range(width):
                 weight = coupling[i, c] * coupling[j, c] * (1 + 1e-14 if i == j else 1.0)
-                for x in range(LANES):
+                for x in across(LANES):
                     out[x] += weight * diagonal[eliminated + c, x]
             for c in range(j):
-                for x in range(LANES):
+                for x in across(LANES):
                     out[x] -= factor[row + c, x] * factor[above + c, x]
             if i == j:
-                for x in range(LANES):
-                    out[x] = 1 / np.sqrt(max(out[x], diagonal[kept + i, x]))
+                for x in across(LANES):
+                    out[x] = 1 / np.sqrt(larger(out[x], diagonal[kept + i, x]))
             else:
-                for x in range(LANES):
+                for x in across(LANES):
                     out[x] *= factor[above + j, x]
 
 
@@ -49,9 +49,9 @@ def _forward(
         row = i * (i + 1) // 2
         out = rhs[kept + i]
         for j in range(first, i):
-            for x in range(LANES):
+            for x in across(LANES):
                 out[x] -= factor[row + j, x] * rhs[kept + j, x]
-        for x in range(LANES):
+        for x in across(LANES):
             out[x] *= factor[row + i, x]
 
 
@@ -62,27 +62,27 @@ def solve(
     """Solve d a - A b = f and A' a + b / e = g in place: f is at `kept`, g at `eliminated`."""
     size, width = coupling.shape
     for c in range(width):
-        for x in range(LANES):
+        for x in across(LANES):
             rhs[eliminated + c, x] *= diagonal[eliminated + c, x]
     for i in range(size):
         out = rhs[kept + i]
         for c in range(width):
             weight = coupling[i, c]
-            for x in range(LANES):
+            for x in across(LANES):
                 out[x] += weight * rhs[eliminated + c, x]
     _forward(factor, rhs, kept, size, np.int64(0))
     for i in range(size - 1, -1, -1):
         out = rhs[kept + i]
         for j in range(i + 1, size):
-            for x in range(LANES):
+            for x in across(LANES):
                 out[x] -= factor[j * (j + 1) // 2 + i, x] * rhs[kept + j, x]
-        for x in range(LANES):
+        for x in across(LANES):
             out[x] *= factor[i * (i + 3) // 2, x]
     for c in range(width):
         out = rhs[eliminated + c]
         for i in range(size):
             weight = coupling[i, c]
-            for x in range(LANES):
+            for x in across(LANES):
                 out[x] -= weight * diagonal[eliminated + c, x] * rhs[kept + i, x]
 
 
@@ -101,16 +101,18 @@ def add_schur(
     for z in range(k):
         for i in range(size):
             weight = 1.0 * (i == z) if keeps_s else coupling[i, z]
-            for x in range(LANES):
+            for x in across(LANES):
                 work[z, i, x] = weight if keeps_s else weight * diagonal[z, x]
         _forward(factor, work[z], np.int64(0), size, z if keeps_s else 0)
         for other in range(z + 1):
             total = 0.0
             for i in range(z if keeps_s else 0, size):
-                for x in range(LANES):
+                for x in across(LANES):
                     total += mass[x] * work[z, i, x] * work[other, i, x]
-            schur[z, other] += total if keeps_s else -total
+            schur[z, other] += lane_total(total if keeps_s else -total)
             schur[other, z] = schur[z, other]
         if not keeps_s:
-            for x in range(LANES):
-                schur[z, z] += mass[x] * diagonal[z, x]
+            total = 0.0
+            for x in across(LANES):
+                total += mass[x] * diagonal[z, x]
+            schur[z, z] += lane_total(total)

@@ -4,12 +4,12 @@ A pair is a row with one feature of its set. A row's block is H = diag(d) + C di
 centres C of its features. Triangles are packed by rows, and factors have reciprocal pivots.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.arrays import Array
-from ..compiling import compiled
+from ..compiling import compiled, interpreted_while_small
 
 
 class Sets(NamedTuple):
@@ -19,6 +19,16 @@ class Sets(NamedTuple):
     offsets: Array
     features: Array
     centres: Array
+
+
+def _pair_steps(rows: tuple[int, int], sets: Sets, *_: Any) -> int:
+    """The steps of a pass that visits each pair's centre."""
+    return int((sets.starts[rows[1]] - sets.starts[rows[0]]) * (2 + sets.centres.shape[1]))
+
+
+def _block_steps(rows: tuple[int, int], sets: Sets, *_: Any) -> int:
+    """The steps of a pass that does as much for each entry of each triangle."""
+    return int((sets.offsets[rows[1]] - sets.offsets[rows[0]]) * (2 + sets.centres.shape[1]))
 
 
 @compiled
@@ -42,6 +52,7 @@ def _packed(i: int) -> int:
     return i * (i + 1) // 2
 
 
+@interpreted_while_small(_pair_steps)
 @compiled
 def gains(rows: tuple[int, int], sets: Sets, scores: Array, out: Array) -> None:
     """C w for each row."""
@@ -50,6 +61,7 @@ def gains(rows: tuple[int, int], sets: Sets, scores: Array, out: Array) -> None:
             out[pair] = _dot(sets.centres[sets.features[pair]], scores[x])
 
 
+@interpreted_while_small(_pair_steps)
 @compiled
 def subtract_mixtures(rows: tuple[int, int], sets: Sets, shares: Array, out: Array) -> None:
     """Take C's from each row."""
@@ -58,6 +70,7 @@ def subtract_mixtures(rows: tuple[int, int], sets: Sets, shares: Array, out: Arr
             _add(out[x], -shares[pair], sets.centres[sets.features[pair]])
 
 
+@interpreted_while_small(_block_steps)
 @compiled
 def factorise(
     rows: tuple[int, int],
@@ -99,6 +112,7 @@ def factorise(
                 _add(out, below[i], below[: i + 1])
 
 
+@interpreted_while_small(_pair_steps)
 @compiled
 def add_inverses(
     rows: tuple[int, int], sets: Sets, inverses: Array, masses: Array, schur: Array
@@ -113,6 +127,7 @@ def add_inverses(
                 out[own[j]] += masses[x] * line[j]
 
 
+@interpreted_while_small(_block_steps)
 @compiled
 def add_prior_terms(
     rows: tuple[int, int],
@@ -145,6 +160,7 @@ def add_prior_terms(
                 _add(work[j], -line[j] * line[i], work[i])
 
 
+@interpreted_while_small(_pair_steps)
 @compiled
 def solve(
     rows: tuple[int, int], sets: Sets, e: Array, factors: Array, f: Array, g: Array, work: Array
@@ -168,6 +184,7 @@ def solve(
             b[y] *= e[x, y]
 
 
+@interpreted_while_small(lambda first, sets, gains, *_: gains.size)
 @compiled
 def choose(
     first: int,

@@ -11,14 +11,21 @@ import numpy as np
 
 from ....core.arrays import Array, normalise_rows
 from ....core.settings import Deadline, Settings
-from ....solvers.compiling import compiled_exactly
+from ....solvers.compiling import compiled_exactly, interpreted_while_small
 from ....solvers.run import Run
 from ....solvers.search.branch_and_bound import Cells, Partition, branch_and_bound
 
 _TOL = 2e-8
 _ROUNDING = 1e-12
+_HALVINGS = 15
+"""About how many a bracket on e1 takes."""
 
 
+def _fit_steps(rows: Array, stops: Array) -> int:
+    return len(stops) * (4 + 2 * len(rows).bit_length())
+
+
+@interpreted_while_small(lambda rows, curve, right, down, stops: _fit_steps(rows, stops))
 @compiled_exactly
 def _fits(rows: Array, curve: Array, right: float, down: float, stops: Array) -> bool:
     """Whether `len(stops)` edges suffice. Their ends, as fractional row numbers, go in `stops`."""
@@ -53,6 +60,9 @@ def _fits(rows: Array, curve: Array, right: float, down: float, stops: Array) ->
     return False
 
 
+@interpreted_while_small(
+    lambda rows, curve, stops, rights, *_: len(rights) * _HALVINGS * _fit_steps(rows, stops)
+)
 @compiled_exactly
 def _bisect(
     rows: Array, curve: Array, stops: Array, rights: Array, lows: Array, highs: Array

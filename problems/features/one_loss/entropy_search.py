@@ -2,7 +2,8 @@
 
 Each row in turn moves if that lowers the entropy. Logarithms are the cost, so a block of rows is
 first screened by its regrets under the groups' forecasts, in vector arithmetic, and only the moves
-that come near to paying are tried exactly.
+that come near to paying are tried exactly. Rounding breaks ties between moves, so the arithmetic is
+IEEE's, which is the same compiled and interpreted.
 """
 
 import math
@@ -12,12 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....core.arrays import TINY, Array
-from ....solvers.compiling import compiled_for_finite
+from ....solvers.compiling import compiled_exactly, interpreted_while_small
 from .search import Population, Search
 
 _BLOCK_ROWS = 256
 _WORK_PER_CALL = 20_000_000
 """Rows x groups x labels between looks at the clock, and between chances for Ctrl-C."""
+
+_SWEEPS = 4
+"""About how many a descent takes."""
 
 _MARGIN, _THOROUGH_MARGIN = 2.0, 30.0
 """The screen's allowance for its own error, in units of the row's share of its group."""
@@ -84,7 +88,14 @@ class EntropySearch(Search):
         return maps, self.measure(maps).risks.sum(axis=1)
 
 
-@compiled_for_finite
+@compiled_exactly
+def _lesser(a: float, b: float) -> float:
+    """A single instruction, which `min` is not, for its care over NaN."""
+    return a if a < b else b
+
+
+@interpreted_while_small(lambda _, maps, work, *__: _SWEEPS * maps.size * work.sums.size)
+@compiled_exactly
 def _descend(
     table: _Table,
     maps: Array,
@@ -114,39 +125,42 @@ def _descend(
                 return
 
 
-@compiled_for_finite
+@compiled_exactly
 def _entropy(sums: Array, row: Array, sign: float, mass: float) -> float:
     """The entropy of `sums + sign * row`, times its mass."""
     total, scale = 0.0, 1 / max(mass, TINY)
     for y in range(len(row)):
         weight = sums[y] + sign * row[y]
         if weight > TINY:
-            total -= weight * math.log(min(weight * scale, 1.0))
+            total -= weight * math.log(_lesser(weight * scale, 1.0))
     return total
 
 
-@compiled_for_finite
+@interpreted_while_small(lambda rows, maps, *_: len(maps) * rows.size)
+@compiled_exactly
 def _measure_each(rows: Array, maps: Array, sums: Array, masses: Array, risks: Array) -> None:
     for member in range(len(maps)):
         _measure(rows, maps[member], sums[member], masses, risks[member])
 
 
-@compiled_for_finite
+@compiled_exactly
 def _measure(rows: Array, groups: Array, sums: Array, masses: Array, risks: Array) -> float:
     """Add up the groups from scratch, so that rounding cannot build up. Returns their risk."""
     total = 0.0
     sums.fill(0.0)
+    masses.fill(0.0)
     for x in range(len(rows)):
         for y in range(rows.shape[1]):
             sums[groups[x], y] += rows[x, y]
     for z in range(len(sums)):
-        masses[z] = sums[z].sum()
+        for y in range(rows.shape[1]):
+            masses[z] += sums[z, y]
         risks[z] = _entropy(sums[z], sums[z], 0.0, masses[z])
         total += risks[z]
     return total
 
 
-@compiled_for_finite
+@compiled_exactly
 def _screen(table: _Table, block: int, groups: Array, work: _Groups, margin: float) -> None:
     """Estimate the gap that each row adds by joining each other group, and saves by leaving."""
     own, mass, size = table.own[block], table.mass[block], table.own.shape[1]
@@ -159,7 +173,7 @@ def _screen(table: _Table, block: int, groups: Array, work: _Groups, margin: flo
             cost = -math.log(max(work.sums[z, y], TINY))
             column, caps = table.columns[block, y], table.caps[block, y]
             for i in range(size):
-                joining[i] += min(cost, caps[i]) * column[i]
+                joining[i] += _lesser(cost, caps[i]) * column[i]
         for i in range(size):
             joining[i] *= held / (held + mass[i])
     for i in range(min(size, len(groups) - block * size)):
@@ -170,10 +184,10 @@ def _screen(table: _Table, block: int, groups: Array, work: _Groups, margin: flo
     for z in range(len(work.sums)):
         joining, cheapest = work.joining[z], work.cheapest
         for i in range(size):
-            cheapest[i] = min(cheapest[i], joining[i])
+            cheapest[i] = _lesser(cheapest[i], joining[i])
 
 
-@compiled_for_finite
+@compiled_exactly
 def _move(
     table: _Table, block: int, groups: Array, work: _Groups, slack: float, margin: float
 ) -> float:

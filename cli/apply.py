@@ -33,7 +33,8 @@ def run(args: argparse.Namespace) -> Report:
     if args.json and args.out is None:
         raise InputError("--json prints a summary, so the rows need a file. Give --out.")
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # the rows are a file, whatever the locale
+        # The rows are a file, whatever the locale, and have their line ends already.
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
     stored, options = read_map(args.map), file_options(args)
     done = apply_map(stored, args.data, args.out, args.x, args.name, args.posteriors, options)
     if args.out is not None and not args.json:

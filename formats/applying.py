@@ -127,7 +127,8 @@ def _header(source: Source, records: Records) -> list[str]:
         return list(source.names or records.names)
     cells = ", ".join(f"coalesce(c{i}::VARCHAR, '')" for i in range(len(source.types)))
     query = f"SELECT {cells} FROM {source.cells} WHERE line = {records.header} LIMIT 1"
-    return list(source.db.execute(query).fetchall()[0])
+    header = list(source.db.execute(query).fetchall()[0])
+    return ["", *header[:-1]] if records.names[-1] and not header[-1] else header  # R's short one
 
 
 def _numbers(

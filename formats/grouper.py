@@ -69,6 +69,7 @@ class Grouper(Result):
 
     def transform(self, X: Any) -> Array:
         """The same array as `FeatureGrouper.transform`."""
+        X = _from_arrow(X)
         if self.named and hasattr(X, "columns"):
             if absent := [name for name in self.columns if name not in X.columns]:
                 raise InputError(f"X has no column {absent[0]!r}, which the grouper was fitted on.")
@@ -126,7 +127,7 @@ def added_names(grouper: Grouper, suffix: str | None = None) -> list[list[str]]:
 
 def columns_of(X: Any) -> list[pd.Series]:
     """Each column of a frame or matrix with its own dtype, which one array for all would lose."""
-    if isinstance(X, pd.DataFrame):
+    if isinstance(X := _from_arrow(X), pd.DataFrame):
         return [X.iloc[:, j] for j in range(X.shape[1])]
     if hasattr(X, "get_columns"):
         return list(map(_from_polars, X.get_columns()))
@@ -137,6 +138,12 @@ def columns_of(X: Any) -> list[pd.Series]:
     return [
         pd.Series(column, dtype=object if cells.dtype == object else None) for column in cells.T
     ]
+
+
+def _from_arrow(X: Any) -> Any:
+    if hasattr(X, "column_names") and hasattr(X, "to_pandas"):
+        return X.to_pandas(integer_object_nulls=True, ignore_metadata=True)
+    return X
 
 
 def _from_polars(column: Any) -> pd.Series:

@@ -48,9 +48,11 @@ def find_table(grid: Grid, counts: bool) -> tuple[Labelled, str | None]:
         fault = f"has one column, with cells such as {rows[-1][0][:60]!r}"
         raise InputError(f"{where} {fault}. {NAME_SEPARATOR}")
     *head, last = rows[0]
-    short = len(head) > 1 and all(head) and not last and not _count_numbers(head[1:])
-    if short and len(rows) > 1 and all(row[-1] for row in rows[1:]):
-        rows[0] = ["", *head]  # R's write.table starts the header one cell early
+    # R's write.table starts the header one cell early.
+    if len(head) > 1 and all(head) and not last and rows[1:] and all(row[-1] for row in rows[1:]):
+        over_names = _count_numbers(head[:1]) and not _count_numbers([row[0] for row in rows[1:]])
+        if over_names or not _count_numbers(head[1:]):
+            rows = without_titles([["", *head], *rows[1:]])[1]
     header, body = (rows[0], rows[1:]) if _has_header(rows, grid, counts) else (None, rows)
     if not body:
         raise InputError(f"{where} has a header, starting {rows[0][0]!r}, and no rows under it.")

@@ -13,7 +13,7 @@ from ..core.limits import check_size
 from .categories import CROSS, spell
 from .layout import NAME_SEPARATOR, SETTLE_TOTALS, TOTAL, note_titles
 from .options import FileOptions
-from .sources import Source, literal, open_source, suffix_of
+from .sources import Rows, Source, literal, open_source, suffix_of
 from .spelling import GROUPED, NO_NUMBER, choose_decimal, clean, natural_order
 
 MISSING_LABEL = "(missing)"
@@ -57,6 +57,8 @@ def find_records(source: Source, wanted: Sequence[str], options: FileOptions) ->
         widest = max(filled for found, filled in fit[:50] if found == most)
         top = next(i for i, (n, filled) in enumerate(fit) if n == most and 2 * filled > widest)
         start, names = top + 1, cells[top]
+        if _lacks_corner(names, cells[start:], source):
+            names = ["", *names[:-1]]
     places = [find_column(name, names, source.path) for name in wanted]
     note_titles(cells[:top], source.path)
     lines.append(lines[-1] + 1)  # where the body of a file with only a header would start
@@ -82,6 +84,14 @@ def find_records(source: Source, wanted: Sequence[str], options: FileOptions) ->
         last = f"SELECT line FROM {query} ORDER BY line DESC LIMIT 1 OFFSET {options.skip_footer}"
         query = f"(FROM {query} WHERE line <= ({last}))"
     return Records(names, places, query, None if header is False else lines[top])
+
+
+def _lacks_corner(header: list[str], body: Rows, source: Source) -> bool:
+    """Whether rows have names that the header leaves out, as R's write.table does."""
+    # An unquoted comma in every row would look the same, and so would a workbook's unnamed column.
+    if (source.sep in ",;" and not source.quotes_text) or header[-1] or not all(header[:-1]):
+        return False
+    return len({row[0] for row in body}) == len(body) > 1 and all(row[-1] for row in body)
 
 
 def find_column(name: str, names: list[str], path: PathLike) -> int:

@@ -1,4 +1,4 @@
-"""Opening a file as rows of cells. DuckDB parses text and Parquet, and openpyxl workbooks."""
+"""Opening a file as rows of cells. DuckDB parses text and Parquet, and calamine workbooks."""
 
 import csv
 import glob
@@ -6,8 +6,8 @@ import gzip
 import json
 import re
 import tempfile
-import warnings
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -18,18 +18,35 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from ..core.errors import InputError, warn
+from ..core.errors import InputError
 from ..core.files import PathLike
 from .categories import spell
 from .options import FileOptions
 from .spelling import SPACES, Typed, clean, without_nul
+from .workbooks import sheet_values
 
 PARQUET = (".parquet", ".pq")
 Rows = list[list[str]]
 _AS_TOLD = "skip = 0, auto_detect = false, hive_partitioning = false, nullstr = chr(1)"
+_BLOCK = 2**20
+_R_HEADER = re.compile(r'"[^"]*"( "[^"]*")+[\r\n]')
+"""Quoted names with spaces between them, from R's write.table. DuckDB never tries a space."""
+_WHOLE_CELLS = re.compile(r'(?:[^"]|(?<![^,;|\s])"(?:[^"]|"")*"(?![^,;|\s]))*')
+"""A line whose quotation marks enclose cells, or are doubled within them."""
+_BROKEN_GZIP = "it is not a whole gzip file. Copy or download it again"
+_UNREAD = {
+    "a Feather or Arrow file": (".feather", ".arrow", ".ipc"),
+    "a Stata file": (".dta",),
+    "an SPSS file": (".sav", ".zsav"),
+    "a SAS file": (".sas7bdat", ".xpt"),
+    "an R data file": (".rds", ".rda", ".rdata"),
+    "a pickle": (".pkl", ".pickle"),
+    "another kind of workbook": (".xls", ".xlsb", ".ods", ".numbers"),
+    "compressed, but not by gzip": (".bz2", ".xz", ".7z"),
+}
 _CAUSES = {
     "^Out of Memory": "there is not enough memory",
-    "^IO Error.*GZIP": "it is not a whole gzip file. Copy or download it again",
+    "^IO Error.*GZIP": _BROKEN_GZIP,
     "invalid unicode|not utf-8": "it is not UTF-8 text. Give --encoding, as in cp1252 or utf-16",
     "maximum line size": "a row is longer than 2 MB. Check its quotation marks, or use Parquet",
 }
@@ -47,7 +64,10 @@ class Source:
     cells: str = "cells"
     types: list[str] = field(default_factory=list)
     names: list[str] | None = None
+    index: str | None = None
+    """If the last column is a data frame's index, its name, which may be empty."""
     sep: str = ","
+    quotes_text: bool = False
     parsed: Rows | None = None
     """All the cleaned rows of a small file, if they did not have to pass through DuckDB."""
     faults: dict[str, str] = field(default_factory=dict)
@@ -89,7 +109,7 @@ class Grid(NamedTuple):
     sep: str
 
 
-def read_grid(path: PathLike, options: FileOptions, index_first: bool = False) -> Grid:
+def read_grid(path: PathLike, options: FileOptions) -> Grid:
     """The rows that are neither blank nor skipped, less the columns with nothing in them."""
     with open_source(path, options, small=True) as source:
         source.check_rows()
@@ -98,12 +118,10 @@ def read_grid(path: PathLike, options: FileOptions, index_first: bool = False) -
             kinds = [str if kind == "VARCHAR" else Typed for kind in source.types]
             rows = [[kind(cell) for kind, cell in zip(kinds, row, strict=True)] for row in rows]
             rows, options = [list(map(clean, source.names)), *rows], replace(options, header=True)
-            # pandas stores a frame's index after its columns, and says so in the file's metadata.
-            query = f"SELECT value FROM parquet_kv_metadata({_pattern(path)}) WHERE key = 'pandas'"
-            for (metadata,) in source.db.sql(query).fetchall() if index_first else ():
-                if json.loads(metadata).get("index_columns") == source.names[-1:]:
-                    rows = [[row[-1], *row[:-1]] for row in rows]
-                    options = replace(options, row_names=True)
+            if source.index is not None:
+                rows[0][-1] = source.index
+                rows = [[row[-1], *row[:-1]] for row in rows]
+                options = replace(options, row_names=True)
     rows = rows[options.skip : max(len(rows) - options.skip_footer, 0)]
     if not rows:
         raise InputError(f"{path} is empty: it has no rows to read.")
@@ -155,8 +173,9 @@ def load_array(path: PathLike) -> Any:
 def open_source(path: PathLike, options: FileOptions, *, small: bool) -> Iterator[Source]:
     """Open a file by its suffix. The dialect of a `small` one is judged from all of its rows."""
     file, suffix = existing_file(path), suffix_of(path)
-    if suffix in (".xls", ".xlsb", ".ods", ".numbers", ".bz2", ".xz", ".7z"):
-        raise InputError(f"Cannot read {path}: save it as .xlsx, .csv or .csv.gz.")
+    for kind in (kind for kind, suffixes in _UNREAD.items() if suffix in suffixes):
+        remedy = "Save it as .csv, .csv.gz, .xlsx or .parquet."
+        raise InputError(f"Cannot read {path}: it is {kind}. {remedy}")
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     # With more threads Ctrl-C waits for the query, and sums vary in their last digits.
     with (
@@ -167,7 +186,7 @@ def open_source(path: PathLike, options: FileOptions, *, small: bool) -> Iterato
         try:
             db.execute("SET enable_progress_bar = false")
             if suffix in PARQUET:
-                _open_parquet(source)
+                _open_parquet(source, small)
             elif suffix in (".xlsx", ".xlsm"):
                 _open_values(source, sheet_values(path, options.sheet), small)
             elif suffix == ".npy":
@@ -175,8 +194,7 @@ def open_source(path: PathLike, options: FileOptions, *, small: bool) -> Iterato
             elif zipfile.is_zipfile(file):
                 raise InputError(f"{path} is a zip file. Unpack it, or name a workbook .xlsx.")
             else:
-                if options.encoding:
-                    file = _recode(path, options.encoding, Path(scratch, "recoded"))
+                file, options = _as_plain_csv(source, options, Path(scratch, "plain"))
                 _open_text(source, file, options, small)
             yield source
         except (duckdb.Error, RuntimeError) as error:
@@ -193,14 +211,38 @@ def _unreadable(path: PathLike, error: Exception) -> InputError:
     return InputError(f"Cannot read {path}: {next(known, cause)}.")
 
 
-def _recode(path: PathLike, encoding: str, copy: Path) -> Path:
+def _as_plain_csv(source: Source, options: FileOptions, copy: Path) -> tuple[Path, FileOptions]:
+    """The file, or a copy in UTF-8 with quotation marks doubled, and the options to read it by."""
+    path = source.path
     opener: Any = gzip.open if suffix_of(path) == ".gz" else open
+    encoding, errors = (options.encoding, "strict") if options.encoding else ("utf-8", "ignore")
     try:
+        with opener(path, "rt", encoding=encoding, errors=errors, newline="") as old:
+            head = block = (old.read(_BLOCK) + old.readline()).removeprefix("\ufeff")
+            while block and '\\"' not in block:
+                block = old.read(_BLOCK) + old.readline()
+        source.quotes_text = head.startswith('"')
+        if options.sep is None and _R_HEADER.match(head):
+            options = replace(options, sep=" ")
+        escaped = options.quote in (None, '"') and any(
+            not _WHOLE_CELLS.fullmatch(line) and _WHOLE_CELLS.fullmatch(_undo_escapes(line))
+            for line in block.splitlines()
+            if '\\"' in line
+        )
+        if not escaped and not options.encoding:
+            return Path(path), options
         with opener(path, "rt", encoding=encoding, newline="") as old, copy.open("wb") as new:
-            new.writelines(line.encode() for line in old)
-    except (UnicodeError, LookupError, EOFError, OSError) as error:
+            new.writelines((_undo_escapes(line) if escaped else line).encode() for line in old)
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise InputError(f"Cannot read {path}: {_BROKEN_GZIP}.") from None
+    except (UnicodeError, LookupError, OSError) as error:
         raise InputError(f"Cannot read {path} with --encoding {encoding}: {error}.") from None
-    return copy
+    return copy, options
+
+
+def _undo_escapes(line: str) -> str:
+    """R, MySQL and Spark put a backslash before a quotation mark, where CSV doubles it."""
+    return re.sub(r'\\(["\\])', lambda found: '""' if found[1] == '"' else "\\", line)
 
 
 def _open_text(source: Source, file: Path, options: FileOptions, small: bool) -> None:
@@ -267,7 +309,7 @@ def _sniff(source: Source, known: str, options: FileOptions) -> tuple[str, str, 
     raise refusal
 
 
-def _open_parquet(source: Source) -> None:
+def _open_parquet(source: Source, small: bool) -> None:
     db, file = source.db, _pattern(source.path)
     db.execute("SET TimeZone = 'UTC'")
     # DuckDB renames columns that differ only in case, so the names come from the schema's tree.
@@ -278,8 +320,20 @@ def _open_parquet(source: Source) -> None:
         nested += (children or 0) - bool(nested)
     aliases = ", ".join(f"c{i}" for i in range(len(source.names)))
     scan = f"read_parquet({file}, hive_partitioning = false) t({aliases})"
-    source.types = list(map(str, db.sql(f"FROM {scan}").types))
     source.cells = f"(SELECT row_number() OVER () AS line, * FROM {scan})"
+    # pandas stores an index after the columns or, if it is a range, in the metadata alone.
+    query = f"SELECT value FROM parquet_kv_metadata({file}) WHERE key = 'pandas'"
+    for (metadata,) in db.sql(query).fetchall():
+        match json.loads(metadata).get("index_columns"):
+            case [str(name)] if name == source.names[-1]:
+                source.index = name.removeprefix("__index_level_0__")
+            case [{"name": name, "start": int(start), "step": int(step)}]:
+                if name is not None or (small and (start, step) != (0, 1)):
+                    index = f"{start} + {step} * (line - 1) AS c{len(source.names)}"
+                    source.cells = f"(SELECT *, {index} FROM {source.cells})"
+                    source.index = clean(name)
+                    source.names.append(source.index)
+    source.types = list(map(str, db.sql(f"FROM {source.cells}").types))[1:]
 
 
 def _open_values(source: Source, rows: list[list[Any]], small: bool) -> None:
@@ -293,46 +347,3 @@ def _open_values(source: Source, rows: list[list[Any]], small: bool) -> None:
     typed = ~values.map(lambda value: isinstance(value, str))
     cells = values.mask(typed, values.map(spell)).add_prefix("c").join(typed.add_prefix("t"))
     source.db.register("cells", cells.assign(line=cells.index + 1))
-
-
-def sheet_values(path: PathLike, wanted: str | None) -> list[list[Any]]:
-    """The values in a workbook's sheet, in rows of one length."""
-    from openpyxl import load_workbook
-
-    try:
-        with warnings.catch_warnings(), open(path, "rb") as file:
-            warnings.simplefilter("ignore")  # about styles and other things that are not read
-            sheets = load_workbook(file, read_only=True, data_only=True).worksheets
-            for sheet in sheets:
-                sheet.reset_dimensions()  # some writers record too small a range
-            filled = {s.title: s for s in sheets if any(v is not None for r in s.values for v in r)}
-            shown = [name for name, sheet in filled.items() if sheet.sheet_state == "visible"]
-            # A cover sheet of notes has one cell to a row.
-            wide = (n for n in shown if any(len(r) - r.count(None) > 1 for r in filled[n].values))
-            name = next(wide, shown[0] if shown else None) if wanted is None else wanted
-            cells = list(filled[name].rows) if name in filled else []
-            width = max(map(len, cells), default=0)
-            rows = [[cell.value for cell in row] + [None] * (width - len(row)) for row in cells]
-            # Only a full load tells of merges and formulas, and they matter only where a gap is.
-            whole = load_workbook(file)[name] if any(None in row for row in rows) else None
-    except Exception as error:  # openpyxl lets the errors of zipfile and the XML parser through
-        raise InputError(f"Cannot read {path} as an Excel workbook: {error!r}.") from None
-    names = ", ".join(map(repr, filled))
-    if wanted is not None and not rows:
-        raise InputError(f"{path} has no sheet {wanted!r} with cells in it. It has {names}.")
-    if wanted is None and len(filled) > 1:
-        warn(f"{path}: read the sheet {name!r} of {names}. --sheet picks another.", UserWarning)
-    if whole is not None:
-        # A formula whose saved value is empty text has the type "str".
-        gaps = (c for row in cells for c in row if c.value is None and c.data_type == "n")
-        for place in (gap.coordinate for gap in gaps if hasattr(gap, "row")):
-            if whole[place].data_type == "f":
-                remedy = "Open the workbook in a spreadsheet program and save it."
-                raise InputError(f"{path}: the formula in {place} has no saved value. {remedy}")
-        for left, top, right, bottom in (merge.bounds for merge in whole.merged_cells.ranges):
-            block = rows[top - 1 : bottom]
-            # A merged cell with nothing beside it is a title, and stays one cell.
-            if sum(value is not None for row in block for value in row) > 1:
-                for row in block:
-                    row[left - 1 : right] = [block[0][left - 1]] * len(row[left - 1 : right])
-    return rows

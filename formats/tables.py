@@ -93,7 +93,7 @@ def read_matrix(path: PathLike, options: FileOptions, counts: bool = False) -> p
     if suffix_of(path) == ".npy":
         table, corner, marks = _read_array(path), None, {}
     else:
-        grid = read_grid(path, options, index_first=True)
+        grid = read_grid(path, options)
         table, corner = find_table(grid, counts)
         marks = {"sep": grid.sep, "decimal": options.decimal}
     for bad, fault in ((np.isinf(table.values), "infinite"), (table.values < 0, "negative")):
@@ -110,7 +110,7 @@ def read_vector(path: PathLike, options: FileOptions) -> pd.Series:
     if suffix_of(path) == ".npy":
         table = _read_array(path, may_be_flat=True)
     else:
-        _, rows, options, _ = grid = read_grid(path, options, index_first=True)
+        _, rows, options, _ = grid = read_grid(path, options)
         numeric = [[any_number(cell) is not None for cell in row] for row in rows]
         if len(rows[0]) == 2 and len(rows) > 1 and not all(numeric[-1]):
             # Names beside values: a header cannot be a number.

@@ -191,7 +191,7 @@ def respell_numbers(
     return Respelt(np.array([places[name] for name in spelt]), list(places))
 
 
-_TOKEN = re.compile(r"(?<!\w)[-.]+\d+|\d+|[^\s_.,;:!?'\"()/\u2018-\u201d\u2010-\u2015-]")
+_TOKEN = re.compile(r"(?<!\w)[-.]+\d+|\d+|[^\s\0_.,;:!?'\"()/\u2018-\u201d\u2010-\u2015-]")
 
 
 def warn_of_lookalikes(names: Iterable[Hashable], what: str) -> None:
@@ -200,7 +200,7 @@ def warn_of_lookalikes(names: Iterable[Hashable], what: str) -> None:
     pairs = []
     for name in names:
         if isinstance(name, str):
-            key = tuple(_TOKEN.findall(unicodedata.normalize("NFC", name).casefold()))
+            key = tuple(_TOKEN.findall(unicodedata.normalize("NFKC", name).casefold()))
             if set(key) - {"|"} and first.setdefault(key, name) != name:
                 pairs.append((first[key], name))
     if pairs:

@@ -59,6 +59,9 @@ def find_table(grid: Grid, counts: bool) -> tuple[Labelled, str | None]:
     place = _names_column(header, body, grid, counts)
     names = None if place is None else tuple(row.pop(place) for row in body)
     corner = header.pop(place) if header and place is not None else None
+    if header and len(header) > 1 and _holds_notes(header[-1], [row[-1] for row in body]):
+        warn(f"{where}: left out the notes in the column {header.pop()!r}.", UserWarning)
+        body = [row[:-1] for row in body]
     if not body[0]:
         raise InputError(f"{where} has names and no numbers. Check --sep, or give --no-row-names.")
     table = Labelled(np.array(body, dtype=object), names, tuple(header) if header else None)
@@ -83,6 +86,12 @@ def cell_error(table: Labelled, row: int, column: int, where: object, fault: str
 
 def _count_numbers(cells: Sequence[str]) -> int:
     return sum(any_number(cell) is not None for cell in cells)
+
+
+def _holds_notes(heading: str, cells: Sequence[str]) -> bool:
+    """Under any other heading, words may be the labels of a file of observations."""
+    is_named = re.fullmatch("(note|remark|comment)s?", heading, re.IGNORECASE)
+    return bool(is_named) and not _count_numbers(cells)
 
 
 def _first_row(rows: Rows) -> int:

@@ -142,6 +142,19 @@ def test_a_backslash_is_an_escape_only_where_the_file_needs_it():
     assert read_table("t.csv", **XY).index.tolist() == ["C:\\", r"x\"y\\"]
 
 
+def test_a_column_of_notes_is_left_out_aloud():
+    Path("t.csv").write_text("x,no,yes,Remarks\na,5,7,checked\nb,3,1,\n")
+    with pytest.warns(UserWarning, match="notes in the column 'Remarks'"):
+        assert read_table("t.csv").to_dict("index") == COUNTS
+
+
+@pytest.mark.parametrize("twin", ["\uff4f\uff4b", "ok\0"])
+def test_wide_letters_and_padding_are_reported(twin):
+    Path("t.csv").write_text(f"x,y\nok,u\n{twin},v\n", encoding="utf-8")
+    with pytest.warns(UserWarning, match="differ only"):
+        read_table("t.csv", **XY)
+
+
 def test_decimal_commas_are_not_taken_for_row_names():
     Path("t.csv").write_text("x,y,w\n1,u,1,5\n2,v,2,5\n")
     with pytest.raises(InputError, match="beyond the header"):

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Report:
-    from ..problems.exact.proof_file import decimal_text, read_proof
+    from ..problems.exact.proof_file import decimal_text, describe, read_proof
 
     statement, claim = read_proof(args.file)
     try:
@@ -26,5 +26,12 @@ def run(args: argparse.Namespace) -> Report:
     text = f"{'Proved' if proved else 'Not proved'}: {statement.kind} in [{', '.join(claimed)}]"
     if not proved:
         text += f"\nThe points prove only [{', '.join(shown)}]"
-    fields = {"proved": proved, "kind": statement.kind, "claim": claimed, "bracket": shown}
+    text += f"\nThe problem: {(problem := describe(statement.problem))}"
+    fields = {
+        "proved": proved,
+        "kind": statement.kind,
+        "claim": claimed,
+        "bracket": shown,
+        "problem": problem,
+    }
     return Report(fields, text, status=0 if proved else 1)

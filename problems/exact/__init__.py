@@ -1,5 +1,5 @@
 """Brackets proved in rational and ball arithmetic.
 
-A proof rests on `arithmetic`, `divergences`, `polytope`, `risks` and `rates` alone. The other
-modules read problems and propose points, and a poor point can only widen a bracket.
+A proof rests on `statements` and what that imports. The other modules read problems, and
+`proposals` makes points, of which a poor one can only widen a bracket.
 """

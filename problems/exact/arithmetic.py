@@ -5,15 +5,19 @@ comparison of balls is true only if it holds for all their points.
 """
 
 import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import ROUND_CEILING, Context
 from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
-from flint import arb, arb_mat, fmpq
+from flint import arb, arb_mat, ctx, fmpq
 
 from ...core.arrays import Array
 from ...core.errors import InputError
+from ...core.limits import MAX_PROOF_NUMBERS, check_size
 
 Number: TypeAlias = Any
 """A rational or a ball."""
@@ -29,11 +33,27 @@ DIGITS = 40
 
 ZERO, ONE, INFINITY = fmpq(0), fmpq(1), arb.pos_inf()
 _HUGE = 10**400
+_PRECISION_LOCK = threading.RLock()
+
+
+@contextmanager
+def working_precision() -> Iterator[None]:
+    """FLINT has one precision for the whole process, so threads take turns."""
+    with _PRECISION_LOCK, ctx.workprec(PRECISION):
+        yield
+
+
+def check_exact_size(name: str, *shape: int) -> None:
+    check_size(f"For a proof, {name}", *shape, limit=MAX_PROOF_NUMBERS)
 
 
 def each(function: Any, *arrays: Any) -> Array:
     """Apply a function entry by entry."""
     return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), dtype=object)
+
+
+def is_nonzero(numbers: Array) -> Array:
+    return numbers.astype(bool)
 
 
 def balls(numbers: Array) -> Array:
@@ -42,6 +62,7 @@ def balls(numbers: Array) -> Array:
 
 def product(left: Array, right: Array) -> Array:
     """The product of two matrices, in balls."""
+    check_exact_size("a product of two tables", len(left), right.shape[1])
     entries = (arb_mat(left.tolist()) * arb_mat(right.tolist())).entries()
     return np.array(entries, dtype=object).reshape(len(left), -1)
 
@@ -78,12 +99,23 @@ def split_costs(costs: Array) -> tuple[Array, Array]:
     return np.where(finite, costs, ZERO), finite
 
 
+def check_weights(weights: Array, sums: Array) -> None:
+    if (weights < 0).any() or (sums == 0).any():
+        raise InputError("A distribution has a negative entry, or none that is positive.")
+
+
 def totals(weights: Array) -> Array:
     """The sum of each row of a problem's weights, which stand for a distribution."""
     sums = np.asarray(weights.sum(axis=-1, keepdims=True))
-    if (weights < 0).any() or (sums == 0).any():
-        raise InputError("A distribution has a negative entry, or none that is positive.")
+    check_weights(weights, sums)
     return sums
+
+
+def positive_prior(weights: Array) -> Array:
+    """Weights over their sum, as rationals."""
+    if not (weights > 0).all():
+        raise InputError("The prior must be positive. Leave out the labels of no mass.")
+    return np.asarray(weights / weights.sum())
 
 
 def distributions(weights: Array) -> Array:
@@ -100,3 +132,7 @@ def as_distributions(weights: Array, allowed: Array | bool = True) -> Array:
 
 def x_log_x(number: Number) -> Number:
     return number if number == 0 else number * number.log()
+
+
+def entropy(masses: Array) -> Number:
+    return -each(x_log_x, balls(masses)).sum()

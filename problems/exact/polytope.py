@@ -3,8 +3,9 @@
 import numpy as np
 
 from ...core.arrays import Array
-from ...core.errors import InputError
-from .arithmetic import ZERO, split_costs, totals
+from ...core.limits import MAX_CONSTRAINT_CELLS, check_size
+from .arithmetic import ZERO, Number, is_nonzero, positive_prior, split_costs, totals
+from .sparse import Sparse, Table
 
 
 class Polytope:
@@ -14,38 +15,49 @@ class Polytope:
     `full_support`, an action that one label cannot use is of no use to any.
 
     Attributes:
+        costs: With 0 for each infinity.
+        loss: The first of them.
         allowed: No channel of the polytope has mass outside these cells.
     """
 
     def __init__(
         self,
         prior: Array,
-        costs: Array,
+        costs: Table,
         limits: Array,
         output_prior: Array | None = None,
         full_support: bool = False,
     ) -> None:
-        if not (prior > 0).all():
-            raise InputError("The prior must be positive. Leave out the labels of no mass.")
-        self.prior, self.limits = prior / totals(prior), limits
+        check_size("The constraints", *costs.shape, limit=MAX_CONSTRAINT_CELLS)
+        self.prior, self.limits, given = positive_prior(prior), limits, Sparse.of(costs)
         self.output = None if output_prior is None else output_prior / totals(output_prior)
-        self.costs, finite = split_costs(costs)
-        self.allowed: Array = np.asarray(finite.all(axis=0))
+        values, finite = split_costs(given.values)
+        self.costs = given.holding(values)
+        self.loss = self.costs.row(0)
+        self.allowed = np.ones(self.loss.shape, bool)
+        self.allowed.flat[given.columns[~finite]] = False
         if self.output is not None:
             self.allowed &= self.output > 0
         before = None
         while before != (before := self.allowed.sum()):
             if full_support:
                 self.allowed &= self.allowed.all(axis=0)
-            for matrix, limit in zip(self.costs, limits, strict=True):
-                least = self.least(matrix)
+            for j, limit in enumerate(limits):
+                least = self.least(matrix := self.costs.row(j))
                 if self.prior @ least >= limit:  # any dearer cell would pass the limit
                     self.allowed &= matrix == least[:, None]
 
     def least(self, matrix: Array) -> Array:
         """Each label's least entry among its allowed cells."""
-        rows = zip(matrix, self.allowed, strict=True)
-        return np.array([min(row[allowed], default=ZERO) for row, allowed in rows])
+        least = np.full(len(matrix), ZERO)
+        for y in np.flatnonzero(is_nonzero(matrix).any(axis=1)):
+            least[y] = min(matrix[y, self.allowed[y]], default=ZERO)
+        return least
+
+    @property
+    def least_loss(self) -> Number:
+        """No channel's expected loss is below this."""
+        return self.prior @ self.least(self.loss)
 
     @property
     def is_plainly_empty(self) -> bool:
@@ -54,7 +66,11 @@ class Polytope:
         return bool(stranded or not self.allowed.any(axis=1).all())
 
     def expected_costs(self, channel: Array) -> Array:
-        return np.asarray((self.costs * channel).sum(axis=2) @ self.prior)
+        return self.costs.times(self.prior[:, None] * channel)
+
+    def scores(self, potentials: Array, multipliers: Array) -> Array:
+        """potentials[y] - multipliers @ costs[:, y, action]."""
+        return np.asarray(potentials[:, None] - self.costs.combined(multipliers))
 
     def contains(self, channel: Array) -> bool:
         return bool(

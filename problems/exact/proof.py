@@ -44,7 +44,7 @@ def verify(result: Any, /, *problem: Any, **options: Any) -> Proof:
 
     Args:
         result: From `deficiency`, `feature_deficiency`, `capacity`, `rate_distortion`,
-            `distortion_bound` or `minimax_risk`.
+            `distortion_bound`, `minimax_risk` or `unique_information`.
         *problem: The arguments of that call. Fractions and text such as `"0.1"` or `"1/3"` are
             taken exactly, and floats at their binary values. A distribution is divided by its sum.
         **options: Its keywords. Settings such as `tol` are ignored.

@@ -1,15 +1,17 @@
 """Bounds on capacities, rates and distortions, which hold for any points at all.
 
-Arguments are rationals, or arrays of them. `costs[j]` has the limit `limits[j]`, and `costs[0]` is
-the loss. A point outside its polytope proves nothing, and leaves its end of the bracket trivial.
+Arguments are rationals, or tables of them. A `source` turns the remaining fields into `Evidence`.
+A point that its problem does not allow proves nothing, and leaves its end of the bracket trivial.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from flint import arb
 
 from ...core.arrays import Array
+from ...core.errors import InputError
 from .arithmetic import (
     INFINITY,
     ONE,
@@ -19,13 +21,19 @@ from .arithmetic import (
     as_distributions,
     balls,
     ceiling,
+    check_weights,
     distributions,
     each,
+    entropy,
     floor,
     x_log_x,
 )
-from .divergences import NAMED, ExactDivergence, divergence
+from .divergences import divergence
 from .polytope import Polytope
+from .sources import Evidence
+from .sparse import Sparse, Table, dense
+
+Source = Callable[..., Evidence]
 
 
 def affordable_inputs(input_costs: Array, budgets: Array) -> Polytope:
@@ -34,7 +42,7 @@ def affordable_inputs(input_costs: Array, budgets: Array) -> Polytope:
 
 
 def capacity(
-    channel: Array,
+    channel: Table,
     input_costs: Array,
     budgets: Array,
     input_prior: Array,
@@ -47,125 +55,70 @@ def capacity(
 
     If none is affordable, the capacity counts as 0.
     """
-    rows, inputs = distributions(channel), affordable_inputs(input_costs, budgets)
+    weights, inputs = Sparse.of(channel), affordable_inputs(input_costs, budgets)
+    check_weights(weights.values, sums := weights.row_sums())
+    rows = weights.holding(balls(weights.values) / balls(sums)[weights.rows])
+    noises = -rows.holding(each(x_log_x, rows.values)).row_sums()
     lower = arb(0)
     if inputs.contains(input_prior[None]):
-        lower = max(lower, floor(NAMED["mutual"].information(balls(input_prior), rows)))
-    logs = np.where(channel > 0, each(arb.log, as_distributions(centre)), ZERO)
-    radii = (each(x_log_x, rows) - rows * logs).sum(axis=1)
-    radii = radii - np.maximum(charges, ZERO) @ (inputs.costs[:, 0] - budgets[:, None])
+        lower = max(lower, floor(entropy(rows.combined(input_prior)) - input_prior @ noises))
+    charges = np.maximum(charges, ZERO)
+    radii = -noises - rows.times(each(arb.log, as_distributions(centre)))
+    radii = radii - inputs.costs.combined(charges)[0] + charges @ budgets
     return lower, max([arb(0), *map(ceiling, radii[inputs.allowed[0]])])
 
 
-def rate_of(f: ExactDivergence, prior: Array, channel: Array) -> Number:
-    """The information of a rational channel. No ball could show that it is exactly 0."""
-    return arb(0) if (channel == channel[0]).all() else f.information(balls(prior), balls(channel))
-
-
-def scores(channels: Polytope, potentials: Array, multipliers: Array) -> Array:
-    """potentials[y] - multipliers @ costs[:, y, action]."""
-    return np.asarray(potentials[:, None] - np.tensordot(multipliers, channels.costs, 1))
-
-
-def lagrangian_floor(
-    f: ExactDivergence, channels: Polytope, potentials: Array, multipliers: Array, shifts: Array
-) -> Number:
-    """A number below rate + multipliers @ expected costs, for every channel of the polytope.
-
-    A channel's likelihood ratios t[y, a] have g(t) >= v t - g*(v) for any v. Take v to be the score
-    plus the action's shift, and average over p(y) q(a). That leaves p @ potentials - q @ prices.
-    """
-    allowed, prior = channels.allowed, balls(channels.prior)
-    gains = np.full(allowed.shape, -f.g(arb(0)))  # t is 0 in a forbidden cell
-    gains[allowed] = each(
-        f.conjugate, (scores(channels, potentials, multipliers) + shifts)[allowed]
-    )
-    usable = allowed.any(axis=0)
-    prices = prior @ gains[:, usable] - shifts[usable]
-    if channels.output is None:
-        return prior @ potentials - max(map(ceiling, prices))
-    return prior @ potentials - prices @ channels.output[usable]
-
-
-def rate_distortion(
-    f: str | Number,
-    prior: Array,
-    costs: Array,
-    limits: Array,
-    output_prior: Array | None,
-    test_channel: Array,
-    potentials: Array,
-    multipliers: Array,
-    shifts: Array,
-) -> Ends:
-    """The least information of a channel in the polytope."""
-    measure, multipliers = divergence(f), np.maximum(multipliers, ZERO)
-    channels = Polytope(prior, costs, limits, output_prior, measure.needs_full_support)
-    if channels.is_plainly_empty:
-        return INFINITY, INFINITY
-    least = lagrangian_floor(measure, channels, potentials, multipliers, shifts)
-    lower = max(floor(least - multipliers @ limits), arb(0))
-    if not channels.contains(test_channel):
-        return lower, INFINITY
-    return lower, rate_of(measure, channels.prior, test_channel)
-
-
-def _least_distortion(
-    rate: Ends,
-    f: str | Number,
-    prior: Array,
-    costs: Array,
-    limits: Array,
-    output_prior: Array | None,
-    test_channel: Array,
-    potentials: Array,
-    multipliers: Array,
-    shifts: Array,
-) -> Ends:
-    """The least expected loss of a channel in the polytope, at a rate between these ends."""
-    if rate[0] == INFINITY:  # this rules out no channel, and nor does log(labels) nats
-        f, rate = "mutual", (INFINITY, arb(len(prior)).log())
-    measure, multipliers = divergence(f), np.maximum(multipliers, ZERO)
-    full_support = measure.needs_full_support and rate[1] < INFINITY
-    channels = Polytope(prior, costs, limits, output_prior, full_support)
-    if channels.is_plainly_empty:
-        return INFINITY, INFINITY
-    loss, slope = channels.costs[0], multipliers[0]
-    lower = floor(channels.prior @ channels.least(loss))
-    if slope > 0:
-        least = lagrangian_floor(measure, channels, potentials, multipliers, shifts)
-        lower = max(lower, floor((least - multipliers[1:] @ limits[1:] - rate[1]) / slope))
-    if lower > arb(loss.max()):  # no channel costs so much, so there is none
-        return INFINITY, INFINITY
-    if (
-        channels.contains(test_channel)
-        and rate_of(measure, channels.prior, test_channel) <= rate[0]
-    ):
-        return lower, channels.expected_costs(test_channel)[0]
-    return lower, INFINITY
-
-
-def distortion_at_rate(rate: Number, **rest: Any) -> Ends:
-    return _least_distortion((arb(rate), arb(rate)), **rest)
-
-
-def information(f: str | Number, channel: Array, input_prior: Array) -> Ends:
-    rate = divergence(f).information(distributions(input_prior), distributions(channel))
+def information(channel: Table, input_prior: Array, f: str | Number = "mutual") -> Ends:
+    rows = distributions(dense(channel, "channel"))
+    rate = divergence(f).information(distributions(input_prior), rows)
     return max(floor(rate), arb(0)), ceiling(rate)
 
 
-def distortion_through_channel(channel: Array, input_prior: Array, **rest: Any) -> Ends:
-    return _least_distortion(information(rest["f"], channel, input_prior), **rest)
+def rate_distortion(source: Source, **fields: Any) -> Ends:
+    """The least rate of a channel that the problem allows."""
+    found = source(**fields)
+    return max(floor(found.floor - found.slope * found.limit), arb(0)), found.rate
+
+
+def _least_distortion(source: Source, rate: Ends, **fields: Any) -> Ends:
+    """The least distortion of a channel that the problem allows, at a rate between these ends."""
+    if rate[1] == INFINITY:  # this rules out no channel, and nor do log(labels) nats
+        rate = rate[0], arb(len(fields["prior"])).log()
+        fields.pop("f", None)
+    found = source(**fields)
+    if found.limit < found.most:
+        raise InputError(
+            "A bound on distortion cannot limit the loss itself, but the first limit is below the "
+            "largest loss."
+        )
+    lower = floor(found.least)
+    if found.slope > 0:
+        lower = max(lower, floor((found.floor - rate[1]) / found.slope))
+    if lower > arb(found.most):  # no channel costs so much, so there is none
+        return INFINITY, INFINITY
+    return lower, found.distortion if found.rate <= rate[0] else INFINITY
+
+
+def distortion_at_rate(source: Source, rate: Number, **fields: Any) -> Ends:
+    return _least_distortion(source, (arb(rate), arb(rate)), **fields)
+
+
+def distortion_through_channel(
+    source: Source, channel: Table, input_prior: Array, **fields: Any
+) -> Ends:
+    rate = information(channel, input_prior, fields.get("f", "mutual"))
+    return _least_distortion(source, rate, **fields)
 
 
 def distortion_at_capacity(
-    channel: Array,
+    source: Source,
+    channel: Table,
     input_costs: Array,
     budgets: Array,
     input_prior: Array,
     centre: Array,
     charges: Array,
-    **rest: Any,
+    **fields: Any,
 ) -> Ends:
     rate = capacity(channel, input_costs, budgets, input_prior, centre, charges)
-    return _least_distortion(rate, "mutual", **rest)
+    return _least_distortion(source, rate, **fields)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from lecam import InputError, capacity, verify
+from lecam import InputError, capacity, distortion_bound, verify
 from lecam.problems.exact import proof_file
 
 Z_CHANNEL, FILE = [[1, 0], [0.5, 0.5]], Path("proof.json")
@@ -45,6 +45,7 @@ def test_an_altered_proof_is_not_proved(lecam, record, part, name, value):
         ('"lecam-proof"', "null", "not a proof"),
         ('"capacity"', '["capacity"]', "its kind"),
         ('"kind"', '"claim": {}, "kind"', "repeated"),
+        ('"kind"', '"Problem": {}, "kind"', "no part of a proof"),
         ('"centre"', '"center"', "must hold just"),
         ('"1/2"]', '"1/2", "0"]', "shape of channel"),
         ('"1/2"', '"1+1"', "where a number belongs"),
@@ -77,3 +78,23 @@ def test_an_oversize_proof_is_neither_read_nor_written(lecam, record, monkeypatc
     with pytest.raises(InputError, match="could not be rechecked"):
         verify(capacity([[1]]), [[1]]).save(FILE)
     assert json.loads(FILE.read_text()) == record
+
+
+def test_a_claim_of_many_digits_is_printed(lecam, record):
+    record["claim"]["upper"] = "9" * 5000
+    FILE.write_text(json.dumps(record))
+    assert "9" * 5000 in lecam("verify proof.json")
+
+
+def test_the_whole_problem_is_shown_and_nothing_narrows_it_unseen(lecam):
+    problem, options = ([1, 1], [[0, 1], [4, 0]]), {"rate": 0.1, "output_prior": [1, 3]}
+    verify(distortion_bound(*problem, **options), *problem, **options).save(FILE)
+    assert lecam("verify proof.json").splitlines()[1] == (
+        "The problem: f = mutual, prior = [1, 1], costs = [[[0, 1], [4, 0]]], limits = [4], "
+        "output_prior = [1, 3], rate = 0.1"
+    )
+    record = json.loads(FILE.read_text())
+    record["problem"]["limits"], record["claim"] = ["0"], {"lower": "inf", "upper": "inf"}
+    FILE.write_text(json.dumps(record))
+    lecam("verify proof.json", 2)
+    assert "cannot limit the loss" in lecam.err

@@ -1,13 +1,19 @@
+import inspect
 import pickle
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from decimal import Context, Decimal
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
-from flint import arb
+from flint import arb, ctx
 from scipy import sparse
+from scipy.optimize import LinearConstraint
 
 import lecam
 from lecam.core.divergences import NAMED
@@ -37,6 +43,11 @@ def calls(seed):
     forbidding = np.where(np.eye(3, 4, 1), np.inf, loss)
     limit, level = (prior @ (test * matrix).sum(axis=1) for matrix in (other, loss))
     budgets = {"cost": [[0, 1, 2], [1, 0, 0]], "budget": [0.7, 0.6]}
+    rows = np.array([other.ravel(), rng.random(12), np.eye(12)[0]])
+    means = rows @ (prior[:, None] * test).ravel()
+    linear = LinearConstraint(rows, means - [0, 0.01, np.inf], means + np.array([0, 0.01, 0]))
+    close = prior @ loss.min(axis=1) + 0.05
+    sides = [{"side_information": source, "known_to": end} for end in ("decoder", "both")]
     return [
         (lecam.deficiency, (source, target), {}),
         (lecam.deficiency, (source, target, prior), {}),
@@ -55,6 +66,15 @@ def calls(seed):
         (lecam.distortion_bound, (prior, loss), {"rate": 0.5, "constraints": [(other, limit)]}),
         (lecam.distortion_bound, (prior, loss, target, prior), {"f": "hellinger"}),
         (lecam.distortion_bound, (prior, loss, target, "worst"), budgets),
+        (lecam.capacity, (sparse.csr_array(target),), budgets),
+        (lecam.distortion_bound, (prior, loss), {"rate": 0.3, "constraints": linear}),
+        *((lecam.rate_distortion, (prior, forbidding, close), side) for side in sides),
+        *((lecam.distortion_bound, (prior, loss, source, prior), side) for side in sides),
+        (lecam.distortion_bound, (prior, loss, source, "worst"), sides[0]),
+        (lecam.unique_information, (rng.poisson(2, (3, 2, 3)),), {}),
+        (lecam.rate_distortion, (prior, "brier", 0.3), {}),
+        (lecam.distortion_bound, (prior, "brier", target, prior), {}),
+        (lecam.distortion_bound, (prior, "brier", target, "worst"), {}),
         *(
             (lecam.minimax_risk, (target, one), {})
             for one in (forbidding, "zero-one", "log", "brier", lecam.SquaredError(prior))
@@ -180,7 +200,7 @@ def test_a_proof_pickles():
 @pytest.mark.parametrize(
     ("problem", "options", "message"),
     [
-        (([1, 1], "brier"), {"rate": 0.1}, "the loss 'brier'"),
+        (([1, 1], "brier"), {"rate": 0.1, "f": "chi2"}, "the loss 'brier'"),
         (([1, 1], lecam.SquaredError([0, 1])), {"rate": 0.1}, "the loss SquaredError"),
         (([1, 1], "zero-one", Z_CHANNEL, [1, 1]), {"f": "best"}, "f='best'"),
         (([1, 1], "zero-one"), {"rate": 0.1, "f": np.log}, "f=<ufunc 'log'>"),
@@ -209,3 +229,55 @@ def test_an_infinite_rate_leaves_what_the_constraints_cost(f):
     found = lecam.distortion_bound([5, 3, 2], "zero-one", **options)
     proof = lecam.verify(found, [5, 3, 2], "zero-one", **options)
     assert proof.lower <= Fraction(1, 6) <= proof.upper < proof.lower + 1e-8
+
+
+@pytest.mark.filterwarnings("ignore::lecam.ConvergenceWarning")
+@pytest.mark.parametrize("call", calls(0), ids=lambda call: call[0].__name__)
+def test_a_result_that_was_stopped_early_is_proved_too(call):
+    solve, problem, options = call
+    found = solve(*problem, **options, time_limit=0)
+    proof = lecam.verify(found, *problem, **options)
+    assert found.lower - 1e-9 < proof.lower <= proof.upper <= found.upper + 1e-9
+
+
+def test_threads_do_not_share_a_precision():
+    found, before = lecam.capacity(SYMMETRIC), (ctx.prec, sys.getswitchinterval())
+    alone = repr(lecam.verify(found, SYMMETRIC))
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            proofs = set(pool.map(lambda _: repr(lecam.verify(found, SYMMETRIC)), range(60)))
+    finally:
+        sys.setswitchinterval(before[1])
+    assert proofs == {alone} and ctx.prec == before[0]
+
+
+def test_a_problem_past_the_limit_is_refused_before_its_tables_are_built():
+    rate, lost = lecam.rate_distortion([1, 1], "zero-one", 0.1), lecam.deficiency([[1]], [[1]])
+    for found, *problem in (
+        (rate, np.ones(9000), "zero-one", 0.1),
+        (rate, [1] * 3000, [[0] * 3000] * 3000, 0.1),
+        (lost, np.ones((9000, 2)), np.arange(9000)),
+    ):
+        tracemalloc.start()
+        with pytest.raises(lecam.InputError, match="over the limit of 2,000,000"):
+            lecam.verify(found, *problem)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < 1e7
+
+
+@pytest.mark.parametrize("solve", dict.fromkeys(call[0] for call in calls(0)))
+def test_every_argument_that_is_no_setting_is_read(solve, monkeypatch):
+    """One that was passed over would leave a proof of another problem."""
+    read = {"solver", "tol", "rtol", "time_limit", "n_jobs", "progress"}
+
+    class Watched(SimpleNamespace):
+        def __getattribute__(self, name):
+            read.add(name)
+            return super().__getattribute__(name)
+
+    monkeypatch.setattr("lecam.problems.exact.calls.SimpleNamespace", Watched)
+    problem, options = next(call[1:] for call in calls(0) if call[0] is solve)
+    lecam.verify(solve(*problem, **options), *problem, **options)
+    assert read >= set(inspect.signature(solve).parameters)

@@ -35,6 +35,7 @@ from lecam.problems.deficiency.comparison import (
     sufficient_statistic,
 )
 from lecam.problems.deficiency.measure import Deficiency, deficiency, feature_deficiency
+from lecam.problems.deficiency.tradeoff import TradeoffCurve, tradeoff_curve
 from lecam.problems.exact.proof import Proof, verify
 from lecam.problems.features.bottleneck import (
     Bottleneck,
@@ -43,6 +44,7 @@ from lecam.problems.features.bottleneck import (
     bottleneck_curve,
 )
 from lecam.problems.features.learning import feature_path, learn_features
+from lecam.problems.features.quantising import Quantisation, quantise
 from lecam.problems.features.reconstruction import (
     Chain,
     Reconstruction,
@@ -108,6 +110,7 @@ __all__ = [
     "Modes",
     "Proof",
     "ProperLoss",
+    "Quantisation",
     "RateDistortion",
     "RateDistortionCurve",
     "Reconstruction",
@@ -117,6 +120,7 @@ __all__ = [
     "SquaredError",
     "SufficientStatistic",
     "TiltedLoss",
+    "TradeoffCurve",
     "UniqueInformation",
     "aic_h_score",
     "assess_features",
@@ -146,6 +150,7 @@ __all__ = [
     "learn_reconstruction",
     "minimax_risk",
     "modes",
+    "quantise",
     "rate_distortion",
     "rate_distortion_curve",
     "reconstruction",
@@ -154,6 +159,7 @@ __all__ = [
     "repeated",
     "softmax_layer",
     "sufficient_statistic",
+    "tradeoff_curve",
     "two_sided_h_score",
     "unique_information",
     "verify",

@@ -1,6 +1,7 @@
 """Seeded tables and sources for the benchmarks."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,12 @@ def table(kind: str, n: int, m: int) -> np.ndarray:
         sizes = 20 + (20 * n / np.arange(1, n + 1)).astype(int)
         joint = rng.multinomial(sizes, rng.dirichlet(np.full(m, 3.0), n))
     return joint / joint.sum()
+
+
+def binned(law: Any, n: int, shift: float = 1.0) -> np.ndarray:
+    """An experiment with n outputs: a SciPy distribution in bins, with and without a shift."""
+    edges = np.concatenate([[-np.inf], np.linspace(-7, 8, n - 1), [np.inf]])
+    return np.diff([law.cdf(edges), law.cdf(edges - shift)])
 
 
 def k_means_groups(joint: np.ndarray, k: int) -> np.ndarray:

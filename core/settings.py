@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import TINY
 from .errors import InputError
 
 DEFAULT_TOL = 1e-8
@@ -113,6 +114,8 @@ class Settings:
     n_jobs: int | None = None
     progress: bool = False
     rtol: float | None = None
+    least_tol: float = TINY
+    """The narrowest bracket that `rtol` may ask for."""
 
     @classmethod
     def read(

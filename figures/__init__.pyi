@@ -13,6 +13,7 @@ from .rate_distortion import (
     plot_divergence,
     plot_rate_distortion_curve,
 )
+from .tradeoff import plot_tradeoff_curve
 
 __all__ = [
     "plot_assessment",
@@ -25,5 +26,6 @@ __all__ = [
     "plot_held_out_risk",
     "plot_modes",
     "plot_rate_distortion_curve",
+    "plot_tradeoff_curve",
     "write_paper_figures",
 ]

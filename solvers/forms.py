@@ -18,6 +18,9 @@ RATE, DISTORTION = 0, 1
 LEAST_MULTIPLIER = 1e-14
 """Stands in for a rate's multiplier of 0, as the other multipliers are divided by it."""
 
+MOST_DENSE_DECODER = 1 << 17
+"""A decoder with no more cells than this is not worth loading scipy.sparse for."""
+
 _MAX_TRANSPORT_ROWS, _MAX_TRANSPORT_COSTS = 5000, 500
 _NUMBERS_PER_SHARE = 16
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..core.arrays import TINY, Array
+from ..core.arrays import Array
 from ..core.errors import SolverError, warn
 from ..core.inputs import is_sparse
 from ..core.settings import Settings
@@ -85,7 +85,7 @@ class Run:
         if rtol is None:
             return tol
         size = max(abs(end + self.origin) for end in (max(self.lower, 0.0), self.upper))
-        return min(tol, max(rtol / (1 + rtol) * size, TINY))
+        return min(tol, max(rtol / (1 + rtol) * size, self.settings.least_tol))
 
     @property
     def width(self) -> float:
@@ -209,9 +209,11 @@ class Backend(ABC):
 
     Attributes:
         name: What results give as their `solver`. By default it is the name of the class.
+        is_exact: Whether it solves a whole program to rounding error, so that none need follow it.
     """
 
     name: str
+    is_exact = False
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__)

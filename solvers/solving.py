@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 from ..core.divergences import quiet
 from ..core.errors import InputError
@@ -53,7 +53,22 @@ class Native(Backend):
                 yield from solve_smooth_game(smooth, run)
 
 
-BACKENDS: list[Backend] = [Native(), Highs(), Scs(), BlahutArimoto()]
+class TwoLabels(Backend):
+    """The deficiency of experiments on two labels, by sorting their likelihood ratios."""
+
+    name, is_exact = "two-labels", True
+
+    def accepts(self, program: Program) -> bool:
+        form = program._structured() if program.is_linear else None
+        return isinstance(form, Decoding) and form.target.shape[1] == 2
+
+    def points(self, program: Program, run: Run) -> Points:
+        from .native.two_labels import solve_pair
+
+        yield solve_pair(cast(Decoding, program._structured()))
+
+
+BACKENDS: list[Backend] = [TwoLabels(), Native(), Highs(), Scs(), BlahutArimoto()]
 """`"auto"` goes down this list, fastest first, until the bracket is narrow."""
 
 
@@ -74,7 +89,9 @@ def able(backends: Sequence[Backend], program: Program) -> Iterator[Backend]:
     """Those that take the program, whole or through its master problem."""
     for backend in backends:
         if backend.accepts(program) or (
-            (master := program._master()) is not None and any(able([backend], master.restricted()))
+            not backend.is_exact
+            and (master := program._master()) is not None
+            and any(able([backend], master.restricted()))
         ):
             yield backend
 
@@ -96,7 +113,8 @@ def refine(program: Program, settings: Settings, start: Start | None = None) -> 
     with quiet():
         if start is None:
             run.offer(program, program._guesses())
-        backends = chain([first], (other for other in others if other.worth_trying(program)))
+        rest = () if first.is_exact else (other for other in others if other.worth_trying(program))
+        backends = chain([first], rest)
         while not (run.done or run.deadline.passed) and (backend := next(backends, None)):
             before, master = run.width, None if backend.accepts(program) else program._master()
             if master is None:

@@ -1,19 +1,23 @@
 """Comparing experiments: the Blackwell order, Le Cam's distance, and sufficiency."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ...core.arrays import Array, Labels, merge_equal_posteriors, normalise_rows
 from ...core.inputs import align, as_channel, as_joint
+from ...core.pickles import held_fields
 from ...core.results import Certified, Result
-from ...core.settings import DEFAULT_TOL, Deadline
+from ...core.settings import DEFAULT_TOL, Settings
 from ...solvers import Backend
-from .measure import Deficiency, deficiency
+from .measure import Deficiency, experiment_deficiency
 
 ROUNDING = 1e-13
 """A difference in Bayes risk below this could be rounding, and separates nothing."""
+
+NEGLIGIBLE = 1e-12
+"""The deficiency up to which the order holds, unless the user allows more."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,9 +27,10 @@ class BlackwellOrder(Result, defers=True):
     It is true in an `if` only when `holds` is True.
 
     Attributes:
-        holds: True, False, or None if the solve stopped before either could be shown.
+        holds: True, False, or None if the bracket on the deficiency shows neither.
         garbling: If it holds, a channel `[z, x]` for which `source @ garbling` is the target, with
-            a mean L1 error of at most `tol`. Otherwise None.
+            a mean L1 error of at most 1e-12, or `tol` if that is given. Otherwise None. One that is
+            too large to read is `deficiency.sparse_decoder`.
         separating_loss: If it fails, a loss `[y, action]` in [-1, 1] for which the source has the
             higher Bayes risk under a uniform prior, by at least `deficiency.lower`. Otherwise None.
         deficiency: The deficiency under a uniform prior, which carries the names of the axes.
@@ -46,7 +51,7 @@ class Comparison(Certified):
 
     Attributes:
         relation: `"equivalent"`, `"first"` or `"second"` (that one is strictly better),
-            `"incomparable"`, or `"undecided"` if a solve stopped early. No prior affects it.
+            `"incomparable"`, or `"undecided"` if an order is. No prior affects it.
         forward: The deficiency of the first with respect to the second, under the given prior.
         backward: That of the second with respect to the first.
         first_dominates: The Blackwell order from the first to the second, with its evidence.
@@ -86,7 +91,7 @@ def blackwell_order(
     target: Any,
     *,
     solver: str | Backend = "auto",
-    tol: float = DEFAULT_TOL,
+    tol: float | None = None,
     time_limit: float | None = None,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -96,23 +101,25 @@ def blackwell_order(
     Args:
         source: An experiment `[y, z]`.
         target: An experiment `[y, x]` on the same labels.
-        tol: The deficiency up to which the order counts as holding.
+        tol: The deficiency up to which the order counts as holding, for rounded inputs. By default
+            it is 1e-12, and the solve goes only as far as the verdict needs.
 
     >>> order = blackwell_order([[0.9, 0.1], [0.1, 0.9]], [[0.7, 0.3], [0.3, 0.7]])
     >>> order.holds, order.garbling.round(6).tolist()
     (True, [[0.75, 0.25], [0.25, 0.75]])
     """
-    found = deficiency(
-        source,
-        target,
-        solver=solver,
-        tol=tol,
-        time_limit=time_limit,
-        n_jobs=n_jobs,
-        progress=progress,
+    width = DEFAULT_TOL if tol is None else tol
+    return _order(
+        source, target, tol, Settings.read(solver, width, time_limit, 0, n_jobs, progress)
     )
-    if found.upper <= tol:
-        return BlackwellOrder(True, found.decoder, None, found)
+
+
+def _order(source: Any, target: Any, tol: float | None, settings: Settings) -> BlackwellOrder:
+    if tol is None:  # a bracket within a factor of 2 excludes 0
+        settings = replace(settings, rtol=1.0, least_tol=NEGLIGIBLE)
+    found = experiment_deficiency(source, target, None, settings)
+    if found.upper <= (tol or NEGLIGIBLE):
+        return BlackwellOrder(True, held_fields(found)["decoder"], None, found)
     if found.lower > ROUNDING:
         return BlackwellOrder(False, None, found.witness, found)
     return BlackwellOrder(None, None, None, found)
@@ -124,7 +131,7 @@ def compare_experiments(
     prior: Any = None,
     *,
     solver: str | Backend = "auto",
-    tol: float = DEFAULT_TOL,
+    tol: float | None = None,
     time_limit: float | None = None,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -137,6 +144,8 @@ def compare_experiments(
         first: An experiment `[y, z]`.
         second: An experiment `[y, x]` on the same labels.
         prior: Weights on the labels. None is uniform, and `"worst"` gives Le Cam's distance.
+        tol: The width of each bracket, 1e-8 by default. If it is given, it is also the deficiency
+            up to which an order counts as holding, as in `blackwell_order`.
         time_limit: Seconds for all the solves together.
 
     >>> erasure, symmetric = [[0.7, 0.3, 0], [0, 0.3, 0.7]], [[0.9, 0.1], [0.1, 0.9]]
@@ -144,19 +153,18 @@ def compare_experiments(
     >>> result.relation, round(result.forward.value, 7)
     ('incomparable', 0.1)
     """
-    deadline = Deadline(time_limit)
+    width = DEFAULT_TOL if tol is None else tol
+    settings = Settings.read(solver, width, time_limit, 0, n_jobs, progress)
     one, other = as_channel(first, "first"), as_channel(second, "second")
     other = align(other, "second", len(one.values), one.rows, "rows of first")
     pairs = [(one, other), (other, one)]
-    effort: dict[str, Any] = {"solver": solver, "tol": tol, "n_jobs": n_jobs, "progress": progress}
     weighted = []
     if prior is not None:
         for pair, left in zip(pairs, (4, 3), strict=True):
-            seconds = deadline.remaining / left
-            weighted.append(deficiency(*pair, prior, time_limit=seconds, **effort))
+            weighted.append(experiment_deficiency(*pair, prior, settings.share(1 / left)))
     # A prior can hide a label, so the order is always judged under the uniform one.
     ahead, behind = (
-        blackwell_order(*pair, time_limit=deadline.remaining / left, **effort)
+        _order(*pair, tol, settings.share(1 / left))
         for pair, left in zip(pairs, (2, 1), strict=True)
     )
     forward, backward = weighted or (ahead.deficiency, behind.deficiency)

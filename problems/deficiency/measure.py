@@ -12,11 +12,10 @@ from ...core.limits import check_size
 from ...core.results import Certified, Entries, deferred, revised
 from ...core.settings import DEFAULT_TOL, Settings
 from ...solvers import Backend, Program, Solution
+from ...solvers.forms import MOST_DENSE_DECODER
 from ...solvers.run import Start, warn_if_wide
 from ...solvers.solving import refine
 from .programs import DecoderProgram, EncoderProgram, WorstCaseProgram
-
-_MOST_DENSE_CELLS = 1 << 17  # a smaller decoder is not worth loading scipy.sparse for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,10 +108,16 @@ def deficiency(
     0.3
     """
     settings = Settings.read(solver, tol, time_limit, 0, n_jobs, progress, rtol=rtol)
+    return experiment_deficiency(source, target, prior, settings)
+
+
+def experiment_deficiency(source: Any, target: Any, prior: Any, settings: Settings) -> Deficiency:
+    """`deficiency`, with its settings checked."""
     have = as_channel(source, "source")
     m = len(have.values)
     want = align(as_channel(target, "target"), "target", m, have.rows, "rows of source")
-    check_size("The decoder", have.values.shape[1], want.values.shape[1])
+    if m != 2:  # with two labels it is sparse
+        check_size("The decoder", have.values.shape[1], want.values.shape[1])
     axes = {"x_labels": want.columns, "z_labels": have.columns}
     if isinstance(prior, str):
         if prior != "worst":
@@ -171,7 +176,7 @@ def map_deficiency(
 def map_program(joint: Array, encoder: Array) -> DecoderProgram:
     """The decoder program of a channel, or of groups. Its guess is P(x | z)."""
     source, mass = merge_rows(joint, encoder), joint @ np.ones(joint.shape[1])
-    if encoder.ndim == 2 or len(source) * len(joint) <= _MOST_DENSE_CELLS:
+    if encoder.ndim == 2 or len(source) * len(joint) <= MOST_DENSE_DECODER:
         channel = encoder if encoder.ndim == 2 else one_hot(encoder, len(source))
         return DecoderProgram(joint, source, channel.T * mass)
     from scipy import sparse

@@ -20,11 +20,12 @@ from ...core.arrays import (
     safe_dual_value,
 )
 from ...core.inputs import is_sparse
-from ...core.limits import MAX_NONZEROS, check_size
+from ...core.limits import MAX_CELLS, MAX_NONZEROS, check_size
 from ...solvers.forms import Decoding, LinearProgram
 from ...solvers.program import Master, Points, Program, Solution
 
 _CELLS_PER_BLOCK = 1 << 17
+_FEW_ACTIONS = 4
 _MOST_LABELS_AT_ONCE, _FIRST_LABELS = 400, 32  # for the worst case
 
 
@@ -32,12 +33,23 @@ def dual_value(target: Array, source: Array, scores: Array) -> float:
     """<W, target> - sum over z of the largest <W_x, source_z>: at most the deficiency."""
     if not scores.any():
         return 0.0
-    step, best = max(_CELLS_PER_BLOCK // len(source), 16), np.full(len(source), -np.inf)
-    for first in range(0, len(scores), step):
-        np.maximum(best, (source @ scores[first : first + step].T).max(axis=1), out=best)
+    step, best = max(_CELLS_PER_BLOCK // len(source), 1), np.full(len(source), -np.inf)
+    actions = _without_repeats(scores) if len(source) > _FEW_ACTIONS**2 else scores
+    for first in range(0, len(actions), step):
+        np.maximum(best, (actions[first : first + step] @ source.T).max(axis=0), out=best)
     # A product can cancel, so its rounding is in proportion to its terms and not to its value.
-    rounding = EPS * source.shape[1] * source.sum() * max(scores.max(), -scores.min())
+    reach = np.abs(actions).max(axis=0)
+    rounding = EPS * np.count_nonzero(reach) * (source @ reach).sum()
     return safe_dual_value(scores * target, -best, -rounding)
+
+
+def _without_repeats(scores: Array) -> Array:
+    """The rows, with the first few distinct ones given once. Two labels need no more than that."""
+    distinct, is_new = list[Array](), np.ones(len(scores), dtype=bool)
+    while len(distinct) < _FEW_ACTIONS and is_new.any():
+        distinct.append(scores[is_new.argmax()])
+        is_new &= (scores != distinct[-1]).any(axis=1)
+    return np.vstack([*distinct, scores[is_new]])
 
 
 def _channel(weights: Any) -> Any:
@@ -46,12 +58,14 @@ def _channel(weights: Any) -> Any:
         return normalise_rows(np.maximum(weights, 0.0))
     from scipy import sparse
 
-    channel = sparse.csr_array(weights.maximum(0.0))
-    empty = np.flatnonzero(channel.sum(axis=1) == 0)
-    if len(empty):
-        channel += sparse.csr_array((np.ones(len(empty)), (empty, 0 * empty)), channel.shape)
-    channel.data /= np.repeat(channel.sum(axis=1), np.diff(channel.indptr))
-    return channel
+    entries = weights.tocoo()
+    values, (rows, columns) = np.maximum(entries.data, 0.0), entries.coords
+    totals = np.bincount(rows, values, weights.shape[0])
+    if len(empty := np.flatnonzero(totals == 0)):
+        kept, totals[empty] = values > 0, 1.0
+        rows, columns = np.append(rows[kept], empty), np.append(columns[kept], 0 * empty)
+        values = np.append(values[kept], totals[empty])
+    return sparse.coo_array((values / totals[rows], (rows, columns)), weights.shape)
 
 
 def as_dense(decoder: Any) -> Array:
@@ -118,8 +132,13 @@ class DecoderProgram(Program):
 
     def _trivial(self) -> Points:
         yield self.known or (None, None)
-        if self.guess is None:
-            yield np.tile(self.target.sum(axis=1), (len(self.source), 1)), None
+        shape = len(self.source), len(self.target)
+        if self.guess is None and shape[0] * shape[1] <= MAX_CELLS:
+            yield np.broadcast_to(self.target.sum(axis=1), shape), None
+        elif self.guess is None:
+            from scipy import sparse
+
+            yield sparse.csr_array(shape), None
         yield self.guess, np.zeros_like(self.target)
 
     def _guesses(self) -> Points:
@@ -165,6 +184,10 @@ class WorstCaseProgram(DecoderProgram):
     def _structured(self) -> Decoding | None:
         m = self.target.shape[1]
         return Decoding(self.target / m, self.source / m, worst=True) if self.is_linear else None
+
+    def _size(self) -> int:
+        n, m = self.target.shape
+        return int(n * min(m, self.most_labels) * len(self.source))
 
     def _master(self) -> Master | None:
         return None if self.is_linear else _WorstLabels(self)

@@ -12,10 +12,14 @@ from ...core.parallel import count_workers, track
 from ..forms import Decoding
 from ..program import Pair, Points
 from ..run import Run
+from . import garbling
 from .decoding_method import DecodingMethod, MapBlocks
+from .stretching import REACH, Stretched, spread
 
 _MOST_DENSE_WORK = 40_000  # for each row; beyond it, working sets are faster
 _FEWEST_THREADED_CELLS = 100_000
+_NARROW = REACH / 4  # the spread of posteriors below which they are stretched
+_NEARLY_ZERO = 1e-6
 
 
 def method_for(
@@ -35,6 +39,17 @@ def method_for(
 def solve_decoding(form: Decoding, run: Run) -> Points:
     if run.start is not None:  # an interior-point method cannot go on from it, but it may suffice
         yield run.start.primal, run.start.dual
+    # The source's spread is far quicker to find, and nearly always settles it.
+    if spread(form.source) < _NARROW and 0 < spread(form.source, form.target) < _NARROW:
+        stretched = Stretched(form)
+        yield from map(stretched.carry_back, _interior_points(stretched.form, run))
+    yield from _interior_points(form, run)
+    if run.lower < run.tol and run.upper < _NEARLY_ZERO and garbling.is_tractable(form):
+        decoder = run.primal.toarray() if is_sparse(run.primal) else run.primal
+        yield from ((nearer, None) for nearer in garbling.nearer_garblings(form, decoder))
+
+
+def _interior_points(form: Decoding, run: Run) -> Points:
     # Proportional rows carry the same evidence, so merging them changes neither experiment.
     labels = form.source.sum(axis=0) > 0
     target, rows = merge_equal_posteriors(

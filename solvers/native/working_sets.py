@@ -19,6 +19,7 @@ from ...core.limits import MAX_SOLVER_CELLS, check_size
 from . import working_sets_kernel as kernel
 from .decoding_method import DUAL_RIDGE, PRIMAL_RIDGE, DecodingMethod, MapBlocks
 from .interior_point import TO_BOUNDARY, invert_scaled
+from .stretching import north_west_corner
 
 _FIRST_SET, _MOST_ADDED = 8, 4
 _NEARLY_VIOLATED = 0.3  # the slack below which a pair joins, in units of the square root of mu
@@ -68,8 +69,10 @@ class WorkingSets(DecodingMethod):
         roots = np.sqrt(self.posteriors), np.sqrt(centres)
         nearest = self._price(*roots, np.zeros(k), np.full(n, np.inf), size)[0]
         axis = np.linalg.svd(centres - masses @ centres, full_matrices=False)[2][0]
-        x, z = _north_west_corner((self.posteriors @ axis, self.mass), (centres @ axis, masses))
-        keys = np.sort(np.r_[nearest, x * k + z])  # np.union1d hashes, which is far slower
+        rows, features = np.argsort(self.posteriors @ axis), np.argsort(centres @ axis)
+        x, z, _ = north_west_corner(self.mass[rows], masses[features])
+        # np.union1d hashes, which is far slower.
+        keys = np.sort(np.r_[nearest, rows[x] * k + features[z]])
         self._set_pairs(keys[np.diff(keys, prepend=-1) > 0])
         s = np.ones(len(self.rows))
         for _ in range(3):  # Sinkhorn's scaling, towards the masses of both rows and features
@@ -310,12 +313,3 @@ class WorkingSets(DecodingMethod):
 def _moved(values: Parts, changes: Parts, length: float | None = None) -> Parts:
     pairs = zip(values, changes, strict=True)
     return Parts(*(a + (b if length is None else length * b) for a, b in pairs))
-
-
-def _north_west_corner(*sides: tuple[Array, Array]) -> list[Array]:
-    """The pairs of the monotone coupling of two distributions, each given as places and masses."""
-    orders = [np.argsort(places) for places, _ in sides]
-    ends = [np.cumsum(masses[order])[:-1] for (_, masses), order in zip(sides, orders, strict=True)]
-    starts = np.concatenate([[0.0], *ends])
-    found = zip(orders, ends, strict=True)
-    return [order[np.searchsorted(end, starts, side="right")] for order, end in found]

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....core.arrays import TINY, Array
+from ....core.arrays import TINY, Array, normalise_rows
 from ....core.losses import TINIEST, BrierLoss, Loss
+from ....core.settings import Settings
+from ....solvers.search import monge
 
 
 class Line(NamedTuple):
@@ -66,3 +68,23 @@ def as_line(table: Array, loss: Loss) -> Line | None:
     with np.errstate(divide="ignore"):
         log_odds = np.log(table[:, seen[1]]) - np.log(table[:, seen[0]])
     return Line(table, loss, log_odds, np.ones(len(tilt)), 1.0 * (np.arange(len(tilt)) == seen[1]))
+
+
+def line_cuts(rows: Array, k: int, loss: Loss, settings: Settings) -> Array | None:
+    """The cuts between the best runs of a line with monotone means, if its loss is compiled."""
+    if loss is _VARIANCE:
+        costs = monge.RunCosts.of_moments(rows.T)
+    else:
+        base, tilt = loss._untilted(rows.shape[1])
+        form = base.structure()
+        if not (
+            form.entropy or form.brier or form.points is not None or form.distances is not None
+        ):
+            return None
+        masses = (rows.T * tilt[:, None])[rows.any(axis=0)]
+        first, last = normalise_rows(masses[:, [0, -1]].T)
+        # On two labels, every quadratic loss is a multiple of the Gini index.
+        kind = monge.ENTROPY if form.entropy else monge.GINI
+        rising = first[1] * last[0] <= first[0] * last[1]
+        costs = monge.RunCosts.of_two_labels(kind, masses if rising else masses[::-1])
+    return monge.cheapest_runs(costs, k, settings.deadline)[1:-1]

@@ -12,6 +12,7 @@ from ....core.losses import Loss
 from ....core.parallel import track
 from ....core.settings import Deadline, Settings
 from .actions import action_regrets, best_action_runs
+from .line import line_cuts
 from .shares import Shares
 
 _REFINEMENT = 4
@@ -27,12 +28,14 @@ def best_cuts(
     """The cuts between the best runs, or between quantiles if time allows nothing better."""
     if loss._finite is not None and not shares.least:
         return best_action_runs(action_regrets(rows, loss._finite), k, settings.deadline)
+    if monotone and not shares.least:
+        cuts = line_cuts(rows, k, loss, settings)
+        if cuts is not None and not settings.deadline.passed:
+            return cuts
     before = shares.before()
     quantiles = before[1:].searchsorted(before[-1] * np.arange(1, k) / k, "right")
     found = [shares.thin(quantiles.clip(1, len(rows) - 1))]
     with suppress(_OutOfTime):
-        if monotone and not shares.least:
-            return _divide_and_conquer(rows, k, loss, settings)
         found.extend(_coarse_to_fine(_Rows(rows, loss.risk(rows), shares), k, loss, settings))
     return found[-1]
 
@@ -82,37 +85,6 @@ class _RunRisks:
             sums += self.sums.take(offsets + stops[part], axis=0)
             risks[part] = self.loss.risk(sums)
         return risks
-
-
-def _divide_and_conquer(rows: Array, k: int, loss: Loss, settings: Settings) -> Array:
-    """The cuts for a line with monotone means, from about groups x n log n risks.
-
-    The risks of runs then satisfy the quadrangle inequality, so the best start of the last run
-    never falls as its end rises. Each pass solves the ends midway between those already solved.
-    """
-    n, run_risks = len(rows), _RunRisks(rows, loss, settings.deadline)
-    best = np.append(np.inf, loss.risk(np.cumsum(rows, axis=0)))
-    choices, halvings = [], 1 << np.arange(n.bit_length())[::-1]
-    for n_cuts in track(range(1, k), "cuts", settings.progress):
-        choice, improved = np.full(n + 2, n, dtype=np.int32), np.full(n + 1, np.inf)
-        choice[: n_cuts + 1] = n_cuts
-        steps = [n - n_cuts] if n_cuts == k - 1 else halvings[halvings <= n - n_cuts]
-        for step in steps:
-            stops = np.arange(n_cuts + step, n + 1, 2 * step)
-            low = choice[stops - step]
-            counts = np.minimum(choice[np.minimum(stops + step, n + 1)], stops - 1) - low + 1
-            firsts = np.cumsum(counts) - counts
-            starts = np.arange(counts.sum()) + np.repeat(low - firsts, counts)
-            totals = best[starts] + run_risks(starts, np.repeat(stops, counts))
-            improved[stops] = np.minimum.reduceat(totals, firsts)
-            attained = totals == np.repeat(improved[stops], counts)
-            choice[stops] = np.minimum.reduceat(np.where(attained, starts, n), firsts)
-        best = improved
-        choices.append(choice)
-    cuts = [n]
-    for choice in choices[::-1]:
-        cuts.append(int(choice[cuts[-1]]))
-    return np.array(cuts[:0:-1])
 
 
 def _coarse_to_fine(rows: _Rows, k: int, loss: Loss, settings: Settings) -> Iterator[Array]:

@@ -4,6 +4,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from generated import awkward_channel
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from loss_cases import LOSSES, awkward_tables, make_loss, random_joint
@@ -20,6 +21,7 @@ from lecam import (
 )
 from lecam.cli import main
 from lecam.core.arrays import normalise_rows
+from lecam.solvers import Backend
 
 
 def erasure(e):
@@ -138,3 +140,37 @@ def test_awkward_tables(table, seed):
     result = compare_experiments(experiment, garbled)
     assert result.relation in ("first", "equivalent")
     assert 0 <= result.lower <= result.upper <= 2
+
+
+@pytest.mark.parametrize("n_labels", [2, 3, 6])
+@pytest.mark.parametrize("leak", [1e-7, 1e-9, 1e-11])
+def test_a_small_leak_is_not_a_garbling(n_labels, leak):
+    response = (1 + (np.e - 1) * np.eye(n_labels)) / (n_labels + np.e - 1)
+    leaky = np.c_[response * (1 - leak), leak * np.eye(n_labels)]
+    order = blackwell_order(response, leaky)
+    assert order.holds is False and order.deficiency.lower > leak / 100
+    assert compare_experiments(response, leaky).relation == "second"
+    assert blackwell_order(response, leaky, tol=1e-5).holds
+
+
+def test_awkward_garblings_are_found_to_rounding_without_highs():
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        source = awkward_channel(rng, 4, 8)
+        target = source @ awkward_channel(rng, 8, 9)
+        order = blackwell_order(source, target, solver="native")
+        assert order.holds and np.abs(source @ order.garbling - target).sum() / 4 < 1.01e-12
+
+
+def test_a_bracket_that_shows_neither_verdict_is_undecided():
+    """A guess at the decoder that is off by 1e-10 proves nothing."""
+
+    class Nearly(Backend):
+        def accepts(self, program):
+            return True
+
+        def points(self, program, run):
+            yield np.eye(3) + 1e-10, None
+
+    with pytest.warns(ConvergenceWarning):
+        assert compare_experiments(np.eye(3), np.eye(3), solver=Nearly()).relation == "undecided"

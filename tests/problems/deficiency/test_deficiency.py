@@ -149,7 +149,7 @@ def test_the_two_steps_can_be_built_inspected_and_solved():
         (lambda: deficiency(np.eye(2), np.eye(2), [0.5, 0.6]), "prior must sum to 1"),
         (lambda: deficiency(np.eye(2), np.eye(2), rtol=0), "rtol must be positive"),
         (lambda: deficiency(np.eye(2), np.eye(2), n_jobs=0), "n_jobs"),
-        (lambda: deficiency(np.eye(2), np.eye(2), solver="blahut-arimoto"), "Use 'native'"),
+        (lambda: deficiency(np.eye(2), np.eye(2), solver="blahut-arimoto"), "Use .*'native'"),
         (lambda: deficiency(np.eye(2), np.eye(2), solver="gurobi"), "solver must be one of"),
         (lambda: deficiency(np.eye(2), np.eye(2), tol=0), "tol must be positive"),
         (lambda: deficiency(np.eye(2), np.eye(2), time_limit=-1), "time_limit"),
@@ -204,3 +204,21 @@ def test_the_worst_prior_on_a_grid_too_fine_to_solve_whole():
     assert np.abs(source @ found.decoder - target).sum(axis=1).max() == pytest.approx(found.upper)
     coarse = deficiency(source[::6000], target[::6000], "worst", solver="highs")
     assert found.lower == pytest.approx(coarse.value, abs=1e-6)  # 0, 1/2 and 1 are the hardest
+
+
+@pytest.mark.parametrize("n_features", [8, 60])
+@pytest.mark.parametrize("spread", [1e-5, 1e-6, 3e-8])
+def test_posteriors_that_nearly_agree_need_no_other_solver(n_features, spread):
+    rng = np.random.default_rng(0)
+    deviations = rng.exponential(size=(300, 10))
+    joint = (1 + spread * deviations) * rng.exponential(size=(300, 1)) * rng.exponential(size=10)
+    groups = (deviations @ rng.normal(size=(10, n_features))).argmax(axis=1)
+    found, joint = feature_deficiency(joint, groups, solver="native"), joint / joint.sum()
+    check_deficiency(found, joint, np.eye(groups.max() + 1)[groups].T @ joint)
+    assert found.converged and found.lower > 0.99 * found.upper
+
+
+def test_labels_that_the_worst_prior_leaves_out_add_no_rounding():
+    rates = np.linspace(0.45, 0.55, 20_000)[:, None]
+    pair = [binom.pmf(np.arange(n + 1), n, rates) for n in (5, 6)]
+    assert deficiency(*pair, "worst", solver="native").converged

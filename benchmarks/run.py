@@ -12,6 +12,7 @@ NAMES = (
     "rate",
     "constraints",
     "side",
+    "forecasts",
     "grouping",
     "proof",
     "modes",

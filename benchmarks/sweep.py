@@ -10,11 +10,13 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 import sweep_deficiency
+import sweep_forecasts
 import sweep_information as information
 import sweep_minimax
 from joblib import Parallel, delayed
@@ -24,16 +26,21 @@ import lecam
 Check = Callable[[np.random.Generator], tuple[str, bool, bool]]
 
 KINDS: dict[str, tuple[Check, float]] = {
-    "rate": (information.check_rate, 0.3),
+    "rate": (information.check_rate, 0.29),
     "hamming": (information.check_hamming, 0.05),
     "constrained": (information.check_constrained, 0.1),
     "best-f": (information.check_best_f, 0.06),
     "proper": (information.check_proper, 0.04),
+    "forecasts": (sweep_forecasts.check, 0.01),
+    "many-labels": (partial(sweep_forecasts.check, most_labels=60), 0.0),
     "capacity": (information.check_capacity, 0.15),
     "deficiency": (sweep_deficiency.check, 0.22),
     "minimax": (sweep_minimax.check, 0.08),
 }
-"""Each check draws and solves one problem, and has this share of the sweep."""
+"""Each check draws and solves one problem, and has this share of the sweep.
+
+One with no share runs only if it alone is asked for.
+"""
 
 
 def check_one(kind: str, seed: int) -> tuple[str, bool, bool]:
@@ -59,13 +66,16 @@ def main() -> None:
     args = parser.parse_args()
     whole, everything = sum(KINDS[kind][1] for kind in args.kinds), []
     for kind in args.kinds:
-        start, seeds = time.perf_counter(), range(round(args.count * KINDS[kind][1] / whole))
+        start, seeds = (
+            time.perf_counter(),
+            range(round(args.count * (KINDS[kind][1] / whole if whole else 1))),
+        )
         found = Parallel(args.jobs)(delayed(_verdict)(kind, seed) for seed in seeds)
         for seed, (verdict, what) in enumerate(found):
             if verdict in ("false", "wide"):
                 print(f"  {verdict}: {kind} {seed}: {what}")
         everything += [verdict for verdict, _ in found]
-        _report(f"{kind} ({time.perf_counter() - start:.0f} s)", everything[-len(seeds) :])
+        _report(f"{kind} ({time.perf_counter() - start:.0f} s)", [verdict for verdict, _ in found])
     _report("all", everything)
     raise SystemExit("false" in everything)
 

@@ -32,12 +32,12 @@ ROUNDING = 1e-12
 PATIENCE = 20.0  # seconds for a problem that is not stopped early
 
 
-def _effort(rng: np.random.Generator) -> dict[str, float]:
+def draw_effort(rng: np.random.Generator) -> dict[str, float]:
     early = rng.random() < 0.1
     return {"time_limit": rng.choice([0, 1e-3, 4e-3]) if early else PATIENCE}
 
 
-def _outcome(what: str, effort: dict[str, float], found: Any) -> Outcome:
+def outcome(what: str, effort: dict[str, float], found: Any) -> Outcome:
     return what, effort["time_limit"] < PATIENCE, found.converged
 
 
@@ -92,7 +92,7 @@ def check_rate(rng: np.random.Generator) -> Outcome:
         _prior(rng, m),
         _loss(rng, m, n),
         FS[rng.integers(len(FS))],
-        _effort(rng),
+        draw_effort(rng),
     )
     offset, scale = rng.choice([0, 0, 0, -3.0, 1e6, 1e12, 1e15]), 2.0 ** rng.choice([-20, 0, 20])
     loss = (plain + offset) * scale
@@ -110,7 +110,7 @@ def check_rate(rng: np.random.Generator) -> Outcome:
         )
         _overlap(found, *ends, unit=scale * spread) if np.isfinite(other.upper) else None
         _proved(found, prior, loss, unit=scale * spread, rate=rate, f=f)
-        return _outcome(f"bound, {f}", effort, found)
+        return outcome(f"bound, {f}", effort, found)
     if goal == "slope":
         asked = {"slope": 10 ** rng.uniform(-1, 3) / scale / (spread or 1)}
     else:
@@ -125,18 +125,18 @@ def check_rate(rng: np.random.Generator) -> Outcome:
         _overlap(found, other.lower, other.upper)
         if level > least + 1e-9 * abs(least):
             _proved(found, prior, loss, f=f, **asked)
-    return _outcome(f"{goal}, {f}", effort, found)
+    return outcome(f"{goal}, {f}", effort, found)
 
 
 def check_hamming(rng: np.random.Generator) -> Outcome:
     """Below (m - 1) times the least mass, the rate is H(Y) - h(D) - D log(m - 1)."""
-    m, effort = rng.integers(2, 12), _effort(rng)
+    m, effort = rng.integers(2, 12), draw_effort(rng)
     prior = _prior(rng, m) + 1e-18
     level = (m - 1) * prior.min() * 10 ** rng.uniform(-6, 0)
     truth = entr(prior).sum() - entr([level, 1 - level]).sum() - level * np.log(m - 1)
     found = lecam.rate_distortion(prior, "zero-one", level, **effort)
     _overlap(found, truth, truth)
-    return _outcome("Hamming", effort, found)
+    return outcome("Hamming", effort, found)
 
 
 def check_constrained(rng: np.random.Generator) -> Outcome:
@@ -146,7 +146,7 @@ def check_constrained(rng: np.random.Generator) -> Outcome:
         rng.dirichlet(np.ones(m)),
         _loss(rng, m, n),
         FS[rng.integers(9)],
-        _effort(rng),
+        draw_effort(rng),
     )
     full = f in ("reverse-chi2", "reverse-kl")
     allowed = (loss < 1e3).all(axis=0) * np.ones(loss.shape) if full else loss < 1e3
@@ -174,23 +174,23 @@ def check_constrained(rng: np.random.Generator) -> Outcome:
         _proved(found, prior, loss, rate=1.01 * rate + 1e-9, **options)
     for matrix, limit in limits if found.upper < np.inf else ():
         assert prior @ (found.test_channel * matrix).sum(axis=1) <= limit + ROUNDING
-    return _outcome(f"constrained, {f}, {[*options][2:]}", effort, found)
+    return outcome(f"constrained, {f}, {[*options][2:]}", effort, found)
 
 
 def check_best_f(rng: np.random.Generator) -> Outcome:
     """It lies between each named bound and the Bayes risk of a learner that sees the output."""
     m, n, k = rng.integers(2, rng.choice([4, 7]), 3)
-    prior, loss, effort = _prior(rng, m), _loss(rng, m, n), _effort(rng)
+    prior, loss, effort = _prior(rng, m), _loss(rng, m, n), draw_effort(rng)
     channel, unit = awkward_channel(rng, m, k, 1e-18), _spread(prior, loss)[1]
     found = lecam.distortion_bound(prior, loss, channel, prior, f="best", **effort)
     named = lecam.distortion_bound(prior, loss, channel, prior, f=FS[rng.integers(9)], time_limit=1)
     _overlap(found, named.lower, lecam.bayes_risk(channel.T * prior, loss), unit)
-    return _outcome("best f", effort, found)
+    return outcome("best f", effort, found)
 
 
 def check_proper(rng: np.random.Generator) -> Outcome:
     """Finitely many actions need at least the rate, and the test channel has what it claims."""
-    kind, effort = rng.integers(5), _effort(rng)
+    kind, effort = rng.integers(5), draw_effort(rng)
     m = rng.integers(2, 30 if kind == 4 else 4)
     prior, values = _prior(rng, m), rng.normal(size=m) * 10 ** rng.uniform(-3, 3)
     loss = [
@@ -219,12 +219,12 @@ def check_proper(rng: np.random.Generator) -> Outcome:
         lecam.information(joint, f)
         <= (found.rate if by_rate else found.upper) * (1 + 1e-9) + ROUNDING
     )
-    return _outcome(f"proper loss {kind}, {f}", effort, found)
+    return outcome(f"proper loss {kind}, {f}", effort, found)
 
 
 def check_capacity(rng: np.random.Generator) -> Outcome:
     n, m = rng.integers(2, rng.choice([6, 20, 60]), 2)
-    channel, effort, options = awkward_channel(rng, n, m), _effort(rng), {}
+    channel, effort, options = awkward_channel(rng, n, m), draw_effort(rng), {}
     if rng.random() < 0.6:
         cost = rng.random((rng.integers(1, 3), n)) ** rng.choice([1, 8]) * 10 ** rng.uniform(-3, 3)
         budget = cost @ rng.dirichlet(np.full(n, 0.5))
@@ -235,4 +235,4 @@ def check_capacity(rng: np.random.Generator) -> Outcome:
         options = {"cost": cost, "budget": budget}
     found = lecam.capacity(channel, **options, **effort)
     _proved(found, channel, **options)
-    return _outcome(f"capacity {[*options]}", effort, found)
+    return outcome(f"capacity {[*options]}", effort, found)

@@ -30,6 +30,14 @@ def expect(weights: Array, values: Array) -> Array:
     return total
 
 
+def squared_distances(places: Array, points: Array) -> Array:
+    """From `places[..., d]` to `points[y, d]`, as `[..., y]`. Differences keep the accuracy."""
+    total = (places[..., :1] - points[:, 0]) ** 2
+    for axis in range(1, points.shape[1]):
+        total += (places[..., axis, None] - points[:, axis]) ** 2
+    return np.asarray(total)
+
+
 def expected_costs(weights: Array, costs: Array) -> Array:
     """The matrix product `weights @ costs`, where 0 times an infinite cost is 0."""
     forbidden = ~np.isfinite(costs)

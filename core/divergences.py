@@ -68,6 +68,13 @@ class Divergence(ABC):
         """The second derivative of g. It steers solvers, and certifies nothing."""
         return 1 / np.maximum(self.ratio(self.slope(np.clip(t, 1e-12, 1e12)))[1], 1e-100)
 
+    def bends_between(self, level: Array, power: int) -> tuple[Array, Array] | None:
+        """The ends of the one interval of t on which `t ** power * curvature(t) >= level`.
+
+        `power` is 0 or 1. None if that set may not be an interval. An empty one has equal ends.
+        """
+        return None
+
     def quick_conjugate(self, v: Array, t: Array) -> Array:
         """The conjugate, given `t = ratio(v)`. It steers solvers, and certifies nothing."""
         return self.conjugate(v)
@@ -174,6 +181,13 @@ class Alpha(Divergence):
     def curvature(self, t: Array) -> Array:
         return self.scale * _power(t, self.b - 2)
 
+    def bends_between(self, level: Array, power: int) -> tuple[Array, Array]:
+        exponent, zeros = self.b - 2 + power, np.zeros_like(level)
+        if not exponent:
+            return zeros, np.where(level <= self.scale, np.inf, 0.0)
+        edge = (level / self.scale) ** (1 / exponent)
+        return (zeros, edge) if exponent < 0 else (edge, zeros + np.inf)
+
     def _log_ratio(self, v: Array) -> Array:
         c = self.b - 1
         return np.log1p(np.maximum(v * (c / self.scale), -1.0)) / c if c else v / self.scale
@@ -262,6 +276,10 @@ class JensenShannon(Divergence):
     def curvature(self, t: Array) -> Array:
         return np.asarray(0.5 / t / (1 + t))
 
+    def bends_between(self, level: Array, power: int) -> tuple[Array, Array]:
+        edge = 0.5 / level - 1 if power else np.sqrt(0.25 + 0.5 / level) - 0.5
+        return np.zeros_like(level), np.maximum(edge, 0.0)
+
     def conjugate(self, v: Array) -> Array:
         return np.asarray(-np.log1p(-np.minimum(np.expm1(2 * v), 1.0)) / 2)
 
@@ -290,6 +308,14 @@ class Triangular(Divergence):
 
     def curvature(self, t: Array) -> Array:
         return np.asarray((2 / (1 + t)) ** 3)
+
+    def bends_between(self, level: Array, power: int) -> tuple[Array, Array]:
+        if not power:
+            return np.zeros_like(level), np.maximum(2 / np.cbrt(level) - 1, 0.0)
+        # 1 + t is a root of level u^3 - 8 u + 8. The two that matter meet at the peak, 32 / 27.
+        radius = np.sqrt(32 / 3 / np.clip(level, TINY, 32 / 27))
+        angle = np.arcsin(np.minimum(3 / radius, 1.0)) / 3
+        return radius * np.sin(angle) - 1, radius * np.sin(np.pi / 3 - angle) - 1
 
     def conjugate(self, v: Array) -> Array:
         v = np.maximum(v, -3.0)
@@ -339,6 +365,10 @@ class PiecewiseLinear(Divergence):
 
     def ratio(self, v: Array) -> tuple[Array, Array]:
         return self.knots[np.searchsorted(self.slopes[:-1], v)], np.zeros_like(v)
+
+    def bends_between(self, level: Array, power: int) -> tuple[Array, Array] | None:
+        corner = np.full_like(level, self.knots[1])
+        return (corner, corner) if self.corners.tolist() == [1.0] else None
 
     def conjugate(self, v: Array) -> Array:
         knot = np.searchsorted(self.slopes[:-1], v)

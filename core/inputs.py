@@ -238,7 +238,8 @@ def as_prior(prior: Any, name: str = "prior") -> Labelled:
     counts = (table.values == np.round(table.values)).all()
     with np.errstate(over="ignore"):
         total = table.values.sum()
-        if not counts and not is_rounded(table.values, len(table.values)):
+        is_doubtful = not counts and abs(total - 1) > ARITHMETIC
+        if is_doubtful and not is_rounded(table.values, len(table.values)):
             raise InputError(
                 f"{name} must sum to 1, or hold whole counts, but sums to {total:.7g}, which "
                 "rounding to the digits given does not explain. Divide it by its sum."

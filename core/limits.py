@@ -13,9 +13,6 @@ MAX_SOLVER_CELLS = 1_000_000_000
 MAX_NONZEROS = 50_000_000
 """Coefficients of a program handed to HiGHS or SCS."""
 
-MAX_FORECAST_LABELS = 5
-"""Labels in a rate-distortion problem whose actions fill the simplex."""
-
 MAX_STRATEGY_CELLS = 20_000_000
 """Labels times the strategies of a decoder with side information."""
 

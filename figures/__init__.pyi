@@ -1,3 +1,4 @@
+from .atoms import plot_atoms
 from .features import (
     plot_assessment,
     plot_bottleneck_curve,
@@ -17,6 +18,7 @@ from .tradeoff import plot_tradeoff_curve
 
 __all__ = [
     "plot_assessment",
+    "plot_atoms",
     "plot_bottleneck_curve",
     "plot_capacity_curve",
     "plot_distortion_bound",

@@ -51,6 +51,7 @@ class Solution(Result):
 class Master(ABC):
     """The working set of a program that is too large to state whole, as a smaller program."""
 
+    max_rounds = 60
     accuracy: float
     """How closely to solve each restricted program, as a multiple of the whole one's `tol`."""
 

@@ -20,7 +20,6 @@ _LARGE = 100.0  # a value above this cannot be had to a fixed number of decimals
 _ALWAYS_CERTIFIED = 1e-10  # so that a tolerance past reach loses none of the best points
 _MAX_REJECTIONS = 16  # of points that looked converged
 _HOPELESS = 1e-5  # a share of tol: a point that seems this good, and fails, has no better successor
-_MAX_ROUNDS = 60
 _ROUND_ACCURACY = 1e-3  # the share of the last round's gap to which a working set is solved
 
 
@@ -40,6 +39,7 @@ class WorkingSet(ABC):
     """
 
     gap = math.inf
+    max_rounds = 60
 
     @abstractmethod
     def solve(self, aim: float, run: "Run") -> bool:
@@ -137,7 +137,7 @@ class Run:
 
     def work_through(self, working_set: WorkingSet) -> Points:
         """Solve on a working set, price the rest, take in what is gainful, and go round again."""
-        for rounds_left in reversed(range(_MAX_ROUNDS)):
+        for rounds_left in reversed(range(working_set.max_rounds)):
             aim = max(_ROUND_ACCURACY * min(working_set.gap, 1.0), self.tol / 10)
             if not working_set.solve(aim, self):
                 return

@@ -132,7 +132,7 @@ class _Restricted(WorkingSet):
     gap = 0.0
 
     def __init__(self, master: Master, backend: Backend) -> None:
-        self.master, self.backend = master, backend
+        self.master, self.backend, self.max_rounds = master, backend, master.max_rounds
 
     def solve(self, aim: float, run: Run) -> bool:
         restricted, tol = self.master.restricted(), run.tol

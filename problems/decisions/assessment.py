@@ -9,7 +9,7 @@ import numpy as np
 from ...core.arrays import Array, expect, merge_rows
 from ...core.divergences import MUTUAL
 from ...core.inputs import Labelled, as_divergence, as_joint, as_map
-from ...core.limits import MAX_FORECAST_LABELS, check_size
+from ...core.limits import check_size
 from ...core.losses import Loss, as_loss, gap_between
 from ...core.results import Result
 from ...core.settings import DEFAULT_TOL, Settings
@@ -17,6 +17,9 @@ from ...solvers import Backend
 from ..deficiency.measure import Deficiency, map_deficiency
 from ..features import reconstruction
 from ..information.bound import distortion_bound
+from ..information.prices.simplex import MOST_LABELS
+
+_FEW_LABELS = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -144,12 +147,14 @@ def _equally_informative(input_prior: Array, encoder: Array) -> tuple[Array, Arr
 
 
 def _has_curve(loss: Loss, f: Any, n_labels: int) -> bool:
-    """Whether `distortion_bound` can take this loss."""
+    """Whether `distortion_bound` gives a narrow bracket soon."""
     structure = loss.structure()
-    on_a_line = structure.points is not None and structure.points.shape[1] == 1
-    if loss._finite is not None or on_a_line or n_labels <= MAX_FORECAST_LABELS:
+    if loss._finite is not None or n_labels <= MOST_LABELS:
         return True
-    return structure.entropy and f != "best" and as_divergence(f) == MUTUAL
+    if structure.points is not None:
+        return bool(structure.points.shape[1] == 1)
+    is_mutual = f != "best" and as_divergence(f) == MUTUAL
+    return is_mutual and (structure.entropy or (structure.brier and n_labels <= _FEW_LABELS))
 
 
 def _ceiling(raw_risk: float, error: float, price: float) -> float:

@@ -41,6 +41,7 @@ class DistortionBound(Certified, defers=True):
         multipliers: For each constraint, the rate saved per unit of its limit. Divided by
             `slope`, it is the fall in the bound.
         capacity: With `input_prior="worst"`, the channel's capacity, whose upper end is `rate`.
+        output_prior: The distribution of the columns of `test_channel`.
     """
 
     rate: float
@@ -53,6 +54,7 @@ class DistortionBound(Certified, defers=True):
     action_labels: Labels = None
     multipliers: Array = field(default_factory=lambda: np.empty(0))
     capacity: Capacity | None = field(default=None, repr=False)
+    output_prior: Array | None = field(default=None, repr=False)
 
 
 def distortion_bound(

@@ -10,6 +10,7 @@ from ...core.divergences import MUTUAL, NAMED, Divergence
 from ...core.errors import InputError
 from ...core.inputs import align, as_array, as_channel, as_prior
 from ...core.losses import as_loss
+from ...core.results import Entries
 from ...core.settings import DEFAULT_TOL, Settings, as_number, the_one_given
 from ...solvers.forms import RATE, Goal
 from ...solvers.program import Solution
@@ -23,7 +24,7 @@ from .programs.forecasts import ForecastProgram
 from .programs.rate import GoalProgram, RateProgram
 from .sources.constrained import ConstrainedSource
 from .sources.finite import FiniteSource, Source
-from .sources.line import LineSource
+from .sources.points import PointSource
 from .sources.proper import ProperSource
 from .sources.side import DecoderSideSource, SharedSideSource
 
@@ -52,8 +53,12 @@ class RateProblem:
         self.loss = as_loss(loss, self.prior, self.y_labels)
         self.action_labels: Labels = None
         self.finite, points = self.loss._finite, self.loss.structure().points
-        self.continuum = ProperSource if points is None or points.shape[1] > 1 else LineSource
-        default = self.continuum.default_tol if self.finite is None else DEFAULT_TOL
+        self.continuum = ProperSource if points is None else PointSource
+        default = (
+            self.continuum.default_tol(self.loss, len(self.prior), f)
+            if self.finite is None
+            else DEFAULT_TOL
+        )
         self.settings = Settings.read(tol=default if tol is None else tol, **effort)
         as_backends(self.settings.solver)
         if self.finite is not None:
@@ -121,7 +126,7 @@ class RateProblem:
         if source.units.to_standard(goal.distortion) <= 0:
             return self._at_least_distortion(source, f, goal, settings)
         program = self.program(source, f, goal)
-        solution = refine(program, settings, start)
+        solution = program.tidy(refine(program, settings, start), settings)
         point = read_point(program, solution, settings)
         if goal.distortion < np.inf:
             return point._replace(distortion=goal.distortion)
@@ -174,7 +179,16 @@ class RateProblem:
         own = "f", "distortion", "rate", "tangent"
         point = self.present(point)
         shared = {name: value for name, value in point._asdict().items() if name not in own}
-        return shared | {"y_labels": self.y_labels, "action_labels": self.action_labels}
+        names = {"y_labels": self.y_labels, "action_labels": self.action_labels}
+        weights = next(iter(self._sources.values())).given_prior
+        return shared | names | {"output_prior": _mean_row(weights, point.test_channel)}
+
+
+def _mean_row(weights: Array, matrix: Array | Entries) -> Array:
+    """`weights @ matrix`, whether or not it is deferred, with all axes but the last as rows."""
+    if isinstance(matrix, Entries):
+        return np.bincount(matrix.columns, weights[matrix.rows] * matrix.values, matrix.shape[1])
+    return np.asarray(weights @ matrix.reshape(len(weights), -1))
 
 
 def read_point(program: GoalProgram[Any], inner: Solution, settings: Settings) -> CurvePoint:

@@ -33,6 +33,7 @@ class RateDistortion(Certified, defers=True):
         action_labels: The names of the actions.
         multipliers: For each constraint, the rate saved per unit of its limit. It is negative if
             a lower limit binds.
+        output_prior: The distribution of the columns of `test_channel`.
     """
 
     distortion: float
@@ -43,6 +44,7 @@ class RateDistortion(Certified, defers=True):
     y_labels: Labels = None
     action_labels: Labels = None
     multipliers: Array = field(default_factory=lambda: np.empty(0))
+    output_prior: Array | None = field(default=None, repr=False)
 
 
 def rate_distortion(
@@ -70,8 +72,8 @@ def rate_distortion(
         slope: In place of a distortion, find the point that minimises rate + slope * distortion.
         f: A name, an `Alpha`, or a convex function with f(1) = 0, as in Definition 9.
         solver: A back end or its name. The manual says which take which f.
-        tol: The width of bracket to aim for: 1e-8, or 1e-6 for `SquaredError`, or 1e-4 for other
-            continua of actions.
+        tol: The width of bracket to aim for: 1e-8 for a cost matrix, and from 1e-6 to 1e-4
+            for a continuum of actions.
         rtol: Also go on until the width is at most this share of the value.
         constraints: Pairs `(matrix[y, action], limit)`, each a limit on a further expected cost;
             or a SciPy `LinearConstraint` on `joint[y, action]` flattened by rows; or both.

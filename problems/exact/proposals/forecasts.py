@@ -1,6 +1,7 @@
 """Points for the Brier loss: boxes that bound the highest price, and a test channel."""
 
 import heapq
+import math
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,7 @@ def _charge(others: Array, slope: float, mass: float) -> float:
         return -_LARGEST
 
     def excess(charge: float) -> float:
-        unbent = np.exp(np.minimum(others - charge - 1, -np.log(max(2 * np.e * slope, 1e-3))))
+        unbent = np.exp(np.minimum(others - charge - 1, -np.log(max(2 * math.e * slope, 1e-3))))
         roots = lambertw(np.maximum(-2 * slope * unbent, -0.36787944117144)).real
         return float((unbent * np.exp(-roots)).sum() - mass)
 

@@ -133,7 +133,11 @@ class GoalProgram(Program, Generic[S]):
     def _trivial(self) -> Points:
         slope = 0.0 if self.goal.minimises_rate else steep_slope(self.goal.limits[RATE])
         yield self.source.blind_channel(), self._slope_alone(slope)
-        yield self.source.best_channel(), None
+        yield self.source.fine_channel(self.goal.distortion), None
+
+    def tidy(self, solution: Solution, settings: Settings) -> Solution:
+        """A solution that is as good, and easier to read."""
+        return solution
 
     def _origin(self, primal: Array) -> float:
         """At a slope, the user asks for the rate alone."""

@@ -109,7 +109,7 @@ class TightestProgram(Program, Generic[S]):
     def _trivial(self) -> Points:
         nothing = HingeDual(self._loss_alone(0 * self.source.prior), np.empty(0), np.empty(0))
         yield self.source.blind_channel(), nothing
-        yield self.source.best_channel(), None
+        yield self.source.fine_channel(np.inf), None
 
     def _origin(self, primal: Array) -> float:
         return -self.source.units.to_standard(0.0)

@@ -92,6 +92,10 @@ class Source(ABC):
         """Exported points as a result shows them, and the actions unless they are the user's."""
         return channel, potentials, None
 
+    def fine_channel(self, distortion: float) -> Array:
+        """A channel well within this distortion, which may be far smaller than the best one."""
+        return self.best_channel()
+
     def information(self, f: Divergence, channel: Array) -> float:
         return f.information(self.prior[:, None] * channel)
 
@@ -111,7 +115,9 @@ class Source(ABC):
     def meet(self, channel: Array, most_distortion: float) -> Array | None:
         """A nearby channel within this distortion and any constraints, if one is known."""
         if most_distortion < np.inf and (distortion := self.distortion(channel)) > most_distortion:
-            return self.mix(channel, self.best_channel(), most_distortion / distortion)
+            fine = self.fine_channel(most_distortion)
+            least = min(self.distortion(fine), most_distortion)
+            return self.mix(channel, fine, (most_distortion - least) / (distortion - least))
         return channel
 
     def allows(self, distortion: float) -> bool:

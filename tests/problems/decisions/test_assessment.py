@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from loss_cases import LOSSES, awkward_tables, make_loss, random_joint
 
+import lecam
 from lecam import SquaredError, assess_features, bayes_risk, distortion_bound
 from lecam.cli.features.assessment import assessment_fields, assessment_text
 from lecam.figures import plot_assessment
@@ -48,9 +49,11 @@ def test_the_floor_is_that_of_figure_2():
 
 def test_many_labels_fall_back_to_the_known_label_floor():
     joint, groups = np.eye(8) + 1, [0, 1] * 4
-    brier, log = (assess_features(joint, groups, loss) for loss in ("brier", "log"))
-    assert (brier.floor, brier.floor_method) == (0, "known-label")
-    assert "known-label floor" in assessment_text(brier, 1)
+    spherical = lecam.ProperLoss(lambda p: 1 - np.linalg.norm(p))
+    own, brier, log = (assess_features(joint, groups, loss) for loss in (spherical, "brier", "log"))
+    assert (own.floor, own.floor_method) == (0, "known-label")
+    assert "known-label floor" in assessment_text(own, 1)
+    assert 0.5 < brier.floor <= 0.75  # two groups of four labels attain 3/4
     assert log.floor == pytest.approx(np.log(8) - np.log(2))
 
 

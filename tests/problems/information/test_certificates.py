@@ -8,7 +8,7 @@ from certificates import binary_entropy
 
 import lecam
 from lecam.core.arrays import safe_dual_value
-from lecam.core.divergences import MUTUAL
+from lecam.core.divergences import MUTUAL, quiet
 from lecam.core.losses import NAMED
 from lecam.core.settings import Settings
 from lecam.problems import rate_distortion_program
@@ -100,7 +100,8 @@ def test_no_forecast_gains_more_than_the_highest_price(seed):
     rng = np.random.default_rng(seed)
     potentials, settings = rng.normal(size=3), Settings(tol=0.03)
     source = ProperSource(PRIOR, NAMED["brier"], settings)
-    highest = source.highest_price(MUTUAL, SourceDual(potentials, np.array([3.0])), 1.0)
+    with quiet():
+        highest = source.highest_price(MUTUAL, SourceDual(potentials, np.array([3.0])), 1.0)
     w = rng.dirichlet(np.ones(3), 20_000)
     assert (w @ potentials - 3 * source.risk(w) - (w * np.log(w / PRIOR)).sum(1)).max() <= highest
 

@@ -201,7 +201,6 @@ def test_the_program_has_the_same_value_in_cvxpy(form, f):
         ({"loss": [[0, np.nan], [1, 0]]}, "NaN"),
         ({"loss": [[np.inf, np.inf], [1, 0]]}, "infinite"),
         ({"loss": np.ones((3, 2))}, "transposed"),
-        ({"prior": [1] * 6, "loss": "brier"}, "at most 5 labels"),
     ],
 )
 def test_bad_input_names_its_cause(options, cause):

@@ -2,7 +2,10 @@
 
 import json
 import math
+from dataclasses import replace
 from fractions import Fraction
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
@@ -89,6 +92,9 @@ def test_seeded_edits(source, tmp_path, monkeypatch):
         ("places", ["-1", "6", "7"], "whole numbers"),
         ("places", ["0", "6"], "shape of channel"),
         ("shape", ["12"], "shape of channel"),
+        ("shape", ["2", "6", "1"], "shape of channel"),
+        ("shape", ["0", "6"], "shape of channel"),
+        ("values", "123", "shape of channel"),
         ("shape", ["2", "7"], "shape of centre"),
         ("shape", ["2", "9" * 18], "shape of channel"),
         ("values", ["1", "1", "inf"], "where a number belongs"),
@@ -114,3 +120,42 @@ def test_a_short_file_cannot_ask_for_vast_work(tmp_path):
         (path := tmp_path / "proof.json").write_text(json.dumps(record))
         with pytest.raises(InputError, match=message):
             read_proof(path)
+
+
+@pytest.mark.parametrize(
+    ("keys", "value", "message"),
+    [
+        ((), [], "not a proof"),
+        (("kind",), "entropy", "its kind is 'entropy'"),
+        (("claim",), ["lower", "upper"], "must hold just"),
+        (("problem", "f"), "best", "where a number belongs"),
+        (("problem", "f"), None, "where a number belongs"),
+        (("problem", "rate"), "mutual", "where a number belongs"),
+        (("problem", "rate"), None, "where a number belongs"),
+        (("problem", "rate"), {"shape": [], "places": [], "values": []}, "where a number belongs"),
+        (("problem", "limits"), ["inf"], "where a number belongs"),
+        (("problem", "prior"), [], "shape of prior"),
+        (("points", "potentials"), ["0"], "shape of potentials"),
+        (("points", "potentials"), ["0"] * 3, "shape of potentials"),
+        (("points", "potentials"), ["0", "9" * 20_001], "20,000 digits"),
+        (("points", "potentials"), [f"1/1{'0' * 15_000}{end}" for end in "13"], "20,000 digits"),
+        (("claim", "upper"), "9" * 40_001, "20,000 digits"),
+    ],
+    ids=lambda given: str(given)[:20],
+)
+def test_each_field_holds_only_what_it_may(keys, value, message, tmp_path, monkeypatch):
+    call = lecam.distortion_bound, ([1, 2], "zero-one"), {"rate": 0.1}
+    file = {"record": json.loads(saved(call, path := tmp_path / "p.json", monkeypatch).read_text())}
+    *parents, last = "record", *keys
+    reduce(getitem, parents, file)[last] = value
+    path.write_text(json.dumps(file["record"]))
+    with pytest.raises(InputError, match=message):
+        read_proof(path)
+
+
+@pytest.mark.parametrize("end", [-math.inf, math.inf, Fraction(1, 3), Fraction(-2, 3), 0.125])
+def test_a_claim_is_written_and_read_exactly(end, tmp_path):
+    end = end if math.isinf(end) else Fraction(end)
+    proof = replace(lecam.verify(lecam.capacity([[1]]), [[1]]), lower=end, upper=end)
+    proof.save(path := tmp_path / "proof.json")
+    assert read_proof(path)[1] == (end, end)

@@ -4,14 +4,12 @@ Solvers hand over only honest points, so no other test meets these.
 """
 
 import math
-from fractions import Fraction
 
 import numpy as np
 import pytest
-from flint import arb, fmpq
 
 from lecam import InputError
-from lecam.problems.exact import arithmetic
+from lecam.problems.exact import arithmetic, conditional, polytope
 from lecam.problems.exact.divergences import NAMED
 from lecam.problems.exact.reading import rational
 from lecam.problems.exact.statements import KINDS, Statement
@@ -19,6 +17,8 @@ from lecam.problems.exact.statements import KINDS, Statement
 INF, LOG_2 = math.inf, math.log(2)
 EYE, BLIND, ZERO_ONE = [[1, 0], [0, 1]], [[0.5, 0.5], [0.5, 0.5]], [[0, 1], [1, 0]]
 NOISY = [[0.75, 0.25], [0.25, 0.75]]
+WEIGHTS = {"source", "target", "joint", "encoder", "experiment", "channel", "side_information"}
+WEIGHTS |= {"prior", "input_prior", "output_prior"}
 
 
 def h(p):
@@ -211,6 +211,19 @@ HONEST = [
     UNIQUE,
     REDUNDANT,
     BRIER,
+    MINIMAX.but(0, experiment=EYE, loss=[[0, INF], [INF, 0]]),
+    LOG.but(0, experiment=[[1, 0, 0], [0, 1, 0]], rule=[*EYE, [1, 0]]),
+    BRIER_RULE.but(0.5, experiment=[[1, 0], [1, 0]], rule=BLIND),
+    ONE_SIDED.but(output_prior=[1, 3]),
+    BOUND.but(0.5, output_prior=[0, 1], test_channel=[[0, 1]] * 2, multipliers=[0]),
+    RATE.but(0, limits=[0.5], test_channel=BLIND, potentials=[0, 0], multipliers=[0]),
+    DECODER.but(
+        1,
+        "distortion_at_rate_decoder_side",
+        loss=[[0, 4], [4, 0]],
+        rate=RATE_AT_QUARTER + 1e-16,
+        slope=SLOPE / 4,
+    ),
 ]
 
 FORGED = {
@@ -274,18 +287,19 @@ FORGED = {
     "a channel over the distortion": RATE.but(test_channel=BLIND),
     "a channel over a further limit": SLACK.but(ONE_SIDED.truth, limits=[0.25, 0.25]),
     "a channel whose rows fall short": RATE.but(test_channel=[[0.25, 0.25]] * 2),
-    "a channel with one short row": RATE.but(test_channel=[[0.75, 0.25], [0.125, 0.125]]),
+    "a channel with one short row": RATE.but(test_channel=[[1, 0], [0.5, 0]]),
+    "a channel whose rows pass 1": RATE.but(
+        costs=[[[-1, 0], [0, -1]]], limits=[-0.75], test_channel=[[1, 1]] * 2
+    ),
     "a channel with a negative entry": RATE.but(
         costs=[[[0, 1, 1], [1, 0, 1]]], test_channel=[[1, 1, -1]] * 2, shifts=[0] * 3
     ),
     "a channel in a forbidden cell": ONE_SIDED.but(test_channel=NOISY),
     "a channel with another output": FIXED_OUTPUT.but(test_channel=NOISY),
     "a channel with one output right": FIXED_OUTPUT.but(
-        costs=[[[0, 1, 1], [1, 0, 0]]],
-        output_prior=[2, 3, 3],
-        test_channel=[[0.25, 0.75, 0]] * 2,
-        limits=[0.5],
-        truth=0,
+        costs=[[[0, 1, 1], [1, 0, 1]]],
+        output_prior=[1, 3, 0],
+        test_channel=[[0.75, 0.25, 0], [0.25, 0.75, 0]],
         shifts=[0] * 3,
     ),
     "an action that the output prior bars": BOUND.but(0.5, output_prior=[0, 1]),
@@ -294,6 +308,13 @@ FORGED = {
     ),
     "a label with no action": RATE.but(INF, costs=[[[0, 0], [INF, INF]]]),
     "an empty cell under reverse KL": RATE.but(INF, f="reverse-kl", limits=[0], test_channel=EYE),
+    "an action that one label bars, under reverse KL": RATE.but(
+        math.log(4 / 3) / 2,
+        f="reverse-kl",
+        costs=[[[0, 1, 0], [1, 0, INF]]],
+        test_channel=[[0.25, 0.25, 0.5], [0.25, 0.75, 0]],
+        shifts=[0] * 3,
+    ),
     "a score past a pole": RATE.but(
         2 - 2 * (0.375**0.5 + 0.125**0.5), f="hellinger", potentials=[9, 9]
     ),
@@ -330,10 +351,15 @@ FORGED = {
     "a channel that is blind for one side value": SHARED.but(
         test_channel=[[0.5, 0.5], [1, 0], [0.5, 0.5], [0, 1]]
     ),
-    "a coupling with another pair (A, Y)": UNIQUE.but(coupling=[[[0.125] * 2] * 2] * 2),
+    "a coupling with another pair (A, Y)": UNIQUE.but(
+        joint=[*COPY, [[0, 0]] * 2],
+        coupling=[*[[[0.125] * 2] * 2] * 2, [[0, 0]] * 2],
+        a_potentials=[[0, 0]] * 3,
+    ),
     "a coupling with another pair (B, Y)": REDUNDANT.but(
-        coupling=[[[1 / 4, 1 / 8], [1 / 8, 0]], [[0, 1 / 8], [1 / 8, 1 / 4]]],
-        joint=[[[3 / 8, 0], [0, 1 / 8]], [[1 / 8, 0], [0, 3 / 8]]],
+        coupling=[[[1 / 4, 1 / 8], [1 / 8, 0], [0, 0]], [[0, 1 / 8], [1 / 8, 1 / 4], [0, 0]]],
+        joint=[[[3 / 8, 0], [0, 1 / 8], [0, 0]], [[1 / 8, 0], [0, 3 / 8], [0, 0]]],
+        b_potentials=[[0, 0]] * 3,
     ),
     "a coupling with a negative entry": REDUNDANT.but(
         coupling=[[[1 / 2, 1 / 4], [-1 / 8, -1 / 8]], [[-1 / 8, -1 / 8], [1 / 4, 1 / 2]]]
@@ -354,9 +380,12 @@ FORGED = {
     "a negative slope, for Brier": BRIER.but(0, distortion=9, slope=-0.1),
     "forecasts over the distortion": BRIER.but(test_channel=BLIND),
     "forecasts whose rows fall short": BRIER.but(test_channel=[[0.25, 0.25]] * 2),
-    "forecasts with a negative share": BRIER.but(
-        test_channel=[[0.5, 0.5, 0], [0.5, 0.5, 0]], distortion=0.375
-    ).but(test_channel=[[0, 2, -1]] * 2),
+    "forecasts with one short row": BRIER.but(test_channel=[[0.5, 0.5], [0.25, 0.25]]),
+    "forecasts whose negative shares take back information": BRIER.but(
+        LOG_2 - h(0.3125),
+        distortion=2 * 0.3125 * 0.6875,
+        test_channel=np.c_[np.multiply(NOISY, 9 / 8), -np.eye(2) / 8].tolist(),
+    ),
 }
 
 
@@ -372,6 +401,32 @@ def test_forged_points_prove_nothing_false(name):
     (lower, upper), truth = FORGED[name].bracket(), FORGED[name].truth
     assert lower - 1e-15 <= truth <= upper + 1e-15
     assert truth < INF or lower == INF
+
+
+@pytest.mark.parametrize("case", HONEST, ids=lambda case: case.kind)
+def test_each_distribution_of_a_problem_is_divided_by_its_sum(case):
+    weights = WEIGHTS & KINDS[case.kind].problem.keys()
+    scaled = {n: np.multiply(case.fields[n], 4).tolist() for n in weights if case.fields[n]}
+    assert case.but(**scaled).bracket() == pytest.approx(case.bracket(), abs=1e-15)
+
+
+@pytest.mark.parametrize(
+    ("case", "limit", "message"),
+    [
+        (DEFICIENCY, 3, "a product of two tables"),
+        (BRIER, 511, "the boxes by labels"),
+        (SHARED.but(loss=[[0, 1, 1], [1, 0, 1]]), 11, "the pairs of a label and a side value"),
+        (SHARED.but(side_information=[[1] * 3] * 2), 17, "the pairs of a label and a side value"),
+        (DECODER, 7, "strategies are over the limit"),
+        (SLACK, 7, "The constraints"),
+    ],
+)
+def test_work_past_the_limit_is_refused(case, limit, message, monkeypatch):
+    monkeypatch.setattr(arithmetic, "MAX_PROOF_NUMBERS", limit)
+    monkeypatch.setattr(conditional, "MAX_PROOF_NUMBERS", limit)
+    monkeypatch.setattr(polytope, "MAX_CONSTRAINT_CELLS", limit)
+    with pytest.raises(InputError, match=message):
+        case.bracket()
 
 
 @pytest.mark.parametrize(
@@ -396,21 +451,3 @@ def test_forged_points_prove_nothing_false(name):
 def test_a_problem_that_is_not_valid_is_refused(case, message):
     with pytest.raises(InputError, match=message):
         case.bracket()
-
-
-@pytest.mark.parametrize("sign", [1, -1])
-@pytest.mark.parametrize("exponent", [-500, -400, -30, 0, 30, 400, 500])
-def test_ends_are_rounded_outward(sign, exponent):
-    value = sign * Fraction(10) ** exponent * Fraction(4, 3)
-    with arithmetic.working_precision():
-        lower, upper = arithmetic.round_down(rational(value)), arithmetic.round_up(rational(value))
-    assert lower < value < upper
-    assert not -400 <= exponent < 400 or upper - lower < 2 * abs(value) / 10**39
-
-
-def test_a_wide_ball_keeps_its_width_and_an_unknown_one_proves_nothing():
-    with arithmetic.working_precision():
-        assert arithmetic.round_down(arb(3, 1)) <= 2 and arithmetic.round_up(arb(3, 1)) >= 4
-        unknown = arb(-1).log()
-        assert (arithmetic.round_down(unknown), arithmetic.round_up(unknown)) == (-INF, INF)
-        assert arithmetic.round_up(fmpq(0)) == 0

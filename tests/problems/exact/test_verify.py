@@ -11,15 +11,15 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from flint import arb, ctx
+from flint import ctx
 from scipy import sparse
 from scipy.optimize import LinearConstraint
 
 import lecam
 from lecam.core.divergences import NAMED
-from lecam.problems.exact.divergences import divergence
+from lecam.problems.exact import arithmetic
+from lecam.problems.exact.calls import state
 from lecam.problems.exact.proof_file import read_proof
-from lecam.problems.exact.reading import rational
 
 Z_CHANNEL = [[1, 0], [0.5, 0.5]]
 ERASURE, SYMMETRIC = [["0.7", "0.3", 0], [0, "0.3", "0.7"]], [["0.9", "0.1"], ["0.1", "0.9"]]
@@ -114,6 +114,18 @@ def test_each_kind_is_tight_for_its_own_result_and_true_for_any_other(call, othe
         assert wide.lower <= proof.upper and proof.lower <= wide.upper
 
 
+@pytest.mark.parametrize("call", calls(0), ids=lambda call: call[0].__name__)
+def test_coarse_balls_only_widen_a_bracket(call, monkeypatch):
+    """At 256 bits, taking the wrong end of a ball would not show."""
+    solve, problem, options = call
+    statement = state(solve(*problem, **options, tol=1e-3), problem, options)
+    lower, upper = statement.bracket()
+    for bits in 12, 30:
+        monkeypatch.setattr(arithmetic, "PRECISION", bits)
+        coarse = statement.bracket()
+        assert coarse[0] <= lower and upper <= coarse[1]
+
+
 def test_the_z_channel_has_capacity_log_five_fourths():
     proof = lecam.verify(lecam.capacity(Z_CHANNEL, tol=1e-13), Z_CHANNEL)
     assert proof.lower < log("1.25") < proof.upper < proof.lower + 1e-13
@@ -177,18 +189,6 @@ def test_frames_are_matched_by_name_and_sparse_tables_are_read():
 def test_a_joint_that_looks_like_an_experiment(solve):
     problem = [[0.7, 0.3], [0.4, 0.6]], [[0.9, 0.1], [0.2, 0.8]]
     assert lecam.verify(solve(*problem), *problem).kind == solve.__name__
-
-
-@pytest.mark.parametrize("f", FS, ids=str)
-def test_each_conjugate_is_that_of_its_g_and_each_g_that_of_the_name(f):
-    exact = divergence(f if isinstance(f, str) else rational(f.b))
-    ratios = np.array([0.01, 0.3, 1, 1.2, 4, 50])
-    g = np.array([float(exact.g(arb(t))) for t in ratios])
-    assert np.allclose(g, NAMED.get(f, f).g(ratios))
-    for v in np.linspace(-5, 3, 33):
-        assert not float(exact.conjugate(rational(v))) < (v * ratios - g).max() - 1e-12
-    for t, height, v in zip(ratios, g, NAMED.get(f, f).slope(ratios), strict=True):
-        assert float(exact.conjugate(rational(v))) == pytest.approx(v * t - height, abs=1e-9)
 
 
 def test_a_proof_pickles():

@@ -7,7 +7,7 @@ MODULES := $(sort $(wildcard *.py) $(shell find $(FOLDERS) -name '*.py'))
 STAMP := $(shell echo $(MODULES) | cksum | cut -d ' ' -f 1)
 INSTALL := $(BIN)/python -m pip install --quiet --config-settings editable_mode=strict
 
-.PHONY: demo test test-databases lint docs wheel benchmark
+.PHONY: demo test test-databases test-oldest test-newest lint docs wheel benchmark
 
 demo: .venv/plain-$(STAMP)
 	$(BIN)/lecam features examples/flights_route_delay.csv -k 4 --noise-floor 0 --estimate 0
@@ -24,6 +24,12 @@ test: .venv/dev-$(STAMP)
 
 test-databases: .venv/databases-$(STAMP)
 	bash .ci/test-databases $(BIN)/pytest -q tests/formats/test_databases.py
+
+test-oldest:
+	bash .ci/test-versions 3.11 lowest-direct
+
+test-newest:
+	bash .ci/test-versions 3.14 highest
 
 lint: .venv/dev-$(STAMP)
 	$(BIN)/ruff check .

@@ -68,7 +68,7 @@ def find_records(source: Source, wanted: Sequence[str], options: FileOptions) ->
     if beyond := [source.text(i) for i in range(named + 1, len(names)) if i not in places]:
         source.faults[f"concat({', '.join(beyond)}) <> '' AND {body}"] = (
             "has a cell beyond the header. Name its column, or put quotation marks around text "
-            f"that holds {source.sep!r}."
+            "that holds the separator."
         )
     if named and options.sep is None and not options.skip_footer:
         others = "".join(mark for mark in ",;\t|" if mark != source.sep)

@@ -67,6 +67,7 @@ class Source:
     index: str | None = None
     """If the last column is a data frame's index, its name, which may be empty."""
     sep: str = ","
+    """Also a hint of the decimal mark. A workbook gives none, since it may be from any country."""
     quotes_text: bool = False
     parsed: Rows | None = None
     """All the cleaned rows of a small file, if they did not have to pass through DuckDB."""
@@ -188,6 +189,7 @@ def open_source(path: PathLike, options: FileOptions, *, small: bool) -> Iterato
             if suffix in PARQUET:
                 _open_parquet(source, small)
             elif suffix in (".xlsx", ".xlsm"):
+                source.sep = ""
                 _open_values(source, sheet_values(path, options.sheet), small)
             elif suffix == ".npy":
                 _open_values(source, np.atleast_2d(load_array(path).T).T.tolist(), small)

@@ -77,6 +77,15 @@ def test_escapes_and_times_in_a_workbook():
     assert table["u"].to_dict() == {"Lyon": 2, "_x000D_": 1, "true": 1, **times}
 
 
+@pytest.mark.parametrize(("text", "decimal"), [("1.205", ","), ("1,205", ".")])
+def test_text_in_a_workbook_may_have_either_decimal_mark(text, decimal):
+    with pytest.raises(InputError, match=r"could be.*--decimal"):
+        read_table(workbook(counts=counts(text)))
+    assert read_table("book.xlsx", decimal=decimal).loc["a", "yes"] == 1205
+    for plain in 1.205, "1.2050", "1,2050":
+        assert read_table(workbook(counts=counts(plain))).loc["a", "yes"] == 1.205
+
+
 def test_strict_open_xml():
     strict = [
         (

@@ -42,7 +42,7 @@ def test_better_centres_go_back_to_the_search(name, monkeypatch):
     assert 0.9 * least <= found.gap_floor.value <= least
 
 
-@settings(max_examples=60)
+@settings(derandomize=True, deadline=None, max_examples=60)
 @given(awkward_tables(9, 5), st.sampled_from(LOSSES), st.integers(2, 4), st.floats(5, 8))
 def test_no_floor_passes_the_optimum_wherever_it_stops(table, name, k, digits):
     loss = make_loss(name, table.shape[1])

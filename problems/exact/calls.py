@@ -131,9 +131,8 @@ def minimax_risk(result: Any, call: SimpleNamespace) -> Statement:
         return _with_points(f"minimax_{loss}_loss", result, experiment=likelihoods)
     if type(loss) is SquaredError:  # a proof cannot rest on what another class says of itself
         values = align(Labelled(loss.values, loss.labels), "values", m, table.rows, "labels").values
-        if values.ndim != 1:
-            raise InputError("verify takes a SquaredError of numbers, and not of points.")
-        kind = "minimax_squared_error"
+        check_exact_size("values", *values.shape)
+        kind = "minimax_squared_error" if values.ndim == 1 else "minimax_squared_distance"
         return _with_points(kind, result, experiment=likelihoods, values=rationals(values))
     costs = read_loss(loss, table).values
     return _with_points("minimax_risk", result, experiment=likelihoods, loss=costs)

@@ -15,6 +15,7 @@ from .arithmetic import (
     as_distributions,
     balls,
     ceiling,
+    check_exact_size,
     distributions,
     each,
     floor,
@@ -83,9 +84,20 @@ def minimax_brier_loss(experiment: Array, prior: Array, rule: Array) -> Ends:
 
 
 def minimax_squared_error(experiment: Array, values: Array, prior: Array, rule: Array) -> Ends:
+    return minimax_squared_distance(experiment, values[:, None], prior, rule[:, None])
+
+
+def minimax_squared_distance(experiment: Array, values: Array, prior: Array, rule: Array) -> Ends:
+    """Labels stand for the points `values[y, d]`, and the rule's estimates are `[x, d]`."""
+    check_exact_size("labels by outputs by dimensions", len(values), *rule.shape)
     likelihoods, joint, masses = _observe(experiment, prior)
-    deviations, errors = values[:, None] - values @ joint / masses, values[:, None] - rule
-    return (joint * deviations * deviations).sum(), _worst(likelihoods, errors * errors)
+    deviations = _squared_distances(values, product(joint.T, values) / masses[:, None])
+    return (joint * deviations).sum(), _worst(likelihoods, _squared_distances(values, rule))
+
+
+def _squared_distances(points: Array, others: Array) -> Array:
+    differences = points[:, None] - others
+    return np.asarray((differences * differences).sum(axis=2))
 
 
 def _observe(experiment: Array, prior: Array) -> tuple[Array, Array, Array]:

@@ -77,6 +77,11 @@ KINDS = {
             {"experiment": "yx", "values": "y"},
             {"prior": "y", "rule": "x"},
         ),
+        Kind(
+            risks.minimax_squared_distance,
+            {"experiment": "yx", "values": "yd"},
+            {"prior": "y", "rule": "xd"},
+        ),
         Kind(rates.capacity, _CHANNEL, _INPUT),
         Kind(
             conditional.unique_information,

@@ -67,6 +67,7 @@ FORBIDDING = MINIMAX.but(1, loss=[[0, 1], [INF, 0]], prior=[1, 0], rule=[[0, 1],
 LOG = MINIMAX.but(h(0.25), "minimax_log_loss", rule=NOISY)
 BRIER_RULE = LOG.but(0.375, "minimax_brier_loss")
 SQUARED = MINIMAX.but(0.75, "minimax_squared_error", values=[0, 2], rule=[0.5, 1.5])
+PLANAR = BRIER_RULE.but(kind="minimax_squared_distance", values=EYE)
 
 CAPACITY = Case(
     "capacity",
@@ -195,6 +196,7 @@ HONEST = [
     LOG,
     BRIER_RULE,
     SQUARED,
+    PLANAR,
     CAPACITY,
     BUDGETED,
     RATE,
@@ -262,6 +264,7 @@ FORGED = {
     "a prior that passes 1, for log loss": LOG.but(prior=[5, 5]),
     "a prior that falls short, for Brier": BRIER_RULE.but(prior=[0.1, 0.1]),
     "a prior that passes 1, for squared error": SQUARED.but(prior=[5, 5]),
+    "estimates that are right on one axis": PLANAR.but(rule=[[0.75, 1], [0.25, 1]]),
     "a negative charge": CAPACITY.but(centre=[1, 3], charges=[-math.log(3) / 2], budgets=[2]),
     "a centre that passes 1": CAPACITY.but(centre=[9, 9]),
     "a centre with a zero": CAPACITY.but(centre=[1, 0]),
@@ -414,6 +417,7 @@ def test_each_distribution_of_a_problem_is_divided_by_its_sum(case):
     ("case", "limit", "message"),
     [
         (DEFICIENCY, 3, "a product of two tables"),
+        (PLANAR, 7, "labels by outputs by dimensions"),
         (BRIER, 511, "the boxes by labels"),
         (SHARED.but(loss=[[0, 1, 1], [1, 0, 1]]), 11, "the pairs of a label and a side value"),
         (SHARED.but(side_information=[[1] * 3] * 2), 17, "the pairs of a label and a side value"),

@@ -136,6 +136,12 @@ def test_the_highest_price_is_that_of_a_fine_grid(seed):
     assert costs.min() - 1e-3 < brier_floor(prior, potentials, slope) <= costs.min()
 
 
+def test_a_brier_bracket_on_many_labels_is_proved():
+    problem = np.random.default_rng(0).dirichlet(np.ones(40)), "brier", 0.4
+    proof = lecam.verify(found := lecam.rate_distortion(*problem), *problem)
+    assert found.lower - 1e-12 < proof.lower <= proof.upper < found.upper + 1e-12
+
+
 def test_brier_at_the_ends_of_its_curve():
     check(proved(lecam.rate_distortion, [3, 0, 1], "brier", 0), h(0.25))
     check(proved(lecam.distortion_bound, [3, 0, 1], "brier", rate=0), Fraction(3, 8))

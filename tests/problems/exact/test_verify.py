@@ -75,6 +75,7 @@ def calls(seed):
         (lecam.rate_distortion, (prior, "brier", 0.3), {}),
         (lecam.distortion_bound, (prior, "brier", target, prior), {}),
         (lecam.distortion_bound, (prior, "brier", target, "worst"), {}),
+        (lecam.minimax_risk, (target, lecam.SquaredError(loss + 100)), {}),
         *(
             (lecam.minimax_risk, (target, one), {})
             for one in (forbidding, "zero-one", "log", "brier", lecam.SquaredError(prior))
@@ -202,6 +203,7 @@ def test_a_proof_pickles():
     [
         (([1, 1], "brier"), {"rate": 0.1, "f": "chi2"}, "the loss 'brier'"),
         (([1, 1], lecam.SquaredError([0, 1])), {"rate": 0.1}, "the loss SquaredError"),
+        (([1, 1], lecam.SquaredError(np.eye(2))), {"rate": 0.1}, "the loss SquaredError"),
         (([1, 1], "zero-one", Z_CHANNEL, [1, 1]), {"f": "best"}, "f='best'"),
         (([1, 1], "zero-one"), {"rate": 0.1, "f": np.log}, "f=<ufunc 'log'>"),
         (([1, 1], "zero-one"), {"rate": "a tenth"}, "rate must be a number"),

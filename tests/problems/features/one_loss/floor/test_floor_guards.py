@@ -5,9 +5,17 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from loss_cases import deal
+from loss_cases import deal, make_loss
 
-from lecam import InformationLoss, SolverError, TiltedLoss, feature_gap, learn_features
+from lecam import (
+    InformationLoss,
+    SolverError,
+    SquaredError,
+    TiltedLoss,
+    feature_gap,
+    learn_features,
+)
+from lecam.core.arrays import EPS
 from lecam.core.losses import BrierLoss, CostMatrix, LogLoss, as_loss
 from lecam.core.settings import Deadline, Settings
 from lecam.problems.features import learning
@@ -97,6 +105,30 @@ def test_closed_forms_are_below_the_gap_of_pure_and_of_mixed_rows(loss):
         assert 0 < max(values) <= least_gap(table, loss) + 1e-15
 
 
+@pytest.mark.parametrize("name", ["log", "brier", "tilted", "kernel", "plane"])
+def test_a_map_has_the_same_gap_among_the_points_as_in_the_table(name):
+    given = SquaredError([[0, 0], [3, 1], [1, 5]]) if name == "plane" else make_loss(name, 3)
+    space, groups = as_points(TABLE, as_loss(given, TABLE.sum(axis=0), None)), np.arange(30) % 2
+    regrets = space.regrets(space.best_centres(groups == np.arange(2)[:, None]))
+    assert space.masses.sum() == pytest.approx(1)
+    gap = space.unit * regrets[groups, np.arange(30)] @ space.masses
+    assert gap == pytest.approx(feature_gap(TABLE, groups, given))
+
+
+@pytest.mark.parametrize("far", [-1e6, 1e6])
+def test_the_allowance_for_rounding_grows_with_the_farthest_point(far):
+    space = Euclidean.on_principal_axes(np.full(3, 1 / 3), np.array([[0.0], [1], [far]]))
+    assert space.rounding() >= spaces.ROUNDING * far**2
+
+
+def test_the_allowance_for_rounding_grows_with_the_length_of_a_sum():
+    n = 100_000
+    space = bregman.Simplex(np.full(n, 1 / n), np.full((n, 2), 0.5))
+    assert space.rounding() >= n * EPS * space.scale
+    space = spaces.Actions(np.full((1, n), 1 / n), CostMatrix(np.tile([0, 1], (n, 1))), 1.0)
+    assert 0 < space.table[1, 0] < 1 - n * EPS / 2
+
+
 def test_a_tight_closed_form_is_rounded_down():
     floor = learn_features(np.eye(16), 2, loss="brier", prove=True).gap_floor
     assert floor.method == "spectral" and 1e-13 < 7 / 8 - floor.value < 1e-10
@@ -124,6 +156,23 @@ def test_a_block_that_is_not_solved_exactly_adds_nothing(monkeypatch):
     monkeypatch.setattr(floors, "best_groups", deal)
     floor = learn_features(TABLE, 2, loss=HELLINGER, prove=True).gap_floor
     assert (floor.value, floor.method) == (0, "trivial")
+
+
+def test_blocks_stop_at_the_limit_on_work(monkeypatch):
+    whole = learn_features(TABLE, 2, loss=HELLINGER, prove=True).gap_floor.value
+    monkeypatch.setattr(work, "DEFAULT_WORK", 1e8)
+    assert 0 < learn_features(TABLE, 2, loss=HELLINGER, prove=True).gap_floor.value < whole
+
+
+@pytest.mark.parametrize("options", [{"ordered": True}, {"min_share": 0.3}])
+def test_each_constraint_alone_keeps_a_proof_from_replacing_the_map(options):
+    """The best of all maps puts the first and last rows together, and they are light."""
+    table, spec = np.array([[1, 0], [1, 9], [0, 9], [1, 0]]) / 21, MapSpec(2, LogLoss(), **options)
+    run = Run(Settings())
+    run.attain(feature_gap(table, groups := np.array([0, 0, 1, 1]), "log"), groups)
+    floor = floors.prove_floor(table, spec, run)
+    assert run.primal is groups and floor.method == "unconstrained"
+    assert floor.value == pytest.approx(least_gap(table, LogLoss()))
 
 
 def test_a_better_map_that_breaks_the_constraints_is_not_returned():
@@ -157,6 +206,12 @@ def test_a_floor_allows_for_the_rounding_of_large_multipliers():
     found.multipliers = np.full(len(TABLE), 1e6)
     found.refresh()
     assert found.gap - 1e-4 < found.estimate < found.gap - 1e-7
+
+
+def test_multipliers_that_cancel_are_still_allowed_their_rounding():
+    found = new_pool(as_points(TABLE, BrierLoss()), 1)
+    found.multipliers = np.resize([1e9, -1e9], len(TABLE))
+    assert found.floors(0.0) < -1e9 * spaces.ROUNDING
 
 
 def test_regrets_of_actions_are_rounded_down_even_when_they_cancel():

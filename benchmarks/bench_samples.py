@@ -91,7 +91,7 @@ def numeric_target() -> None:
 def adult_pipelines(X: pd.DataFrame, y: np.ndarray) -> None:
     from optbinning import BinningProcess
 
-    heading(f"Adult, {len(y):,} rows and all columns: logistic regression over five splits")
+    heading(f"Adult, {len(y):,} rows and all columns: logistic regression over ten splits")
     encoders = {
         "TargetEncoder": TargetEncoder(cv=FOLDS),
         "optbinning": BinningProcess(list(X.columns)),
@@ -101,7 +101,7 @@ def adult_pipelines(X: pd.DataFrame, y: np.ndarray) -> None:
     first = None
     for name, encoder in encoders.items():
         scores = []
-        for train, test in ShuffleSplit(5, test_size=0.3, random_state=0).split(X):
+        for train, test in ShuffleSplit(10, test_size=0.3, random_state=0).split(X):
             model = pipeline(clone(encoder), logistic()).fit(X.iloc[train], y[train])
             forecasts = model.predict_proba(X.iloc[test])[:, 1]
             scores.append([log_loss(y[test], forecasts), roc_auc_score(y[test], forecasts)])

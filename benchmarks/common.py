@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -24,6 +25,11 @@ def timed(call: Callable[[], T], repeats: int = 5, budget: float = 3.0) -> tuple
         result = call()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def cpu_time(call: Callable[[], object], repeats: int = 3) -> float:
+    """The least processor time of these many calls, in all threads."""
+    return min(timeit.repeat(call, timer=time.process_time, repeat=repeats, number=1))
 
 
 def peak_megabytes(code: str) -> float:

@@ -19,6 +19,7 @@ NAMES = (
     "held_out",
     "intervals",
     "samples",
+    "defaults",
     "files",
     "verify",
 )

@@ -35,7 +35,7 @@ def add_table_options(parser: argparse.ArgumentParser, *, observations: bool = T
         add = parser.add_argument_group("a file with one row per observation").add_argument
         add("--x", action="append", metavar="COLUMN", help=X_HELP)
         add("--y", metavar="COLUMN", help="the label")
-        add("--weight", metavar="COLUMN", help="how many times each row counts")
+        add("--weight", metavar="COLUMN", help="each row's weight")
     add_file_options(parser, totals=observations)
 
 

@@ -16,10 +16,11 @@ from ..core.errors import InputError, warn
 from ..core.files import FORMULA, SIGNED, PathLike, atomic_path, original_cell
 from .categories import precisions, spell
 from .grouper import Grouper, Output, added_names
-from .grouping import Grouping, as_numbers
+from .grouping import Grouping
 from .lookup import Lookup, look_up
 from .observations import Records, find_records, numbers_sql
 from .options import FileOptions
+from .scales import NUMBER, as_numbers
 from .sources import PARQUET, Source, literal, open_source, suffix_of
 from .spelling import Typed
 
@@ -89,13 +90,16 @@ def apply_map(
 def _warn_of_unseen(output: Output, match: _Matched, which: str) -> None:
     if match.unseen.any():
         fate = f"They join the fallback group, {output.grouping.fallback}."
+        if output.unseen is not None:
+            fate = "They get the value for no evidence."
         if isinstance(output.grouping, Lookup):
             fate = "Their group is left empty: only a .json map has a fallback."
         counts = match.keys["n"]
         example = min(spell(match.categories[i]) for i in match.unseen.nonzero()[0])
+        absent, total = counts[match.unseen].sum(), counts.sum()
         warn(
-            f"{counts[match.unseen].sum():,} of {counts.sum():,} rows have a category that {which} "
-            f"has not seen, such as {example!r}. {fate}",
+            f"{absent:,} of {total:,} rows ({100 * absent / total:.3g}%) have a category that "
+            f"{which} has not seen, such as {example!r}. {fate}",
             UserWarning,
         )
 
@@ -135,7 +139,7 @@ def _numbers(
     source: Source, place: int, rows: str, grouping: Grouping, options: FileOptions
 ) -> str:
     """SQL for the number that a map of intervals reads in a cell, or else NULL."""
-    if grouping.edges is None:
+    if grouping.edges is None or grouping.scale != NUMBER:
         return "NULL::DOUBLE"
     if source.types[place] == "FLOAT" and grouping.untyped:  # the map spells it as files do
         return f"nullif(c{place}::VARCHAR::DOUBLE, 'nan')"
@@ -154,7 +158,7 @@ def _key(source: Source, places: list[int], number: str, grouping: Grouping) -> 
         cell = f"c{place}" if is_text else source.text(place)
         # Only Parquet tells empty text from a missing value.
         key.append(cell if is_text and source.names else f"nullif({cell}, '')")
-    if grouping.edges is None:
+    if grouping.edges is None or grouping.scale != NUMBER:
         return key
     codes = [same for n in as_numbers(list(grouping.special)).tolist() for same in precisions(n)]
     tests = [f"= '{code!r}'" for code in codes] + [f"< '{e!r}'" for e in grouping.edges.tolist()]
@@ -197,15 +201,18 @@ def _add(output: Output, categories: list[Any], posteriors: bool) -> tuple[dict[
     groups, encoder, unseen = look_up(stored, categories)
     added: dict[str, Any] = {name: pd.Series(groups).convert_dtypes()}
     if output.values is not None:
-        added = dict(zip(output.names, output.values[groups].T, strict=True))
+        added = dict(zip(output.names, output.emit(np.where(unseen, -1, groups)).T, strict=True))
     if encoder is not None:
         added |= {f"{name}_{z}": column for z, column in enumerate(encoder.T)}
     if posteriors:
         if isinstance(stored, Lookup):
             raise InputError("A lookup table holds no posteriors. Use the map's .json file.")
+        forecasts = stored.posteriors if stored.means is None else stored.means[:, None]
+        rows = forecasts[groups] if encoder is None else encoder @ forecasts
+        if stored.prior is not None:
+            rows[unseen] = stored.prior
         if stored.means is not None:
-            return added | {f"{name}_mean": stored.means[groups]}, unseen
-        rows = stored.posteriors[groups] if encoder is None else encoder @ stored.posteriors
+            return added | {f"{name}_mean": rows[:, 0]}, unseen
         labels = stored.y_labels or range(rows.shape[1])
         added |= {f"{name}_p_{y}": column for y, column in zip(labels, rows.T, strict=True)}
     return added, unseen

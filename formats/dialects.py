@@ -29,6 +29,8 @@ class _Idioms(NamedTuple):
     """The value where `is_number`. With a named dialect it compiles for a column of any type."""
     is_typed: str = ""
     """Whether the cell is stored as something other than text. Databases share no test."""
+    instant: str = "{0}"
+    """A time that is spelt with an offset, in a form to compare with a spelling in UTC."""
 
 
 _NUMBER = "[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?"
@@ -40,6 +42,7 @@ _TRIED = {
         is_number="NOT ISNAN(TRY_CAST({0} AS DOUBLE))",
         number="TRY_CAST({0} AS DOUBLE)",
         is_typed="TYPEOF({0}) NOT SIMILAR TO '(?s)VARCHAR.*|ENUM.*'",
+        instant="TRY_CAST(CAST({0} AS TEXT) AS TIMESTAMPTZ)",
     ),
     "sqlite": _Idioms(
         trim="TRIM({0}, CHAR(32, 9, 13, 10, 160))",
@@ -47,6 +50,7 @@ _TRIED = {
         is_number="CAST({0} AS NUMERIC) = {0}",
         number="CAST({0} AS REAL)",
         is_typed="TYPEOF({0}) <> 'text'",
+        instant="STRFTIME('%Y-%m-%d %H:%M:%f', {0})",
     ),
     "postgres": _Idioms(
         trim="BTRIM({0}, E' \\t\\r\\n' || CHR(160))",
@@ -56,6 +60,7 @@ _TRIED = {
         number="CAST(CAST({0} AS TEXT) AS DOUBLE PRECISION)",  # a boolean has no cast to a double
         is_typed="CAST(PG_TYPEOF({0}) AS TEXT) IN ('boolean', 'smallint', 'integer', 'bigint', "
         "'numeric', 'real', 'double precision')",
+        instant="CAST(CAST({0} AS TEXT) AS TIMESTAMPTZ)",
     ),
     # MySQL's TRIM takes one character, and even its binary collations ignore trailing spaces.
     "mysql": _Idioms(
@@ -66,6 +71,8 @@ _TRIED = {
         is_number=f"CONVERT({{0}} USING utf8mb4) REGEXP '^[ \\t]*{_NUMBER}[ \\t\\r\\n]*$'",
         number="CAST({0} AS DOUBLE)",
         is_typed="CHARSET({0}) = 'binary'",
+        instant="CAST(CONCAT(CONVERT_TZ(LEFT({0}, CHAR_LENGTH({0}) - 6), RIGHT({0}, 6), '+00:00'), "
+        "'+00:00') AS BINARY)",
     ),
 }
 _ALIASES = {"postgresql": "postgres", "mariadb": "mysql"}

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array
+from ..core.display.groups import weight_of_evidence
 from ..core.display.names import listing
 from ..core.errors import InputError
 from ..core.inputs import refuse_masked
@@ -27,17 +28,37 @@ class Output(NamedTuple):
     names: tuple[str, ...]
     values: Array | None = None
     """`[group, name]`, or None to give the group's number."""
+    unseen: Array | None = None
+    """`[name]`, the values for an unseen category, or None for those of the fallback group."""
 
-    def assign(self, columns: Sequence[Any]) -> Array:
-        """Each row's group, given all the columns of X."""
+    @classmethod
+    def of(cls, grouping: Grouping, output: str) -> "Output":
+        """A grouping's `output`, as yet without sources or names."""
+        if output == "group":
+            return cls((), grouping, ())
+        values, unseen = grouping.posteriors, grouping.prior
+        if grouping.means is not None:
+            return cls((), grouping, (), grouping.means[:, None], unseen)
+        if output == "woe":
+            values = weight_of_evidence(grouping.masses, values, grouping.total)
+            unseen = None if unseen is None else np.zeros(len(unseen))
+        shown = slice(1 if values.shape[1] == 2 else 0, None)
+        return cls((), grouping, (), values[:, shown], None if unseen is None else unseen[shown])
+
+    def find(self, columns: Sequence[Any]) -> Array:
+        """Each row's group, or -1 for an unseen category, given all the columns of X."""
         if len(self.sources) == 1:
-            return self.grouping.assign(columns[self.sources[0]])
+            return self.grouping._find(columns[self.sources[0]])
         codes, distinct = number_crossings([columns[j] for j in self.sources])
-        return np.asarray(self.grouping.assign(distinct)[codes])
+        return np.asarray(self.grouping._find(distinct)[codes])
 
     def emit(self, groups: Array) -> Array:
-        """What stands for each of these groups, `[row, name]`."""
-        return groups[:, None] if self.values is None else np.asarray(self.values[groups])
+        """What stands for each of these groups, or for -1, `[row, name]`."""
+        values = (
+            np.arange(len(self.grouping.masses))[:, None] if self.values is None else self.values
+        )
+        unseen = values[self.grouping.fallback] if self.unseen is None else self.unseen
+        return np.asarray(np.vstack([values, unseen])[groups])
 
 
 @stored()
@@ -49,7 +70,8 @@ class Grouper(Result):
         columns: The names of the columns of X, or `x0`, `x1` and so on.
         named: Whether X had names. A frame's columns are then found by name.
         outputs: For each grouping, its `sources` in X, the `grouping` itself, the `names` of its
-            output columns, and the `values` `[group, name]` that stand for its groups, if any.
+            output columns, and the `values` `[group, name]` that stand for its groups, if any,
+            with those for an `unseen` category.
         output: What those columns hold: `"group"`, `"posterior"` or `"woe"`.
     """
 
@@ -60,12 +82,19 @@ class Grouper(Result):
 
     def assign(self, columns: Sequence[Any]) -> Array:
         """The groups `[row, output]`, given each column of X."""
-        return np.column_stack([output.assign(columns) for output in self.outputs])
+        found = self._find(columns)
+        return np.where(found < 0, [output.grouping.fallback for output in self.outputs], found)
+
+    def _find(self, columns: Sequence[Any]) -> Array:
+        return np.column_stack([output.find(columns) for output in self.outputs])
 
     def emit(self, groups: Array) -> Array:
-        """What `transform` gives for these groups."""
+        """What `transform` gives for these groups, where -1 stands for an unseen category."""
         pairs = zip(self.outputs, groups.T, strict=True)
         return np.column_stack([output.emit(own) for output, own in pairs])
+
+    def _encode(self, columns: Sequence[Any]) -> Array:
+        return self.emit(self._find(columns))
 
     def transform(self, X: Any) -> Array:
         """The same array as `FeatureGrouper.transform`."""
@@ -77,7 +106,7 @@ class Grouper(Result):
         columns = columns_of(X)
         if len(columns) != len(self.columns):
             raise InputError(f"X has {len(columns)} columns; the grouper has {len(self.columns)}.")
-        return self.emit(self.assign(columns))
+        return self._encode(columns)
 
     def get_feature_names_out(self) -> Array:
         """The names of the columns that `transform` gives."""
@@ -98,7 +127,7 @@ class Grouper(Result):
         database.check_distinct(self.columns)
         for output, names in zip(self.outputs, added_names(self), strict=True):
             columns = [self.columns[j] for j in output.sources]
-            values = output.emit(np.arange(len(output.grouping.masses)))
+            values = output.emit(np.r_[: len(output.grouping.masses), -1])
             for name, column in zip(names, values.T.tolist(), strict=True):
                 added[name] = group_sql(output.grouping, columns, column, database)
         return select_sql(table, added, database)

@@ -10,7 +10,7 @@ from ..core.arrays import Array
 from ..core.errors import InputError, warn
 from ..core.inputs import Labelled
 from ..core.rounding import ROUNDING
-from .grouping import as_numbers
+from .scales import as_numbers
 from .sources import Grid, Rows, filled_columns
 from .spelling import any_number, choose_decimal, parse_number
 

@@ -15,6 +15,7 @@ from .grouper import Grouper
 from .grouping import Grouping, groups_by_name
 from .layout import note_titles, without_titles
 from .options import FileOptions
+from .scales import NUMBER, in_seconds, positions_of
 from .sources import Rows, read_grid
 from .spelling import any_number, choose_decimal, clean, parse_number
 
@@ -38,7 +39,7 @@ def write_lookup(grouping: Grouping, path: PathLike) -> None:
         added = grouping.encoder.tolist()
     elif grouping.edges is not None:
         header += RANGES
-        ends, special = [-math.inf, *grouping.edges.tolist(), math.inf], grouping.special
+        ends, special = [-math.inf, *grouping._edge_values, math.inf], grouping.special
         pairs = zip(grouping._categories, groups.values(), strict=True)
         added = [["", ""] if name in special else ends[z : z + 2] for name, z in pairs]
     rows = zip(groups.items(), added, strict=True)
@@ -65,11 +66,11 @@ def _as_lookup(header: list[str], rows: Rows, sep: str, path: PathLike) -> Looku
         if not group or places.setdefault(name, group) != group:
             order = "Each row has the category first, and then its group."
             raise InputError(f"{path} must give {name!r} exactly one group. {order}")
-    encoder, edges, names = None, None, list[str]()
+    encoder, edges, scale, names = None, None, NUMBER, list[str]()
     if header[2:] == [f"group_{z}" for z in range(max(len(header) - 2, 1))]:
         encoder = np.array([list(map(any_number, row[2:])) for row in rows], dtype=float)
     elif header[2:4] == RANGES:
-        edges, names = _read_ranges(rows, sep, path)
+        edges, scale, names = _read_ranges(rows, sep, path)
     names += sorted(set(places.values()) - set(names))
     numbers = {name: z for z, name in enumerate(names)}
     numbered = all(name.isdecimal() and name == str(int(name)) for name in names)
@@ -80,6 +81,7 @@ def _as_lookup(header: list[str], rows: Rows, sep: str, path: PathLike) -> Looku
         masses=np.empty(0),
         smoothing=0.0,
         edges=edges,
+        scale=scale,
         encoder=encoder,
         columns=tuple(header[0].split(CROSS)) if header and header[0] else None,
         x_labels=tuple(str(row[0]) for row in rows),
@@ -106,12 +108,16 @@ def _split_lookup(rows: Rows, path: PathLike) -> tuple[list[str], Rows]:
     return ([], rows) if is_data else (first, rows[1:])
 
 
-def _read_ranges(rows: Rows, sep: str, path: PathLike) -> tuple[Array, list[str]]:
-    """The edges between a table's ranges, and the group of each range."""
+def _read_ranges(rows: Rows, sep: str, path: PathLike) -> tuple[Array, str, list[str]]:
+    """The edges between a table's ranges, their scale, and the group of each range."""
     listed = [row[1:4] for row in rows if any(row[2:4])]
     decimal = choose_decimal([cell for row in listed for cell in row[1:]], sep, path)
+    # The ranges of one interval have no ends, so it is the categories that tell their scale.
+    scale = next((in_seconds(row[0])[0] for row in rows if any(row[2:4])), None) or NUMBER
     # A spreadsheet shows -inf as an error, so whatever is no number leaves that end open.
     ends = np.array([[parse_number(c, decimal) for c in row[1:]] for row in listed], dtype=float)
+    if scale != NUMBER:
+        ends = np.array([positions_of(row[1:], scale) for row in listed])
     ends = np.where(np.isnan(ends), [-math.inf, math.inf], ends) if listed else ends
     ranges = sorted({(*pair, row[0]) for pair, row in zip(ends.tolist(), listed, strict=True)})
     lows, highs = ([one[i] for one in ranges] for i in (0, 1))
@@ -120,7 +126,7 @@ def _read_ranges(rows: Rows, sep: str, path: PathLike) -> tuple[Array, list[str]
             f"{path}: the ranges in {' and '.join(RANGES)} must run from -inf to inf with no gap "
             "or overlap, and each must have one group."
         )
-    return np.array(lows[1:]), [one[2] for one in ranges]
+    return np.array(lows[1:]), scale, [one[2] for one in ranges]
 
 
 class Found(NamedTuple):

@@ -17,7 +17,9 @@ from .sources import Rows, Source, literal, open_source, suffix_of
 from .spelling import GROUPED, NO_NUMBER, choose_decimal, clean, natural_order
 
 MISSING_LABEL = "(missing)"
-_HEAD, _LISTED = 2000, ["x", "y", "mass", "n"]
+_HEAD = 2000
+_JUDGED_ROWS = 1_000_000
+"""Whether a file is a table is judged on at most this many rows, to bound the memory."""
 
 
 class Records(NamedTuple):
@@ -134,7 +136,7 @@ def numbers_sql(source: Source, place: int, rows: str, options: FileOptions) -> 
     )
 
 
-def count_observations(
+def list_cells(
     path: PathLike,
     x: Sequence[str] | None,
     y: str,
@@ -142,13 +144,17 @@ def count_observations(
     options: FileOptions,
     numeric: bool = False,
 ) -> Iterator[pd.DataFrame]:
-    """The table of the crossed columns `x` against `y` or, for None, that of each other column.
+    """The cells of the crossed columns `x` against `y` or, for None, those of each other column.
 
-    For a `numeric` y, a table is instead its distinct cells: x (categorical), y, mass, and n rows.
+    A cell has its `x`, its `y` as a Categorical or a number, the `mass` of its rows, the `squares`
+    of their weights, and how many were `used`, having some weight. With weights, the attribute
+    `repeats` counts the rows, cells, values and labels: of these columns, and of all in the file.
     """
     with open_source(path, options, small=False) as source:
         records = find_records(source, [y, *([weight] if weight else []), *(x or ())], options)
         label, *places = records.places
+        if x is None and source.names is None:
+            records = records._replace(query=source.cached(records.query))
         mass, fault, total = "1", "NULL", "false"
         if weight:
             mass = numbers_sql(source, places[0], records.query, options)
@@ -158,8 +164,10 @@ def count_observations(
         if label in places:
             raise InputError(f"--x and --y both name {y!r}. The label must be another column.")
         number = numbers_sql(source, label, records.query, options) if numeric else "NULL"
-        others = [[i] for i, name in enumerate(records.names) if name and i not in records.places]
-        for crossed in [places] if x else others:
+        others = [i for i, name in enumerate(records.names) if name and i not in records.places]
+        choices = [places, [*places, *others]] if x else [others]
+        repeats = [_repeats(source, records.query, own, label) for own in choices if weight and own]
+        for crossed in [places] if x else [[i] for i in others]:
             if source.names is None and options.totals != "keep":
                 total = (
                     f"CASE WHEN {source.text(label)} = '' OR {label} = 0 "
@@ -170,8 +178,9 @@ def count_observations(
             raw = ", ".join(f"c{place}" for place in dict.fromkeys([*crossed, label]))
             parts = ", ".join(f"{source.text(place)} AS x{i}" for i, place in enumerate(crossed))
             cells = source.db.execute(
-                f"SELECT {parts}, {source.text(label)} AS y, * FROM ("
+                f"SELECT {parts}, {source.text(label)} AS y, * EXCLUDE ({raw}) FROM ("
                 f"SELECT {raw}, {total} AS total, count(*) AS n, sum({mass})::DOUBLE AS mass, "
+                f"sum(pow({mass}, 2)) AS squares, count(*) FILTER ({mass} > 0) AS used, "
                 f"{number} AS number, min({fault}) AS fault FROM {records.query} GROUP BY ALL)"
             ).df()
             names = [records.names[place] for place in crossed]
@@ -182,9 +191,34 @@ def count_observations(
             _screen(cells := cells[~cells["total"]], path, names, records.names[label])
             if x and (empty := [n for i, n in enumerate(names) if (cells[f"x{i}"] == "").all()]):
                 raise InputError(f"{path}: the column {empty[0]!r} is empty. Give another --x.")
-            table = _tabulate(cells, path, CROSS.join(names), records.names[label], numeric)
-            table.attrs.update(columns=names, untyped=True, sep=source.sep, decimal=options.decimal)
-            yield table
+            cells = _read_target(cells, path, records.names[label], numeric)
+            cells.attrs.update(
+                columns=names, label=records.names[label], sep=source.sep, repeats=repeats
+            )
+            yield cells
+
+
+def _repeats(source: Source, rows: str, places: list[int], label: int) -> tuple[int, ...]:
+    value = ", ".join(f"c{place}" for place in places)
+    distinct = (
+        f"count(DISTINCT hash({key}))" for key in (f"{value}, c{label}", value, f"c{label}")
+    )
+    query = f"SELECT count(*), {', '.join(distinct)} FROM (FROM {rows} LIMIT {_JUDGED_ROWS})"
+    return source.db.execute(query).fetchall()[0]
+
+
+def count_observations(
+    path: PathLike, x: Sequence[str], y: str, weight: str | None, options: FileOptions
+) -> pd.DataFrame:
+    """The table of the crossed columns `x` against `y`."""
+    (cells,) = list_cells(path, x, y, weight, options)
+    names, labels = cells.attrs["columns"], cells["y"].cat
+    rows = pd.Index(sorted(cells["x"].unique(), key=natural_order), name=CROSS.join(names))
+    counts = np.zeros((len(rows), len(labels.categories)))
+    np.add.at(counts, (rows.get_indexer(cells["x"]), labels.codes), cells["mass"].to_numpy(float))
+    table = pd.DataFrame(counts, rows, labels.categories.rename(cells.attrs["label"]))
+    table.attrs.update(columns=names, untyped=True, sep=cells.attrs["sep"], decimal=options.decimal)
+    return table
 
 
 def _screen(cells: pd.DataFrame, path: PathLike, x: list[str], y: str) -> None:
@@ -200,22 +234,18 @@ def _screen(cells: pd.DataFrame, path: PathLike, x: list[str], y: str) -> None:
         )
 
 
-def _tabulate(cells: pd.DataFrame, path: PathLike, x: str, y: str, numeric: bool) -> pd.DataFrame:
+def _read_target(cells: pd.DataFrame, path: PathLike, y: str, numeric: bool) -> pd.DataFrame:
     missing = cells["y"].str.lower().isin(NO_NUMBER) if numeric else cells["y"] == ""
     if unlabelled := int(cells["n"][missing].sum()):
         fate = "They are left out." if numeric else f"They count as the label {MISSING_LABEL}."
         state = "has no number" if numeric else "is empty"
         warn(f"{path}: {y!r} {state} in {unlabelled:,} of the rows. {fate}", UserWarning)
     cells = cells[~missing] if numeric else cells
-    rows = pd.Index(sorted(cells["x"].unique(), key=natural_order), name=x)
     if numeric:
         for cell in cells["y"][~np.isfinite(cells["number"])][:1] if len(cells) else [""]:
             raise InputError(f"{path}: {y!r} holds {cell!r}, not a finite number; see --decimal.")
-        return cells.assign(x=pd.Categorical(cells["x"], rows), y=cells["number"])[_LISTED]
-    columns = pd.Index(sorted(cells["y"].unique(), key=natural_order), name=y)
+        return cells.assign(y=cells["number"])
+    labels = sorted(cells["y"].unique(), key=natural_order)
     remedy = "Check that --y has few values. For a numeric target, give --loss squared."
-    check_size("The table of --x by --y", len(rows), len(columns), remedy=remedy)
-    counts = np.zeros((len(rows), len(columns)))
-    places = rows.get_indexer(cells["x"]), columns.get_indexer(cells["y"])
-    np.add.at(counts, places, cells["mass"].to_numpy(float))
-    return pd.DataFrame(counts, rows, columns).rename(columns={"": MISSING_LABEL})
+    check_size("The table of --x by --y", cells["x"].nunique(), len(labels), remedy=remedy)
+    return cells.assign(y=pd.Categorical(cells["y"], labels).rename_categories({"": MISSING_LABEL}))

@@ -16,6 +16,7 @@ from ..core.settings import as_choice
 from .categories import is_text, value_of
 from .grouper import Grouper, Output
 from .grouping import Grouping, groups_by_name
+from .scales import NUMBER, SCALES
 from .spelling import clean
 from .upgrades import ONE_MAP, map_record
 
@@ -47,6 +48,9 @@ class _Forecasts(msgspec.Struct, omit_defaults=True, kw_only=True):
     encoder: Array | None
     means: Array | None = None
     total: float | None = None
+    scale: str = NUMBER
+    prior: Array | None = None
+    counts: Array | None = None
 
 
 class _Map(_Forecasts, kw_only=True):
@@ -54,6 +58,7 @@ class _Map(_Forecasts, kw_only=True):
     categories: Annotated[list[Any], _NOT_EMPTY]
     groups: list[int]
     unordered: list[int] | None = None
+    unseen: list[int] | None = None
     text: bool = False
 
 
@@ -61,6 +66,7 @@ class _Output(_Map, kw_only=True):
     sources: Annotated[tuple[int, ...], _NOT_EMPTY]
     names: tuple[str, ...]
     values: list[Any] | None
+    unseen_values: list[Any] | None = None
 
 
 class _Grouper(msgspec.Struct):
@@ -84,6 +90,7 @@ def to_record(fitted: Grouping | Grouper) -> dict[str, Any]:
             sources=output.sources,
             names=output.names,
             values=_tagged(output.values),
+            unseen_values=_tagged(output.unseen),
         )
         for output in fitted.outputs
     ]
@@ -96,7 +103,11 @@ def _map_fields(grouping: Grouping) -> dict[str, Any]:
     if grouping.edges is None and grouping.in_order is not None:
         fields["unordered"] = np.flatnonzero(~grouping.in_order)
     labels = grouping.y_labels or range(grouping.posteriors.shape[1])
-    return fields | {"labels": tuple(map(clean, labels)), "groups": grouping.groups}
+    return fields | {
+        "labels": tuple(map(clean, labels)),
+        "groups": grouping.groups,
+        "unseen": grouping.unseen,
+    }
 
 
 def _needs_text_mark(grouping: Grouping) -> bool:
@@ -149,11 +160,16 @@ def _as_output(record: _Output, n_columns: int) -> Output:
     grouping = _as_grouping(record)
     if not all(0 <= j < n_columns for j in record.sources):
         raise ValueError(f"{list(record.sources)} are not among its {n_columns} columns.")
-    values = None if record.values is None else np.array(_untagged(record.values), dtype=float)
+    values, unseen = (
+        None if part is None else np.array(_untagged(part), dtype=float)
+        for part in (record.values, record.unseen_values)
+    )
+    if unseen is not None and (values is None or unseen.shape != (len(record.names),)):
+        raise ValueError("its unseen_values must have one for each name, as its values do.")
     shape = (len(grouping.masses), 1) if values is None else values.shape
     if shape != (len(grouping.masses), len(record.names)):
         raise ValueError("its values must have a row per group and a column per name.")
-    return Output(record.sources, grouping, record.names, values)
+    return Output(record.sources, grouping, record.names, values, unseen)
 
 
 def _as_grouping(record: _Map) -> Grouping:
@@ -175,11 +191,16 @@ def _as_grouping(record: _Map) -> Grouping:
             raise ValueError("its encoder must have a row per category and a column per group.")
     if record.means is not None and record.means.shape != (count,):
         raise ValueError("it must have one mean per group.")
+    for name, wanted in ("prior", shape[1:]), ("counts", shape):
+        if (part := getattr(record, name)) is not None and part.shape != wanted:
+            raise ValueError(f"its {name} must have the shape {wanted}.")
+    as_choice(record.scale, "its scale", SCALES)
     return Grouping(
         **{name: getattr(record, name) for name in _Forecasts.__struct_fields__},
         groups=np.array(record.groups),
         x_labels=_untagged(record.categories),
         y_labels=record.labels,
         untyped=not record.text,
+        unseen=None if record.unseen is None else np.array(record.unseen),
         in_order=None if record.unordered is None else ~np.isin(np.arange(size), record.unordered),
     )

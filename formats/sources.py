@@ -91,6 +91,13 @@ class Source:
         found = self.db.execute(f"SELECT line, {cells} FROM {self.cells} LIMIT ?", [limit])
         return {line: row for line, *row in found.fetchall() if any(row)}
 
+    def cached(self, rows: str) -> str:
+        """SQL for a copy of these rows on disk, from which one column is read without the rest."""
+        folder = self.db.sql("SELECT current_setting('temp_directory')").fetchall()[0][0]
+        copy = Path(folder, "rows.parquet")
+        self.db.execute(f"COPY {rows} TO {literal(copy)} (FORMAT parquet, ROW_GROUP_SIZE 20000)")
+        return f"read_parquet({_pattern(copy)})"
+
     def check_rows(self) -> None:
         """Refuse a file in which the parser would lose a row or part of one."""
         if self.faults:

@@ -1,6 +1,7 @@
 """Groupings as a SQL query. It is built as a tree, and sqlglot writes its syntax and quoting."""
 
 import math
+import re
 import sys
 import unicodedata
 from collections import defaultdict
@@ -13,12 +14,16 @@ from sqlglot import exp
 from ..core.errors import InputError
 from .categories import MISSING, are_values, find_rows, is_text, precisions, split, value_of
 from .dialects import Dialect, verbatim
-from .grouping import Grouping, as_numbers
+from .grouping import Grouping
+from .scales import CLOCK, DURATION, NUMBER, TIME, as_numbers
 from .spelling import NO_NUMBER, SPACES, clean
 
 _FLAG_WORDS = {"t": 1, "y": 1, "yes": 1, "on": 1, "f": 0, "n": 0, "no": 0, "off": 0}
 """What databases turn into flags on import."""
 _FLAG_SPELLINGS = (("false", "0", "0.0"), ("true", "1", "1.0"))
+_SHAPES = {TIME: "____-__-__%", CLOCK: "__:__%"}
+_TRAILING_ZEROS = re.compile(r" 00:00:00$|:00$|0{1,5}$(?<=\.\d{6})")
+"""What a cell may leave off the spelling of a time, and still not be earlier."""
 _PER_LINE = 8
 """The values on a line of a list. A node for each value would be slow to lay out."""
 
@@ -48,12 +53,16 @@ def select_sql(table: str | Sequence[str], added: Mapping[str, Sql], dialect: Di
 def group_sql(
     grouping: Grouping, columns: Sequence[str], values: Iterable[float], dialect: Dialect
 ) -> Sql:
-    """An expression for `values[group]`, where the category is in these columns of the table."""
+    """An expression for `values[group]`, where the category is in these columns of the table.
+
+    The last of the values is for an unseen category.
+    """
     results = [verbatim(_number(value)) for value in values]
-    fallback = results[grouping.fallback]
+    fallback = results[-1]
     if grouping.edges is not None:
-        return _case(_intervals(grouping, columns[0], results, dialect), fallback)
-    pairs = zip(grouping._categories, grouping.groups.tolist(), strict=True)
+        cut = _intervals if grouping.scale == NUMBER else _periods
+        return _case(cut(grouping, columns[0], results, dialect), fallback)
+    pairs = zip(grouping._categories, grouping._known_groups.tolist(), strict=True)
     crossings = {split(name, len(columns)): results[group] for name, group in pairs}
     finders = [
         _Finder(column, list(dict.fromkeys(parts)), grouping.untyped, dialect)
@@ -76,7 +85,7 @@ def _intervals(
     grouping: Grouping, column: str, results: Sequence[Sql], dialect: Dialect
 ) -> list[When]:
     """Numbers are placed by the codes and the edges, and anything else as a category."""
-    number, special = dialect.read(column, "double"), grouping.special
+    number, special = dialect.read(column, "double"), grouping._known_special
     codes, words = list[tuple[_Test, Sql]](), dict[Hashable, Sql]()
     for (name, group), code in zip(special.items(), as_numbers(list(special)), strict=True):
         if math.isnan(code):
@@ -89,8 +98,40 @@ def _intervals(
         whens.append((verbatim(f"{number} < {_number(min(edge, sys.float_info.max))}"), result))
     is_number = verbatim(dialect.read(column, "is_number"))
     finder = _Finder(column, list(words), grouping.untyped, dialect)
-    others = finder.branches(words, results[grouping.fallback])
+    others = finder.branches(words, results[-1])
     return [(is_number, _case(whens, results[len(edges)])), *others]
+
+
+def _periods(
+    grouping: Grouping, column: str, results: Sequence[Sql], dialect: Dialect
+) -> list[When]:
+    """Times are placed by their ISO spelling, which sorts as they do whatever the column's type.
+
+    A spelling with an offset from UTC does not, so such a cell is compared as an instant.
+    """
+    if grouping.scale == DURATION:
+        raise _no_durations(column)
+    text = dialect.read(column, "text", "trim", "exact")
+    edges = [edge.isoformat().replace("T", " ") for edge in grouping._edge_values]
+
+    def place(cell: str, spelt: Iterable[str]) -> Sql:
+        whens = [(verbatim(f"{cell} < '{edge}'"), results[z]) for z, edge in enumerate(spelt)]
+        return _case(whens, results[len(edges)])
+
+    special = {name: results[group] for name, group in grouping._known_special.items()}
+    whens = _Finder(column, list(special), grouping.untyped, dialect).branches(special, exp.null())
+    shape = _SHAPES[grouping.scale]
+    if grouping.scale == TIME:
+        has_offset = verbatim(f"REPLACE({text}, '+', '-') LIKE '{shape}:__%-__%'")
+        instants = [f"{edge.rstrip('0') if '.' in edge else edge}+00:00" for edge in edges]
+        whens.append((has_offset, place(dialect.read(column, "instant"), instants)))
+    shortest = [_TRAILING_ZEROS.sub("", edge) for edge in edges]
+    plain = place(f"REPLACE(REPLACE({text}, 'T', ' '), 'Z', '')", shortest)
+    return [*whens, (verbatim(f"{text} LIKE '{shape}'"), plain)]
+
+
+def _no_durations(column: str) -> InputError:
+    return InputError(f"Databases share no spelling of the durations in {column!r}. Give seconds.")
 
 
 class _Finder:
@@ -101,8 +142,7 @@ class _Finder:
 
     def __init__(self, column: str, known: list[Any], untyped: bool, dialect: Dialect) -> None:
         if any(isinstance(name, timedelta) for name in known):
-            fault = f"Databases share no spelling of the durations in {column!r}"
-            raise InputError(f"{fault}. Give seconds.")
+            raise _no_durations(column)
         self._column, self._dialect = column, dialect
         self._known, self._untyped = known, untyped
         self._trimmed = dialect.read(column, "text", "trim", "exact")

@@ -58,7 +58,9 @@ def _as_sql(grouping: Grouping | Grouper, dialect: str | None) -> str:
     if not grouping.columns and any(isinstance(name, tuple) for name in grouping._categories):
         raise InputError("SQL needs the names of the crossed columns. Name them before fitting.")
     columns, database = grouping.columns or ["category"], Dialect(dialect)
-    group = group_sql(grouping, columns, range(len(grouping.masses)), database)
+    group = group_sql(
+        grouping, columns, [*range(len(grouping.masses)), grouping.fallback], database
+    )
     return select_sql(SQL_TABLE, {"group": group}, database)
 
 

@@ -79,7 +79,7 @@ def read_table(
             need = "give both --x (the categories) and --y (the label), and no empty name"
             raise InputError(f"For one row per observation, {need}.")
         weights = None if weight is None else str(weight)
-        (frame,) = count_observations(path, list(map(str, crossed)), str(y), weights, options)
+        frame = count_observations(path, list(map(str, crossed)), str(y), weights, options)
     frame.attrs["untyped"] = True
     warn_of_lookalikes(frame.index, f"{path}: the categories")
     warn_of_lookalikes(frame.columns, f"{path}: the labels")

@@ -180,11 +180,14 @@ def estimator_state(state: dict[str, Any], parameters: Collection[str]) -> dict[
 
 def _column_record(fit: Any) -> dict[str, Any]:
     candidate, has_folds = fit.candidate, isinstance(fit.evidence, list)
-    settings = "loss", "smoothing", "min_share", "monotone", "variance"
+    settings, target = ("loss", "smoothing", "min_share", "monotone"), {}
+    if fit.span is not None:
+        target = {"family": "squared", "span": fit.span, "variance": candidate.recipe.variance}
     return {
         "counts": candidate.table.values,
         "posteriors": candidate.grouping.posteriors,
-        "target_range": fit.span,
+        "target": {"classes": candidate.table.columns, **target},
+        "exact": False,
         "bins": candidate.order and candidate.order.spans,
         "n_groups": candidate.recipe.n_groups,
         "settings": {name: getattr(candidate.recipe, name) for name in settings},

@@ -1,143 +1,149 @@
-"""One column of a sample as numbered categories, bins of a number, or ordinal values."""
+"""A column's distinct values, and the rows of a table that they make as categories or in order."""
 
 from collections.abc import Hashable, Sequence
-from decimal import Decimal
-from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array
+from ..core.arrays import Array, Labels
 from ..core.errors import InputError
-from ..core.inputs import Counts
-from ..core.labels import number_crossings, number_labels
-from .ordering import Order
-from .sample import Sample
-
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
+from ..core.labels import number_crossings
+from ..formats.categories import split
+from ..formats.scales import NUMBER, OF_DTYPE, as_numbers, typed_positions
+from ..formats.spelling import clean, natural_order
+from .ordering import Line, Order, find_line, find_special
 
 MAX_BINS = 256
 
 
-class Column(NamedTuple):
-    """Each observation's row in the table of counts, and the rows' order if groups are runs."""
+class Layout(NamedTuple):
+    """Each value's row in a table, the rows' names, and their order if groups are runs."""
 
-    codes: Array
-    table: Counts
+    places: Array
+    names: Labels
     order: Order | None = None
 
+
+class Column(NamedTuple):
+    """Each observation's place among the distinct values.
+
+    The values are sorted alike whether they are typed or are a file's text, so that neither the
+    order of the rows nor their source plays a part.
+
+    Attributes:
+        line: Where the values lie, if they have an order and may be cut.
+        absent: The special codes that are not among the values.
+        may_be_codes: Whether they are whole numbers, whose order may mean nothing.
+    """
+
+    codes: Array
+    values: Sequence[Hashable]
+    line: Line | None = None
+    absent: Sequence[Hashable] = ()
+    may_be_codes: bool = False
+
     @classmethod
-    def tabulate(
-        cls, codes: Array, names: Sequence[Hashable], sample: Sample, order: Order | None = None
+    def of_categories(cls, codes: Array, values: Sequence[Hashable], n_parts: int) -> "Column":
+        """Sort values, or the crossings of this many columns."""
+        order = _sort_names(values) if n_parts == 1 else _sort_crossings(values, n_parts)
+        return cls(np.argsort(order)[codes], [values[i] for i in order])
+
+    def in_order(
+        self, line: Line | None, special: Sequence[Hashable], cut: bool | None
     ) -> "Column":
-        counts = sample.tabulate(codes, len(names))
-        return cls(codes, Counts(counts, tuple(names), sample.classes), order)
+        """With this order, outside which the special codes stand. `cut` is None if that is open."""
+        if line is None or cut is False:
+            return self
+        listed, absent = find_special(self.values, line, special)
+        line = line._replace(positions=np.where(listed, np.nan, line.positions))
+        numbers = line.positions[line.inside]
+        if not len(numbers):
+            return self
+        whole = line.scale == NUMBER and bool((numbers == np.round(numbers)).all())
+        return self._replace(line=line, absent=absent, may_be_codes=whole and not cut)
+
+    def as_categories(self) -> Layout:
+        return Layout(np.arange(len(self.values)), tuple(self.values))
+
+    def as_runs(self, masses: Array, max_bins: int) -> Layout:
+        """Bins along the line, each named by its least value, and then the values outside it."""
+        assert self.line is not None
+        inside, outside = np.flatnonzero(self.line.inside), np.flatnonzero(~self.line.inside)
+        positions, firsts, ranks = np.unique(self.line.positions[inside], True, True)
+        most = max_bins if self.line.scale else len(positions)
+        starts = _bin_starts(np.bincount(ranks, masses[inside]), most)
+        stops, places = np.append(starts[1:], len(positions)), np.empty(len(self.values), dtype=int)
+        places[inside] = np.repeat(np.arange(len(starts)), stops - starts)[ranks]
+        places[outside] = len(starts) + np.arange(len(outside))
+        # A special code that the sample lacks is listed too, or it would fall in an interval.
+        values = self.line.names or self.values
+        names = *(values[i] for i in (*inside[firsts[starts]], *outside)), *self.absent
+        spans = np.stack([positions[starts], positions[stops - 1]], axis=1)
+        order = Order(np.arange(len(names)) < len(starts), spans, self.line.scale)
+        return Layout(places, names, order if order.scale else order._replace(spans=None))
 
 
-def holds_numbers(column: pd.Series) -> bool:
-    """Whether every value that is not missing is a number."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.cat.categories
-    return pd.api.types.infer_dtype(column) in _NUMBERS
+def _sort_names(values: Sequence[Hashable]) -> list[int]:
+    """Numbers by value, then other text, then what is missing."""
+    texts = [name if type(name) is str else clean(name) for name in values]
+    keys = (
+        texts if set(map(type, values)) == {str} else [*zip(texts, map(repr, values), strict=True)]
+    )
+    order = np.array(sorted(range(len(texts)), key=keys.__getitem__))
+    is_blank = np.array([not text for text in texts])
+    return list(order[np.lexsort((as_numbers(texts)[order], is_blank[order]))].tolist())
 
 
-def is_plain_numbers(column: pd.Series) -> bool:
-    """Whether a column holds numbers, and is not declared to be categorical."""
-    return not isinstance(column.dtype, pd.CategoricalDtype) and holds_numbers(column)
+def _sort_crossings(values: Sequence[Hashable], n_parts: int) -> list[int]:
+    keys = [[natural_order(clean(part)) for part in split(name, n_parts)] for name in values]
+    return sorted(range(len(keys)), key=keys.__getitem__)
 
 
-def is_measurement(column: pd.Series) -> bool:
-    """Whether a column holds only numbers, not all whole. Whole numbers may well be codes."""
-    if column.dtype.kind in "biu" or not is_plain_numbers(column):
-        return False
-    values = column.dropna().to_numpy(float)
-    return bool((values != np.round(values)).any())
-
-
-def is_ordinal(column: pd.Series) -> bool:
-    """Whether this is an ordered Categorical, with an order other than that of numbers."""
-    if not getattr(column.dtype, "ordered", False):
-        return False
-    return not (holds_numbers(column) and column.cat.categories.is_monotonic_increasing)
-
-
-def _sort_key(name: Hashable) -> tuple[int, Any, str]:
-    if isinstance(name, Real):
-        return 0, name, ""
-    return (2, "", "") if name is None else (1, str(name), type(name).__name__)
-
-
-def _crossed_key(names: Any) -> tuple[Any, ...]:
-    return tuple(map(_sort_key, names))
-
-
-def as_categories(parts: Sequence[pd.Series], sample: Sample) -> Column:
-    """A column, or several crossed. Categories are sorted, so that row order plays no part."""
-    distinct: Sequence[Any]
-    try:
-        codes, distinct = number_crossings(parts)
-    except TypeError as error:
-        raise TypeError(
-            f"Each category in the X argument must be a string, a number or a date: {error}."
-        ) from None
-    keys = list(map(_sort_key if len(parts) == 1 else _crossed_key, distinct))
-    order = sorted(range(len(keys)), key=keys.__getitem__)
-    return Column.tabulate(np.argsort(order)[codes], [distinct[i] for i in order], sample)
-
-
-def as_runs(column: pd.Series, sample: Sample, max_bins: int, special: Sequence[Any]) -> Column:
-    """A column in its own order, followed by its special and missing values, which have none."""
-    missing = pd.isna(column.array)
-    outside = missing | column.isin(special).to_numpy() if special else missing
-    if outside.all():
-        return as_categories([column], sample)
-    inside, spans = column[~outside] if outside.any() else column, None
-    if is_ordinal(column):
-        names = [name for name in column.cat.categories.tolist() if name not in special]
-        places = inside.cat.set_categories(names).cat.codes.to_numpy()
+def read_column(
+    parts: Sequence[pd.Series], special: Sequence[Hashable] = (), cut: bool | None = False
+) -> Column:
+    """A column of X, or several crossed. An unordered Categorical is cut only if asked to be."""
+    cells, line = parts[0], None
+    if len(parts) == 1 and (scale := OF_DTYPE.get(cells.dtype.kind)):
+        if isinstance(cells.dtype, np.dtype):  # pandas counts only in the machine's byte order
+            cells = cells.astype(cells.dtype.newbyteorder("="))
+        codes, distinct = pd.factorize(cells, sort=True)
+        column = _with_missing(codes, distinct.tolist())
+        line = Line(np.append(typed_positions(distinct), np.nan)[: len(column.values)], scale)
+    elif len(parts) == 1 and getattr(cells.dtype, "ordered", False) and cut is not False:
+        column = _with_missing(cells.cat.codes.to_numpy(int), cells.cat.categories.tolist())
+        line, cut = find_line(column.values, special, as_listed=True), True
     else:
-        for value in () if holds_numbers(inside) else inside:
-            if not isinstance(value, Real | Decimal):
-                where = "A column" if column.name is None else f"Column {column.name!r}"
-                raise InputError(
-                    f"{where} is to be cut into intervals, but holds {value!r}. Make it numbers or "
-                    "an ordered Categorical, or name that value in special."
-                )
-        places, spans = bin_numbers(inside.to_numpy(float), sample.weights[~outside], max_bins)
-        names = spans[:, 0].tolist()
-    # A special code that the sample lacks is listed too, or it would fall in an interval.
-    unordered = number_labels([*special, *[None] * int(missing.any())])[1]
-    codes = np.empty(len(column), dtype=int)
-    codes[~outside] = places
-    if outside.any():
-        found, distinct = number_labels(column[outside])
-        codes[outside] = len(names) + np.array(list(map(unordered.index, distinct)))[found]
-    order = Order(np.arange(len(names) + len(unordered)) < len(names), spans)
-    return Column.tabulate(codes, [*names, *unordered], sample, order)
+        try:
+            column = Column.of_categories(*number_crossings(parts), len(parts))
+        except TypeError as error:
+            raise TypeError(
+                f"Each category in the X argument must be a string, a number or a date: {error}."
+            ) from None
+        if cut or (cut is None and not isinstance(cells.dtype, pd.CategoricalDtype)):
+            line = find_line(column.values, special, insist=bool(cut))
+        if cut and line is None:
+            _refuse_text(column.values, special, cells.name)
+    return column.in_order(line, special, cut)
 
 
-def in_bins(column: Column, sample: Sample, max_bins: int) -> Column:
-    """A column whose rows are ordered numbers, with at most `max_bins` rows for those numbers."""
-    codes, table, order = column
-    if order is None or order.spans is None or len(order.spans) <= max_bins:
-        return column
-    sizes, unordered = table.values.sum(axis=1), np.flatnonzero(~order.inside)
-    places = np.empty(len(sizes), dtype=int)
-    places[order.inside], spans = bin_numbers(order.spans[:, 0], sizes[order.inside], max_bins)
-    places[unordered] = len(spans) + np.arange(len(unordered))
-    names = [*spans[:, 0].tolist(), *((table.rows or ())[row] for row in unordered)]
-    binned = Order(np.arange(len(names)) < len(spans), spans)
-    return Column.tabulate(places[codes], names, sample, binned)
+def _with_missing(codes: Array, values: list[Hashable]) -> Column:
+    """pandas numbers a missing value -1. It becomes the last value."""
+    missing = codes < 0
+    if not missing.any():
+        return Column(codes, values)
+    return Column(np.where(missing, len(values), codes), [*values, None])
 
 
-def bin_numbers(numbers: Array, weights: Array, max_bins: int) -> tuple[Array, Array]:
-    """Each number's bin, and the least and greatest number in each, `[bin, 2]`."""
-    places, values = pd.factorize(numbers, sort=True)
-    starts = _bin_starts(np.bincount(places, weights), max_bins)
-    stops = np.append(starts[1:], len(values))
-    bins = np.repeat(np.arange(len(starts)), stops - starts)
-    return bins[places], np.stack([values[starts], values[stops - 1]], axis=1)
+def _refuse_text(values: Sequence[Hashable], special: Sequence[Hashable], name: Hashable) -> None:
+    for value in reversed(values):
+        if value is not None and value not in special:
+            where = "A column" if name is None else f"Column {name!r}"
+            raise InputError(
+                f"{where} is to be cut into intervals, but holds {value!r}. Make it numbers, times "
+                "or an ordered Categorical."
+            )
 
 
 def _bin_starts(weights: Array, max_bins: int) -> Array:

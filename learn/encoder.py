@@ -14,34 +14,35 @@ from sklearn.utils.validation import validate_data
 
 from ..core.arrays import Array
 from ..core.errors import InputError
-from ..core.inputs import as_finite, refuse_masked
+from ..core.inputs import as_weights, refuse_masked
 from ..core.labels import number_labels
-from ..core.settings import Settings, as_count
+from ..core.settings import Settings, as_choice, as_count
 from ..formats.categories import warn_of_lookalikes
 from ..formats.grouper import columns_of
 from ..formats.upgrades import estimator_state
 from .options import Sources, read_sources
-from .sample import (
-    DEFAULT_FOLDS,
-    Fold,
-    Sample,
-    read_weights,
-    warn_if_flattened,
-    warn_if_quantity,
-    warn_if_survey_weights,
-)
+from .sample import DEFAULT_FOLDS, WEIGHTINGS, Fold, Sample, is_table, settle_weighting
+from .targets import Target, check_numbers, warn_if_quantity
 
-_FOR_NUMBERS = 'FeatureGrouper the loss "squared"'
+_FOR_NUMBERS = 'FeatureGrouper the loss "squared", "poisson" or "gamma"'
 
 
 class Data(NamedTuple):
-    """The arguments of `fit`, checked. All but `used` leave out the rows of weight 0."""
+    """The arguments of `fit`, checked. All but `used` leave out the rows of weight 0.
+
+    Attributes:
+        splits: The folds of a splitter, if `cv` is one.
+    """
 
     columns: list[pd.Series]
     sample: Sample
-    folds: list[Fold]
+    splits: list[Fold] | None
+    n_folds: int
     used: Array
-    given_weight: float
+
+    def folds(self, settings: Settings) -> list[Fold]:
+        """The folds by which all the columns are cross-fitted."""
+        return self.splits or self.sample.deal(self.n_folds, settings.generator())
 
 
 class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -49,6 +50,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     cv: Any
     cross: Any
+    weighting: str
 
     def __getstate__(self) -> dict[str, Any]:
         record = dict(vars(self))
@@ -93,43 +95,71 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         pairs = zip(columns_of(X), names, strict=True)
         return [column if column.name == name else column.rename(name) for column, name in pairs]
 
-    def _read(
-        self, X: Any, y: Any, weights: Any, groups: Any, settings: Settings, numeric: bool = False
-    ) -> Data:
+    def _read(self, X: Any, y: Any, weights: Any, groups: Any, family: str | None = None) -> Data:
         columns = self._columns(X, reset=True)
         if y is None:
             name = type(self).__name__
             raise InputError(f"{name} requires y to be passed, but the target y is None.")
-        refuse_masked(y, "y")
-        if not (_is_real_array(y, 1) and len(y) == len(columns[0])):
-            y = column_or_1d(y, warn=True)
-            check_consistent_length(columns[0], y)
-        weights, given = read_weights(weights, len(y))
+        y = as_target(y, columns[0])
+        weights, weighting = self._weights(weights, columns, y)
         used = weights > 0
-        warn_if_survey_weights(weights[used])
-        if numeric:
+        if family:
             self.__dict__.pop("classes_", None)
-            sample = Sample.of_numbers(_as_numbers(y)[used], weights[used])
+            numbers = as_quantity(y, family)[used]
+            target = Target.of_numbers(numbers, family)
+            labels = target.fractions(numbers)
         else:
             self.classes_, labels = _number_classes(y)
-            sample = Sample(labels[used], weights[used], tuple(self.classes_.tolist()))
-        if self.cv is None or isinstance(self.cv, Integral):
-            if groups is not None:
-                raise InputError("groups is for a splitter that uses it. Give cv=GroupKFold().")
-            n_folds = DEFAULT_FOLDS if self.cv is None else as_count(self.cv, "cv", 2)
-            folds = sample.deal(n_folds, settings.generator())
-        else:
-            folds = sample.folds_from(check_cv(self.cv).split(X, y, groups), used)
+            target, labels = Target(tuple(self.classes_.tolist())), labels[used]
+        sample = Sample.weighed(target, labels, weights[used], weighting)
+        splits, n_folds = None, DEFAULT_FOLDS
+        if not (self.cv is None or isinstance(self.cv, Integral)):
+            splits = sample.folds_from(check_cv(self.cv).split(X, y, groups), used)
+        elif groups is not None:
+            raise InputError("groups is for a splitter that uses it. Give cv=GroupKFold().")
+        elif self.cv is not None:
+            n_folds = as_count(self.cv, "cv", 2)
         columns = columns if used.all() else [column[used] for column in columns]
         self._crossings = read_sources(self.cross, columns)[len(columns) :]
-        return Data(columns, sample, folds, used, given_weight=given)
+        return Data(columns, sample, splits, n_folds, used)
 
-    def _warn(self, data: Data, categories: Sequence[Any], flattened: Sequence[bool]) -> None:
+    def _weights(self, given: Any, columns: Sequence[pd.Series], y: Array) -> tuple[Array, str]:
+        """`sample_weight`, checked, and what it means."""
+        weighting = as_choice(self.weighting, "weighting", WEIGHTINGS)
+        if given is None:
+            return np.ones(len(y)), "counts"
+        given = np.full(len(y), given) if np.isscalar(given) else given
+        weights = as_weights(given, "sample_weight", 1).values
+        if len(weights) != len(y):
+            raise InputError(f"sample_weight has {len(weights)} entries for {len(y)} rows.")
+        if not weights.any():
+            raise InputError("sample_weight is all zero. Some weight must be positive.")
+        tabular = weighting == "auto" and _is_table(columns, y)
+        return weights, settle_weighting(weighting, weights, tabular)
+
+    def _warn_of_lookalikes(self, categories: Sequence[Any]) -> None:
         """Warn from the caller's process, as a worker's warnings are lost."""
-        names = self._names()
-        for name, own in zip(names, categories, strict=True):
+        for name, own in zip(self._names(), categories, strict=True):
             warn_of_lookalikes(own, f"Column {name!r}: the categories")
-        warn_if_flattened(data.sample, data.given_weight, dict(zip(names, flattened, strict=True)))
+
+
+def _is_table(columns: Sequence[pd.Series], y: Array) -> bool:
+    values = np.zeros(len(y), dtype=int)
+    for column in columns:
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        values = pd.factorize(values * len(distinct) + codes)[0]
+    labels, classes = pd.factorize(y, use_na_sentinel=False)
+    n_cells = len(pd.unique(values * len(classes) + labels))
+    return is_table(len(y), n_cells, values.max() + 1, len(classes))
+
+
+def as_target(y: Any, column: pd.Series) -> Array:
+    """y as a vector as long as a column of X, in the byte order that pandas takes."""
+    refuse_masked(y, "y")
+    if not (_is_real_array(y, 1) and len(y) == len(column)):
+        y = column_or_1d(y, warn=True)
+        check_consistent_length(column, y)
+    return np.asarray(y.astype(y.dtype.newbyteorder("="), copy=False))
 
 
 def _is_real_array(data: Any, ndim: int) -> bool:
@@ -138,21 +168,15 @@ def _is_real_array(data: Any, ndim: int) -> bool:
     return plain and data.ndim == ndim and data.size > 0
 
 
-def _as_numbers(y: Array) -> Array:
-    numbers = y
-    if y.dtype.kind in "OUS":
-        numbers = np.asarray(pd.to_numeric(y.astype(object), errors="coerce"), dtype=float)
-    for row in np.flatnonzero(~np.isfinite(numbers))[:1]:
-        raise InputError(
-            f'The loss "squared" needs finite numbers, but y[{row}] is {y[row]}. Drop rows with '
-            "no value, or give another loss for classes."
-        )
-    return as_finite(numbers, "y", 1).values
+def as_quantity(y: Array, family: str) -> Array:
+    is_text = y.dtype.kind in "OUS"
+    numbers = np.asarray(pd.to_numeric(y.astype(object), "coerce") if is_text else y, dtype=float)
+    check_numbers(numbers, family, y)
+    return numbers
 
 
 def _number_classes(y: Array) -> tuple[Array, Array]:
     """The sorted classes, and each row's place among them."""
-    y = y.astype(y.dtype.newbyteorder("="), copy=False)  # pandas takes no other
     if y.dtype.kind in "biu":
         places, classes = pd.factorize(y, sort=True)
         warn_if_quantity(classes, "y", _FOR_NUMBERS)

@@ -83,7 +83,7 @@ def estimate_deficiency(
     True
     """
     settings = Settings.read(solver, tol, time_limit, random_state, n_jobs, progress)
-    table = as_counts(counts)
+    table = as_counts(counts, smoothing)
     encoder = as_map(groups, len(table.values), table.rows)
     found = draw_deficiencies(table, encoder, smoothing, as_count(n_draws, "n_draws"), settings)
     if not found.finished:

@@ -1,26 +1,36 @@
-"""Learning a grouping from a sample: smooth the counts, search, and forecast for each group."""
+"""From a table's sums to a grouping: smooth the counts, search, and forecast for each group."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array, nearest_prior, normalise_rows, sum_by_group
+from ..core.arrays import Array, merge_rows, nearest_prior, normalise_rows, sum_by_group
+from ..core.display.groups import order_by_risk
 from ..core.errors import InputError
 from ..core.inputs import Counts
 from ..core.losses import Loss, as_loss
 from ..core.settings import DEFAULT_TOL, Settings, as_count
 from ..formats.grouping import Grouping
+from ..formats.scales import NUMBER
+from ..problems.features.every_loss.refining import lower_deficiency
 from ..problems.features.learning import learn_map
 from ..problems.features.results import FeatureMap
 from ..problems.features.spec import MapSpec
 from ..solvers import Backend
+from .columns import MAX_BINS
 from .ordering import Order, in_plain_numbers, place_unordered
-from .smoothing import WEAKEST, as_counts, as_strength, calibrate, smooth
+from .sample import DEFAULT_FOLDS
+from .smoothing import WEAKEST, as_counts, as_strength, calibrate, for_few_rows, is_sample, smooth
+from .sums import Sums
+from .targets import FAMILIES, Target
 
 DEFAULT_GROUPS = 8
+
+_SEARCH_INFLATION, _TREND_INFLATION = 1.4, 0.3
+"""The best k runs of m bins of noise differ about 1 + this * log(m / k) times as much as k fixed
+runs do: without a trend, and with one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,24 +38,39 @@ class Spec(MapSpec):
     """The map that is wanted, with what only a sample needs, in the terms of `FeatureGrouper`.
 
     Attributes:
-        variance: That of a numeric target, if the counts stand for one as in `Sample`.
+        choices: Numbers of groups for held-out risk to choose among, in place of `n_features`.
+        scoring: The loss that held-out rows pay, if not `loss`.
     """
 
     smoothing: Any = None
-    special: tuple[Hashable, ...] = ()
-    variance: float | None = None
+    choices: tuple[int, ...] = ()
+    scoring: Any = None
+    max_bins: int = MAX_BINS
+    n_folds: int = DEFAULT_FOLDS
 
-    def strength(self, counts: Array) -> float:
-        return as_strength(self.smoothing, counts, self.variance)
+    def strength(self, sums: Sums, counts: Array, inflation: float = 1.0) -> float:
+        """The pseudo-counts for these rows of a table. Exact shares need none."""
+        strength = as_strength(self.smoothing, counts, sums.target, inflation)
+        if not isinstance(self.smoothing, str):
+            return strength
+        return 0.0 if sums.exact else strength if inflation > 1 else for_few_rows(strength, counts)
 
-    def scorer(self, table: Counts) -> Loss:
-        """The loss by which to judge groups of this table. Log loss stands in for deficiency."""
-        prior = normalise_rows(table.values.sum(axis=0))
-        return as_loss("log" if self.loss is None else self.loss, prior, table.columns)
+    def own_loss(self, target: Target) -> Any:
+        """The loss on the target's labels. The search for least deficiency takes no constraints."""
+        if target.family:
+            return FAMILIES[target.family].loss
+        return "log" if self.loss is None and (self.monotone or self.min_share) else self.loss
 
-    def search(self, table: Counts, settings: Settings) -> FeatureMap:
-        joint = table.normalised()
-        return learn_map(joint, self.checked(joint, settings), settings)
+    def scorer(self, sums: Sums) -> Loss:
+        """The loss by which to judge groups. Log loss stands in for the deficiency."""
+        named = (self.scoring, self.own_loss(sums.target), "log")
+        return as_loss(next(n for n in named if n is not None), sums.prior, sums.table.columns)
+
+    def for_folds(self, n_groups: int) -> "Spec":
+        """What a fold learns: hard groups from the default search, with log loss for deficiency."""
+        loss = "log" if self.loss is None else self.loss
+        plain = {"hard": True, "method": "auto", "floor": False, "prove": False}
+        return replace(self, n_features=n_groups, loss=loss, **plain)  # type: ignore[arg-type]
 
 
 class Fit(NamedTuple):
@@ -89,7 +114,8 @@ def learn_grouping(
     Args:
         joint: Counts `[x, y]`.
         n_groups: The most groups to use.
-        loss: The loss whose gap to minimise. None minimises the deficiency.
+        loss: The loss whose gap to minimise. None lowers the deficiency from that of the groups of
+            log loss, as far as the sample shows; without smoothing, it minimises it.
         smoothing: Pseudo-counts per row, `"auto"` for `smoothing_strength`, or None for none.
         ordered: Whether groups are runs of adjacent rows. If the rows are named by increasing
             numbers the result has `edges`, and any other rows, such as `NA`, stand outside
@@ -99,12 +125,20 @@ def learn_grouping(
 
     >>> counts = pd.DataFrame([[90, 10], [8, 2], [10, 90], [50, 50]], index=list("abcd"))
     >>> learn_grouping(counts, 3, loss="log").assign(["a", "c", "d", "unseen"]).tolist()
-    [0, 1, 2, 2]
+    [0, 2, 1, 1]
     """
     settings = Settings.read(solver, tol, time_limit, random_state, n_jobs, progress)
-    spec = Spec(as_count(n_groups, "n_groups"), loss, ordered=ordered, smoothing=smoothing)
-    joint = in_plain_numbers(joint) if ordered else joint
-    return with_origin(fit_grouping(as_counts(joint), spec, settings).grouping, joint)
+    spec = Spec(as_count(n_groups, "n_groups"), loss, smoothing=smoothing)
+    sums = read_counts(joint, ordered, smoothing)
+    return with_origin(fit_table(sums, spec, settings).grouping, joint)
+
+
+def read_counts(joint: Any, ordered: bool, smoothing: Any) -> Sums:
+    """A user's table of counts, with its rows as they come."""
+    table = as_counts(in_plain_numbers(joint) if ordered else joint, smoothing)
+    target = Target(table.columns or tuple(range(table.values.shape[1])))
+    observed = table.values if is_sample(table.values) else None
+    return Sums(table, Order.of(table) if ordered else None, target, observed=observed)
 
 
 def with_origin(grouping: Grouping, joint: Any) -> Grouping:
@@ -116,76 +150,124 @@ def with_origin(grouping: Grouping, joint: Any) -> Grouping:
     return replace(grouping, columns=columns, untyped=joint.attrs.get("untyped", False))
 
 
-def fit_grouping(table: Counts, spec: Spec, settings: Settings) -> Fit:
-    """`learn_grouping` of checked arguments."""
-    if spec.ordered:
-        return fit_ordered(table, Order.of(table, spec.special), spec, settings)
-    strength = spec.strength(table.values)
-    smoothed = smooth(table.values, strength)
-    found = spec.search(table._replace(values=smoothed), settings)
-    if spec.hard:
-        groups, merged = _merge(smoothed, found.groups)
-        grouping = _forecast(table, groups, merged, strength)
-        groups = np.where(table.values.any(axis=1), groups, grouping.fallback)
-        grouping = replace(grouping, groups=groups)
+def fit_table(sums: Sums, spec: Spec, settings: Settings) -> Fit:
+    """The groups of a table, be it a whole sample's or a fold's."""
+    order, settings = sums.order, settings.share(1.0)
+    trend = None if order is None else spec.monotone
+    spec = replace(spec, ordered=order is not None, monotone=trend)
+    spec = replace(spec, loss=spec.own_loss(sums.target))
+    if order is not None:
+        grouping, found = _cut(sums, order, spec, settings)
     else:
-        encoder = found.encoder[:, found.encoder.any(axis=0)]
-        grouping = _forecast(table, found.groups, encoder.T @ smoothed, strength)
-        grouping = replace(grouping, encoder=encoder)
-    return Fit(grouping, None if strength else found, found.finished)
-
-
-def fit_ordered(table: Counts, order: Order, spec: Spec, settings: Settings) -> Fit:
-    """Cut the observed rows into runs, and smooth the runs."""
-    spec, found, settings = replace(spec, ordered=True), None, settings.share(1.0)
-    if order.inside.all():
-        found = spec.search(table, settings)
-    groups, merged = _merge(
-        table.values, found.groups if found else _cut_partly_ordered(table, order, spec, settings)
-    )
-    strength, runs = spec.strength(merged), np.unique(groups[order.inside])
-    # Small groups shrink further, which could take one past its neighbour.
-    while spec.monotone and strength and _reorders(merged[runs], smooth(merged, strength)[runs]):
-        strength = strength / 2 if strength > WEAKEST else 0.0
-    grouping = _forecast(table, groups, smooth(merged, strength), strength)
-    grouping = replace(grouping, edges=order.edges(groups), in_order=order.inside)
+        strength = spec.strength(sums, sums.table.values)
+        smoothed = smooth(sums.table.values, strength)
+        encoder, found = _search(sums, smoothed, spec, settings)
+        grouping = _forecast(sums, encoder, merge_rows(smoothed, encoder), strength)
+        found = None if strength else found
     return Fit(grouping, found, not settings.deadline.cut_short)
 
 
-def _merge(counts: Array, groups: Array) -> tuple[Array, Array]:
-    """The groups numbered without gaps, and their counts."""
-    used, groups = np.unique(groups, return_inverse=True)
-    return groups, sum_by_group(counts, groups, len(used))
+def _search(
+    sums: Sums, counts: Array, spec: Spec, settings: Settings
+) -> tuple[Array, FeatureMap | None]:
+    """A soft map, or groups numbered without gaps; and the search's result if it is that map.
+
+    Most of a sample's deficiency is noise, which a full search would chase. So unless the table is
+    to be taken as it is, the search starts from the groups of log loss, and leaves them for cause.
+    """
+    is_sampled = bool(spec.smoothing) and not sums.exact
+    refines = spec.loss is None and is_sampled and spec.hard and spec.method == "auto"
+    joint = Counts(counts, None, sums.table.columns).normalised()
+    first = replace(spec, loss="log") if refines else spec
+    found = learn_map(joint, first.checked(joint, settings), settings)
+    if not spec.hard:
+        return found.encoder[:, found.encoder.any(axis=0)], found
+    groups = _without_gaps(found.groups)
+    if not refines:
+        return groups, found
+    used = counts.any(axis=1)
+    rows, total = counts[used][:, counts.any(axis=0)], sums.table.values.sum()
+    better = lower_deficiency(rows, groups[used], total, spec.ordered, settings)
+    return _without_gaps(better[np.maximum(used.cumsum() - 1, 0)]), None
 
 
-def _reorders(before: Array, after: Array) -> bool:
+def _without_gaps(groups: Array) -> Array:
+    return np.asarray((np.cumsum(np.bincount(groups) > 0) - 1)[groups])
+
+
+def _cut(
+    sums: Sums, order: Order, spec: Spec, settings: Settings
+) -> tuple[Grouping, FeatureMap | None]:
+    """Cut the observed rows into runs, and smooth the runs."""
+    counts, found = sums.table.values, None
+    if order.inside.all():
+        groups, found = _search(sums, counts, spec, settings)
+    else:
+        groups = _without_gaps(_cut_partly_ordered(sums, order, spec, settings))
+    merged, n_runs = merge_rows(counts, groups), groups[order.inside].max() + 1
+    strength = spec.strength(sums, merged, _inflation(counts[order.inside], n_runs, spec))
+    # Small groups shrink further, which could take one past its neighbour.
+    while spec.monotone and strength and _reorders(merged, smooth(merged, strength), n_runs):
+        strength = strength / 2 if strength > WEAKEST else 0.0
+    grouping = _forecast(sums, groups, smooth(merged, strength), strength)
+    scale = order.scale or NUMBER
+    return replace(grouping, edges=order.edges(groups), in_order=order.inside, scale=scale), found
+
+
+def _inflation(bins: Array, n_runs: int, spec: Spec) -> float:
+    """How many times as much as fixed runs the best runs of these bins would differ by chance."""
+    shares = normalise_rows(bins.sum(axis=1))
+    n_places = 1 / max(float(shares @ shares), spec.min_share / n_runs)
+    slope = _TREND_INFLATION if spec.monotone else _SEARCH_INFLATION
+    return float(1 + slope * np.log(max(n_places / n_runs, 1.0)))
+
+
+def _reorders(before: Array, after: Array, n_runs: int) -> bool:
     """Whether the rate of the last label takes a step against its former trend."""
-    old, new = (normalise_rows(counts)[:, -1] for counts in (before, after))
+    old, new = (normalise_rows(counts[:n_runs])[:, -1] for counts in (before, after))
     return bool((np.diff(new) * np.sign(old[-1] - old[0]) < 0).any())
 
 
-def _forecast(table: Counts, groups: Array, merged: Array, strength: float) -> Grouping:
-    """The grouping whose groups have these smoothed counts."""
-    prior, masses = normalise_rows(table.values.sum(axis=0)), normalise_rows(merged.sum(axis=1))
+def _forecast(sums: Sums, encoder: Array, merged: Array, strength: float) -> Grouping:
+    """The grouping whose groups have these smoothed counts. After any runs, they go by risk."""
+    table, prior, masses = sums.table, sums.prior, normalise_rows(merged.sum(axis=1))
     posteriors = calibrate(normalise_rows(merged, prior), masses, prior)
+    sizes = table.values.sum(axis=1)
+    inside = np.zeros(len(sizes), dtype=bool) if sums.order is None else sums.order.inside
+    n_runs, ranked = encoder[inside].max(initial=-1) + 1, order_by_risk(masses, posteriors)
+    ranked = np.r_[np.arange(n_runs), ranked[ranked >= n_runs]].astype(int)
+    masses, posteriors, soft = masses[ranked], posteriors[ranked], encoder.ndim == 2
+    encoder = encoder[:, ranked] if soft else ranked.argsort()[encoder]
+    fallback, unseen = (
+        nearest_prior(posteriors, masses, prior),
+        np.flatnonzero(~inside & (sizes == 0)),
+    )
+    groups = encoder.argmax(axis=1) if soft else encoder
+    groups[unseen] = fallback
+    observed = None if soft else sums.observed
     return Grouping(
         groups=groups,
-        fallback=nearest_prior(posteriors, masses, prior),
+        fallback=fallback,
         posteriors=posteriors,
         masses=masses,
         smoothing=strength,
+        encoder=encoder if soft else None,
         x_labels=table.rows,
         y_labels=table.columns,
-        total=float(table.values.sum()),
-        sizes=table.values.sum(axis=1),
+        total=float((sizes if sums.observed is None else sums.observed).sum()),
+        sizes=sizes,
+        prior=prior,
+        unseen=unseen if len(unseen) else None,
+        counts=None if observed is None else sum_by_group(observed, groups, len(masses)),
     )
 
 
-def _cut_partly_ordered(table: Counts, order: Order, spec: Spec, settings: Settings) -> Array:
+def _cut_partly_ordered(sums: Sums, order: Order, spec: Spec, settings: Settings) -> Array:
     """Cut the rows in the order, leaving 0, 1, ... groups to the rest while that pays."""
     if spec.floor or spec.prove:
         raise InputError("A floor needs every row in the order, but some rows stand outside it.")
-    counts, judge = table.values / table.values.sum(), spec.scorer(table)
+    counts = sums.table.values / sums.table.values.sum()
+    judge = replace(spec, scoring=None).scorer(sums)
     inside, outside = counts[order.inside], counts[~order.inside]
     best, least = np.zeros(len(counts), dtype=int), np.inf
     most_apart = min(spec.n_features - 1, int(outside.any(axis=1).sum()))
@@ -195,11 +277,11 @@ def _cut_partly_ordered(table: Counts, order: Order, spec: Spec, settings: Setti
             share = spec.min_share / inside.sum()
             cutting = replace(spec, n_features=spec.n_features - apart, min_share=share)
             effort = settings.share(1.0 if apart == most_apart else 0.5)
-            runs = cutting.search(Counts(inside, None, table.columns), effort).groups
+            runs = _search(sums, inside, cutting, effort)[0]
         groups = np.empty(len(counts), dtype=int)
-        groups[order.inside], merged = _merge(inside, runs)
+        groups[order.inside], merged = runs, merge_rows(inside, runs)
         groups[~order.inside] = place_unordered(outside, merged, apart, spec.min_share)
-        merged = _merge(counts, groups)[1]
+        merged = merge_rows(counts, _without_gaps(groups))
         risk = judge.risk(merged).sum()
         if merged.sum(axis=1).min() < spec.min_share * (1 - 1e-12):
             continue

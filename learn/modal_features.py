@@ -16,10 +16,12 @@ from ..core.pickles import stored
 from ..core.settings import Settings, as_count
 from ..formats.categories import find_rows
 from ..problems.modal.modes import modes
-from .columns import as_categories
+from .columns import read_column
 from .encoder import ColumnEncoder
+from .grouping import Spec
 from .sample import DEFAULT_FOLDS, Fold, Sample
-from .smoothing import as_strength, is_flattened, smooth
+from .smoothing import smooth
+from .sums import Sums
 
 _MOST_FEATURES = 10**9
 
@@ -37,7 +39,7 @@ class ModalFeatures(ColumnEncoder):
         n_modes: The features for each column. None gives one fewer than the classes.
         smoothing: Pseudo-counts per category, `"auto"` for empirical Bayes, or None for none.
             Smoothing draws the features of rare categories toward 0.
-        cv: As for `FeatureGrouper`, like `cross`.
+        cv: As for `FeatureGrouper`, like `cross` and `weighting`.
         random_state: The seed of the folds.
         n_jobs: The number of joblib workers, over columns.
 
@@ -62,6 +64,7 @@ class ModalFeatures(ColumnEncoder):
         *,
         cv: Any = DEFAULT_FOLDS,
         cross: Any = (),
+        weighting: str = "auto",
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -69,6 +72,7 @@ class ModalFeatures(ColumnEncoder):
         self.smoothing = smoothing
         self.cv = cv
         self.cross = cross
+        self.weighting = weighting
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -102,21 +106,21 @@ class ModalFeatures(ColumnEncoder):
         self, X: Any, y: Any, weights: Any, groups: Any, cross_fit: bool
     ) -> tuple[Array, list[Array]]:
         settings = Settings.read(random_state=self.random_state, n_jobs=self.n_jobs)
-        data = self._read(X, y, weights, groups, settings)
+        data = self._read(X, y, weights, groups)
         most = max(len(self.classes_) - 1, 1)
         n_modes = most if self.n_modes is None else as_count(self.n_modes, "n_modes")
         jobs = [[data.columns[j] for j in places] for places in self._sources]
         check_size(
             "The features", len(data.used) * cross_fit, len(jobs) * n_modes, limit=_MOST_FEATURES
         )
-        folds = data.folds if cross_fit else []
+        folds = data.folds(settings) if cross_fit else []
         task = partial(_column_modes, data.sample, folds, n_modes, self.smoothing)
         found = parallel_map(task, jobs, settings, "columns")
         self.categories_ = [one.categories for one in found]
         self.features_ = [one.features for one in found]
         self.correlations_ = np.array([one.correlations for one in found])
         self.smoothing_ = np.array([one.strength for one in found])
-        self._warn(data, self.categories_, [one.flattened for one in found])
+        self._warn_of_lookalikes(self.categories_)
         return data.used, [one.cross_fitted for one in found]
 
     def _features(self, X: Any) -> Array:
@@ -135,7 +139,6 @@ class _ColumnModes(NamedTuple):
     features: Array
     correlations: Array
     strength: float
-    flattened: bool
     cross_fitted: Array
 
 
@@ -148,9 +151,11 @@ def _column_modes(
     _: Settings,
 ) -> _ColumnModes:
     """One column's modes, padded with zeros to `n_modes`."""
-    codes, (counts, categories, _classes), _order = as_categories(parts, sample)
+    column = read_column(parts)
+    sums, codes = Sums.of(column.as_categories(), column.codes, sample, folds), column.codes
+    counts, prior = sums.table.values, sums.prior
     check_size("The modal features", len(counts), n_modes)
-    strength, prior = as_strength(smoothing, counts), normalise_rows(counts.sum(axis=0))
+    strength = Spec(n_modes, smoothing=smoothing).strength(sums, counts)
     found = modes(smooth(counts, strength))
     count = min(n_modes, int((found.correlations > 1e-12).sum()))
     features, correlations = np.zeros((len(counts), n_modes)), np.zeros(n_modes)
@@ -159,10 +164,9 @@ def _column_modes(
     # A feature is E[g(Y) | x] / correlation, so it is linear in the category's posterior.
     projection = found.y_features[:, :count] / correlations[:count]
     cross_fitted = np.zeros((len(codes) if folds else 0, n_modes))
-    for fold, (train, *_rest) in zip(folds, sample.splits(codes, counts, folds), strict=True):
+    for fold, split in zip(folds, sums.splits, strict=True):
+        train = split.training_table(sums.table).values
         rows = normalise_rows(train + strength * prior) @ projection
-        cross_fitted[fold.rows, :count] = (rows * train.any(axis=1, keepdims=True))[
-            codes[fold.rows]
-        ]
-    flattened = is_flattened(counts.sum(axis=1), strength)
-    return _ColumnModes(categories or (), features, correlations, strength, flattened, cross_fitted)
+        rows[~train.any(axis=1)] = 0.0
+        cross_fitted[fold.rows, :count] = rows[codes[fold.rows]]
+    return _ColumnModes(tuple(column.values), features, correlations, strength, cross_fitted)

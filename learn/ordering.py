@@ -1,6 +1,8 @@
-"""The order of a table's rows, the rows that stand outside it, and the edges between runs."""
+"""The order of a column's values, those that stand outside it, and the edges between runs."""
 
-from collections.abc import Collection, Hashable
+import re
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,44 +10,114 @@ import pandas as pd
 
 from ..core.arrays import Array, normalise_rows
 from ..core.inputs import Labelled
-from ..formats.categories import find_rows, respell_numbers
-from ..formats.grouping import as_numbers
+from ..formats.categories import find_rows, precisions, respell_numbers
+from ..formats.scales import CLOCK, DURATION, NUMBER, edges_between, in_seconds, positions_of
+from ..formats.spelling import any_number, clean
 
 _MOST_SEEDS = 64
+_MOST_PROBED = 200
+
+_CODE = re.compile(r"0\d+")
+"""No amount is written with a leading zero."""
+
+
+class Line(NamedTuple):
+    """Each value's position, or NaN if it has none. With no `scale`, they only rank levels.
+
+    Attributes:
+        names: The values as a map is to spell them, if their own spelling needs a file's marks.
+    """
+
+    positions: Array
+    scale: str | None
+    names: Sequence[Hashable] | None = None
+
+    @property
+    def inside(self) -> Array:
+        return np.asarray(~np.isnan(self.positions))
+
+
+def find_line(
+    values: Sequence[Hashable],
+    special: Sequence[Hashable] = (),
+    *,
+    insist: bool = False,
+    as_listed: bool = False,
+) -> Line | None:
+    """The order of values of which most are, or spell, numbers, times or durations.
+
+    Args:
+        insist: Whether numbers with leading zeros are amounts too.
+        as_listed: Whether the values are in their order already. They are then levels, unless they
+            rise along a scale.
+    """
+    probed = values[:: 1 + len(values) // _MOST_PROBED]
+    kinds = Counter(_scale_of(name) for name in probed if clean(name) and name not in special)
+    if kinds[DURATION]:
+        kinds[DURATION] += kinds.pop(CLOCK, 0)
+    scale = next((kind for kind, count in kinds.items() if 2 * count > kinds.total()), None)
+    if scale == NUMBER and not (insist or as_listed):
+        scale = None if any(isinstance(v, str) and _CODE.fullmatch(v) for v in values) else scale
+    line = None if scale is None else Line(positions_of(values, scale), scale)
+    if not as_listed:
+        return line
+    if line is not None:
+        rising = line.positions[line.inside & ~find_special(values, line, special)[0]]
+        if (rising[1:] > rising[:-1]).all():
+            return line
+    missing = [not clean(name) for name in values]
+    return Line(np.where(missing, np.nan, np.arange(len(values))), None)
+
+
+def _scale_of(name: Hashable) -> str | None:
+    return NUMBER if any_number(clean(name)) is not None else in_seconds(name)[0]
+
+
+def find_special(
+    values: Sequence[Hashable], line: Line, special: Sequence[Hashable]
+) -> tuple[Array, list[Hashable]]:
+    """Which values are special codes, however either is typed; and the codes that none is."""
+    listed, absent = np.zeros(len(values), dtype=bool), list[Hashable]()
+    for code in dict.fromkeys(special):
+        position = positions_of([code], line.scale)[0] if line.scale else np.nan
+        if np.isnan(position):
+            others = np.flatnonzero(~line.inside) if line.scale else np.arange(len(values))
+            found = others[
+                find_rows([values[i] for i in others.tolist()], [code], untyped=True) >= 0
+            ]
+        else:
+            found = np.flatnonzero(np.isin(line.positions, precisions(float(position))))
+        listed[found] = True
+        if not len(found) and find_rows([code], absent, untyped=True)[0] < 0:
+            absent.append(code)
+    return listed, absent
 
 
 class Order(NamedTuple):
-    """Groups are runs of the rows that are `inside`. The others may join any group.
+    """Groups are runs of the rows of a table that are `inside`. The others may join any group.
 
     Attributes:
-        spans: If the rows inside stand for numbers, the least and greatest of each, `[row, 2]`.
+        spans: If the rows inside lie on a `scale`, the least and greatest of each, `[row, 2]`.
     """
 
     inside: Array
     spans: Array | None
+    scale: str | None
 
     @classmethod
-    def of(cls, table: Labelled, special: Collection[Hashable] = ()) -> "Order":
-        """Rows as they come. If their names are mostly increasing numbers, the rest lie outside."""
-        inside = np.ones(len(table.values), dtype=bool)
-        if not table.rows:
-            return cls(inside, None)
-        rows = find_rows(list(special), table.rows, untyped=True)
-        inside[rows[rows >= 0]] = False
-        numbers = np.where(inside, as_numbers(table.rows), np.nan)
-        known = numbers[~np.isnan(numbers)]
-        if len(known) and 2 * len(known) >= inside.sum() and (known[1:] > known[:-1]).all():
-            return cls(~np.isnan(numbers), np.stack([known, known], axis=1))
-        return cls(inside, None)
+    def of(cls, table: Labelled) -> "Order":
+        """Rows as they come. If their names mostly rise along a scale, the rest lie outside."""
+        line = find_line(table.rows, as_listed=True) if table.rows else None
+        if line is None or line.scale is None:
+            return cls(np.ones(len(table.values), dtype=bool), None, None)
+        return cls(line.inside, np.repeat(line.positions[line.inside, None], 2, 1), line.scale)
 
     def edges(self, groups: Array) -> Array | None:
-        """Finite points between each run's numbers and the next's."""
-        if self.spans is None:
+        """Finite points between each run's values and the next's."""
+        if self.spans is None or self.scale is None:
             return None
-        starts, largest = np.flatnonzero(np.diff(groups[self.inside])) + 1, np.finfo(float).max
-        below, above = self.spans[starts - 1, 1], self.spans[starts, 0]
-        middle = np.clip(below, -largest, largest) / 2 + np.clip(above, -largest, largest) / 2
-        return np.asarray(np.where(middle > below, middle, above))
+        starts = np.flatnonzero(np.diff(groups[self.inside])) + 1
+        return edges_between(self.spans[starts - 1, 1], self.spans[starts, 0], self.scale)
 
 
 def in_plain_numbers(joint: Any, where: str = "joint") -> Any:

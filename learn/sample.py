@@ -1,27 +1,60 @@
-"""The target and weight of each observation, and their division into folds."""
+"""The target and weight of each observation, what the weights mean, and the folds."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sized
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Array
-from ..core.errors import InputError, warn
-from ..core.inputs import as_weights
+from ..core.arrays import TINY, Array
+from ..core.errors import InputError
+from ..core.inputs import Counts
 from ..core.limits import check_size
-from .smoothing import round_counts
-
-SQUARED = "squared"
-"""The name of the loss for a numeric target."""
+from .targets import Target
 
 DEFAULT_FOLDS = 5
 
-MANY_VALUES = 100
-"""A target with more numbers than this for its classes is probably a quantity."""
+WEIGHTINGS = "auto", "rows", "counts"
+SHARES = "shares"
+"""What `"auto"` makes of a table that is not of whole counts: a distribution, known exactly."""
 
-_MANY_ROWS = 100
-_LARGE_COUNT = 1000
-"""Among that many rows of real counts, the counts vary within a class, and some are below this."""
+_MOST_LISTED = 10_000
+"""Up to this many observations are dealt one by one, so that the folds are of one size."""
+
+_HALF_UP = 0.500001
+"""Rounds a size that is a half, up to rounding, the same way every time."""
+
+_STRATA = 64
+_KEPT_BITS = 36
+"""Sums are rounded to these, so that the order of their terms and their scale leave no trace."""
+
+
+def is_whole(weights: Array) -> bool:
+    """Whether all are whole numbers, within the rounding of single precision."""
+    whole = np.round(weights)
+    return bool(
+        whole.any() and (np.abs(weights - whole) <= np.clip(1e-6 * whole, 1e-9, 1e-3)).all()
+    )
+
+
+def round_counts(weights: Array) -> Array:
+    return np.round(weights) if is_whole(weights) else weights
+
+
+def is_table(n_rows: int, n_cells: int, n_values: int, n_labels: int) -> bool:
+    """Whether rows, of which `n_cells` differ in value or label, are evidently a table.
+
+    None may repeat. They must also fill most of the grid of values by labels, or share their values
+    so often that observations would have repeated, but for a chance of exp(-7).
+    """
+    fills_grid = n_rows > n_values and 3 * n_rows >= 2 * n_values * n_labels
+    return n_rows == n_cells and (fills_grid or n_rows - n_values >= 7 * n_labels)
+
+
+def settle_weighting(weighting: str, weights: Array, tabular: bool) -> str:
+    """`"rows"`, `"counts"` or `SHARES`."""
+    if weighting != "auto":
+        return weighting
+    return "rows" if not tabular else "counts" if is_whole(weights) else SHARES
 
 
 class Part(NamedTuple):
@@ -39,130 +72,130 @@ class Fold(NamedTuple):
     unseen: Part
 
 
-class Split(NamedTuple):
-    """One column's counts `[x, y]` for a fold.
-
-    Attributes:
-        overlap: `[x]`, the test weight times u (1 - u) for a numeric target, from which follows
-            the spread within each category. None for classes.
-    """
-
-    train: Array
-    test: Array
-    overlap: Array | None
-
-    def pack(self, counts: Array) -> "PackedSplit":
-        cells = np.flatnonzero((self.train != counts) | (self.test > 0))
-        return PackedSplit(cells, self.train.flat[cells], self.test.flat[cells], self.overlap)
-
-
-class PackedSplit(NamedTuple):
-    """A `Split` to be kept: only the cells that the fold takes from the column's counts."""
-
-    cells: Array
-    train: Array
-    test: Array
-    overlap: Array | None
-
-    def unpack(self, counts: Array) -> Split:
-        train, test = counts.copy(), np.zeros(counts.shape)
-        train.flat[self.cells], test.flat[self.cells] = self.train, self.test
-        return Split(train, test, self.overlap)
-
-
 class Sample(NamedTuple):
-    """The target and the positive weight of each row.
-
-    A number at the fraction u of the target's range counts as 1 - u of a label "low" and u of a
-    label "high". A category's posterior is then its mean, and Brier loss is twice the squared
-    error plus a constant, so that all that serves two classes serves a numeric target.
+    """Rows of positive weight. Each stands for one or more observations with one value and label.
 
     Attributes:
         labels: Each row's class number, or its u.
-        span: The least and greatest value of a numeric target. None for classes.
+        weights: On the scale of a number of unweighted observations that would tell as much.
+        squares: The sum of the squares of its observations' weights; 0 for an exact share.
+        counts: The number of its observations.
     """
 
+    target: Target
     labels: Array
     weights: Array
-    classes: tuple[Hashable, ...]
-    span: tuple[float, float] | None = None
+    squares: Array
+    counts: Array
 
     @classmethod
-    def of_numbers(cls, values: Array, weights: Array) -> "Sample":
-        low, high = float(values.min()), float(values.max())
-        if not high - low < 1e150:
-            raise InputError("y spans more than 1e150, so its squares overflow. Scale it down.")
-        return cls((values - low) / (high - low or 1.0), weights, ("low", "high"), (low, high))
+    def weighed(
+        cls,
+        target: Target,
+        labels: Array,
+        weights: Array,
+        weighting: str,
+        summed: tuple[Array, Array] | None = None,
+    ) -> "Sample":
+        """Read weights. Rows that were `summed` come with their weights' squares and number."""
+        if weighting != "rows":
+            if weights.max() > 1e150:
+                raise InputError("sample_weight has counts above 1e150. Divide it by a constant.")
+            weights = round_counts(weights)
+            return cls(target, labels, weights, weights * (weighting != SHARES), weights)
+        largest = weights.max()
+        squares, counts = summed or (None, np.ones(len(weights)))
+        weights = np.maximum(weights / largest, TINY)
+        squares = weights**2 if squares is None else squares / largest / largest
+        sample = cls(target, labels, weights, np.maximum(squares, TINY), counts)
+        # The design effect of Rao and Scott. It is Kish's if the weights ignore the label.
+        surprises = sample.surprises() + TINY**0.5
+        scale = weights @ surprises / (sample.squares @ surprises)
+        return sample._replace(weights=weights * scale, squares=sample.squares * scale**2)
+
+    @classmethod
+    def of_table(cls, table: Counts, weighting: str) -> tuple[Array, "Sample"]:
+        """The row of each cell that is not empty, and those cells."""
+        x, y = table.values.nonzero()
+        target = Target(table.columns or tuple(range(table.values.shape[1])))
+        return x, cls.weighed(target, y, table.values[x, y], weighting)
 
     @property
-    def variance(self) -> float | None:
-        """That of u, for a numeric target."""
-        if self.span is None:
-            return None
-        mean = np.average(self.labels, weights=self.weights)
-        return float(np.average((self.labels - mean) ** 2, weights=self.weights))
+    def is_exact(self) -> bool:
+        return not self.squares.any()
+
+    def surprises(self) -> Array:
+        """Each row's squared Pearson residual, when there is no feature."""
+        if self.target.family:
+            return np.asarray((self.labels - np.average(self.labels, weights=self.weights)) ** 2)
+        shares = np.bincount(self.labels, self.weights)[self.labels] / self.weights.sum()
+        return np.asarray(np.maximum(1 / np.maximum(shares, TINY**0.5) - 1, 0.0))
+
+    def effective_sizes(self) -> Array:
+        """How many observations of equal weight each row is worth."""
+        return np.maximum(self.weights * (self.weights / np.maximum(self.squares, TINY)), 1.0)
+
+    def in_cells(self, codes: Array, n_values: int) -> tuple[Array, "Sample"]:
+        """One row for each label and value, in their order, whatever that of these rows was."""
+        if self.target.family:
+            labels, ranks = np.unique(self.labels, return_inverse=True)
+            keys, places = np.unique(ranks * n_values + codes, return_inverse=True)
+        else:
+            labels, places = np.arange(len(self.target.classes)), self.labels * n_values + codes
+            occurs = np.bincount(places) > 0 if len(labels) * n_values < 8 * len(codes) else None
+            keys = np.unique(places) if occurs is None else np.flatnonzero(occurs)
+            places = keys.searchsorted(places) if occurs is None else (occurs.cumsum() - 1)[places]
+        weights, squares, counts = (np.bincount(places, part) for part in self[2:])
+        if not (self.is_exact or np.array_equal(weights, counts)):
+            weights, squares = _rounded(weights), _rounded(squares)
+        ranks, codes = np.divmod(keys, n_values)
+        return codes, Sample(self.target, labels[ranks], weights, squares, counts)
 
     def tabulate(self, codes: Array, size: int, part: Part | None = None) -> Array:
         """The weight of each of `size` categories in each class, given each row's category."""
-        labels, weights, width = self.labels, self.weights, len(self.classes)
+        labels, weights, width = self.labels, self.weights, len(self.target.classes)
         if part is not None:
             codes, labels, weights = codes[part.rows], labels[part.rows], part.weights
-        if self.span is not None:
+        if self.target.family:
             return np.stack(
                 [np.bincount(codes, weights * u, size) for u in (1 - labels, labels)], 1
             )
         check_size("The table of categories by classes", size, width)
         return np.bincount(codes * width + labels, weights, size * width).reshape(size, width)
 
-    def splits(self, codes: Array, counts: Array, folds: Iterable[Fold]) -> Iterator[Split]:
-        """Divide a column's `counts`, a fold at a time."""
-        for fold in folds:
-            test, overlap = self.tabulate(codes, len(counts), fold.test), None
-            unseen = (
-                test if fold.unseen is fold.test else self.tabulate(codes, len(test), fold.unseen)
-            )
-            train = counts - unseen
-            train[train < 1e-12 * counts] = 0.0  # what rounding leaves of an emptied cell
-            if self.span is not None:
-                rows, weights = fold.test
-                u = self.labels[rows]
-                overlap = np.bincount(codes[rows], weights * u * (1 - u), len(counts))
-            yield Split(train, test, overlap)
-
     def deal(self, n_folds: int, rng: np.random.Generator) -> list[Fold]:
-        """Random folds with the same mix of targets. A row that is a count is spread over them."""
-        order = rng.permutation(len(self.labels))
-        keys = self.labels[order]
-        # NumPy sorts narrow integers by radix.
-        keys = keys if self.span else keys.astype(np.min_scalar_type(len(self.classes)))
-        order = order[keys.argsort(kind="stable")]
-        repeats = np.zeros(0, dtype=np.int64)
-        if self._holds_repeats():
-            repeats = self.weights.astype(np.int64) - 1
-        folds = []
-        for i in range(min(n_folds, len(order))):
-            rows = order[i::n_folds]
-            part = Part(rows, self.weights[rows])
-            if len(repeats):
-                dealt = rng.binomial(repeats, 1 / (min(n_folds, len(order)) - i))
-                repeats -= dealt
-                dealt[rows] += 1
-                part = Part(np.flatnonzero(dealt), dealt[dealt > 0].astype(float))
-            folds.append(Fold(rows, part, part))
+        """Random folds with the same mix of targets. A row's observations are spread over them.
+
+        They count as their effective number, so that folds vary as much as the true ones would.
+        Exact shares have nothing to hold out, and make one fold that learns from its own rows.
+        """
+        every = np.arange(len(self.labels))
+        if self.is_exact:
+            return [Fold(every, Part(every, self.weights), Part(every[:0], self.weights[:0]))]
+        sizes = np.minimum(self.effective_sizes() + _HALF_UP, 2**53).astype(np.int64)
+        listed = np.repeat(every, sizes) if sizes.sum(dtype=float) <= _MOST_LISTED else every
+        listed = rng.permutation(listed)
+        listed = listed[self._strata()[listed].argsort(kind="stable")]
+        left, folds = sizes - np.bincount(listed), []
+        repeated, n_folds = np.flatnonzero(left), min(n_folds, len(listed))
+        for i in range(n_folds):
+            dealt = np.bincount(listed[i::n_folds], minlength=len(sizes))
+            more = rng.binomial(left[repeated], 1 / (n_folds - i))
+            dealt[repeated] += more
+            left[repeated] -= more
+            rows = np.flatnonzero(dealt > 0)
+            part = Part(rows, self.weights[rows] * (dealt[rows] / sizes[rows]))
+            folds.append(Fold(listed[i::n_folds], part, part))
         return folds
 
-    def _holds_repeats(self) -> bool:
-        """Whether rows stand for several observations. Whole class weights only look as if so."""
-        weights = self.weights
-        if not (1 < weights.max() < 2**53 and (weights == weights.round()).all()):
-            return False
-        if self.span or len(weights) < _MANY_ROWS or not np.ptp(weights):
-            return True
-        by_class = np.zeros(len(self.classes))
-        by_class[self.labels] = weights
-        return bool((by_class[self.labels] != weights).any())
+    def _strata(self) -> Array:
+        """The classes, or ranges of the number, as narrow integers: NumPy sorts those by radix."""
+        if self.target.family is None:
+            return self.labels.astype(np.min_scalar_type(len(self.target.classes)))
+        ends = np.sort(self.labels)[:: 1 + len(self.labels) // _STRATA]
+        return ends.searchsorted(self.labels).astype(np.uint8)
 
-    def folds_from(self, splits: Iterable[tuple[Any, Any]], used: Array) -> list[Fold]:
+    def folds_from(self, splits: Iterable[tuple[Array, Array]], used: Array) -> list[Fold]:
         """The folds of a splitter, whose row numbers also count the rows that are not `used`."""
         folds, times = [], np.zeros(len(used), dtype=int)
         for train, test in splits:
@@ -181,57 +214,6 @@ class Sample(NamedTuple):
         return folds
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> tuple[Array, float]:
-    """Weights in observations, and their sum as they were given.
-
-    Weights that are not counts do not say how much data there is; Kish's effective size does.
-    """
-    if sample_weight is None:
-        return np.ones(n_rows), n_rows
-    given = np.full(n_rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
-    weights = round_counts(as_weights(given, "sample_weight", 1).values)
-    if len(weights) != n_rows:
-        raise InputError(f"sample_weight has {len(weights)} entries for {n_rows} rows.")
-    if not weights.any():
-        raise InputError("sample_weight is all zero. Some weight must be positive.")
-    if not (weights % 1).any():
-        if weights.max() > 1e290:
-            raise InputError("sample_weight has counts above 1e290. Divide it by a constant.")
-        return weights, float(weights.sum())
-    scaled = weights / weights.max()
-    return scaled * (scaled.sum() / (scaled @ scaled)), float(weights.max()) * float(scaled.sum())
-
-
-def warn_if_flattened(sample: Sample, given: float, flattened: dict[str, bool]) -> None:
-    """Speak up if the reading of the weights, more than the data, is what flattened columns."""
-    size, names = sample.weights.sum(), [repr(name) for name, flat in flattened.items() if flat]
-    uneven, like_counts = 4 * size < len(sample.weights), 2 * size < given
-    if (uneven and names) or (like_counts and all(flattened.values())):
-        warn(
-            f"sample_weight is not whole counts, so its {len(sample.weights):,} rows count as "
-            f"{size:,.1f} observations, the effective sample size. Smoothing then flattens "
-            f"{', '.join(names)} toward the prior. Round the weights if they are counts; otherwise "
-            "cap the largest, or set smoothing to a number.",
-            UserWarning,
-        )
-
-
-def warn_if_survey_weights(weights: Array) -> None:
-    """Speak up if weights that are read as counts look like the people that each row stands for."""
-    if len(weights) >= _MANY_ROWS and weights.min() >= _LARGE_COUNT:
-        warn(
-            f"sample_weight is whole, so its {len(weights):,} rows count as {weights.sum():,.0f} "
-            "observations. If these are survey weights, divide them by their mean: as counts, they "
-            "make noise look certain.",
-            UserWarning,
-        )
-
-
-def warn_if_quantity(classes: Sized, name: str, remedy: str) -> None:
-    """Speak up if a target's classes are very many numbers."""
-    if len(classes) > MANY_VALUES:
-        warn(
-            f"{name} has {len(classes):,} different numbers, and each is taken for a class. If it "
-            f"is a quantity, give {remedy}.",
-            UserWarning,
-        )
+def _rounded(sums: Array) -> Array:
+    mantissas, exponents = np.frexp(sums)
+    return np.asarray(np.ldexp(np.round(np.ldexp(mantissas, _KEPT_BITS)), exponents - _KEPT_BITS))

@@ -5,36 +5,36 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import TINY, Array, normalise_rows
+from ..core.arrays import TINY, Array, expect, normalise_rows
 from ..core.errors import InputError
 from ..core.inputs import Counts
 from ..core.settings import as_number
+from .targets import Target
 
 WEAKEST, STRONGEST = 1e-3, 1e6
 
 _GRID = np.linspace(np.log(WEAKEST), np.log(STRONGEST), 28)
 _REFINEMENTS = 7
+_FEW_CONTRASTS = 20
 _BLOCK_CELLS = 1_000_000
 
 
-def as_counts(joint: Any) -> Counts:
+def as_counts(joint: Any, smoothing: Any = None) -> Counts:
     """Read a table whose scale matters: it is checked as a joint is, and left unscaled."""
     table = Counts.read(joint)
     if table.values.max() > 1e300:
         raise InputError("joint has counts above 1e300. Divide it by a constant.")
+    if isinstance(smoothing, str) and table.values.sum() < 1.5 and not is_sample(table.values):
+        raise InputError(
+            "Smoothing 'auto' needs counts, but the table holds probabilities. Multiply it by the "
+            "number of observations, or do not smooth."
+        )
     return table
 
 
 def is_sample(counts: Array) -> bool:
     """Whether these are whole counts, which can be shuffled and split."""
     return bool((counts == np.round(counts)).all() and counts.sum() < 2**53)
-
-
-def round_counts(weights: Array) -> Array:
-    """Whole numbers, if all are within the rounding of single precision of them."""
-    whole = np.round(weights)
-    close = np.abs(weights - whole) <= np.clip(1e-6 * whole, 1e-9, 1e-3)
-    return whole if whole.any() and close.all() else weights
 
 
 def smoothing_strength(joint: Any) -> float:
@@ -50,17 +50,12 @@ def smoothing_strength(joint: Any) -> float:
     >>> round(smoothing_strength([[8, 2], [2, 8], [5, 5], [9, 1]]), 1)
     3.9
     """
-    return _dirichlet_strength(as_counts(joint).values)
+    return _dirichlet_strength(as_counts(joint, "auto").values)
 
 
 def _dirichlet_strength(counts: Array) -> float:
     from scipy.special import betaln
 
-    if counts.sum() < 1.5 and not is_sample(counts):
-        raise InputError(
-            "Smoothing 'auto' needs counts, but the table holds probabilities. Multiply it by the "
-            "number of observations, or do not smooth."
-        )
     # Counts repeat a great deal, so the likelihood is summed over their distinct values.
     prior = counts.sum(axis=0) / counts.sum()
     labels = ((counts[:, y], prior[y], -1) for y in np.flatnonzero(prior > 1e-100))
@@ -76,27 +71,31 @@ def _dirichlet_strength(counts: Array) -> float:
     return _most_likely(surprise, len(size), 1e-7 * np.abs(weight).sum())
 
 
-def shrinkage_strength(counts: Array, variance: float) -> float:
-    """`smoothing_strength` for a number u in [0, 1], given as counts `[n (1 - u), n u]`.
+def _normal_strength(counts: Array, target: Target, inflation: float) -> float:
+    """`smoothing_strength` when the rows' rates or means are taken to be normal about the prior.
 
-    The rows' true means are taken to be normal about the overall mean, and the observations normal
-    about them. The pseudo-counts are the ratio of the variance within rows to that between them.
-
-    Args:
-        counts: `[x, 2]`.
-        variance: That of u over all the observations.
+    The pseudo-counts are the ratio of the variance within rows to that between them, by restricted
+    maximum likelihood. Noise alone is taken to spread the rows `inflation` times as much as usual.
     """
     counts = counts[counts.any(axis=1)]
-    total = counts.sum()
-    deviations = normalise_rows(counts)[:, 1] - counts[:, 1].sum() / total
+    total, prior, rates = counts.sum(), normalise_rows(counts.sum(axis=0)), normalise_rows(counts)
     sizes, places, repeats = np.unique(counts.sum(axis=1), return_inverse=True, return_counts=True)
-    between = sizes * np.bincount(places, deviations**2)
-    within = max(total * variance - between.sum(), 0.0)
+    n_contrasts = max(np.count_nonzero(prior) - 1, 1)
+    if target.family:
+        between = sizes * np.bincount(places, target.discrepancy(rates[:, 1], prior[1]))
+        within = max(total * target.variance - between.sum(), 0.0)
+    else:  # the deviance of classes has no unknown scale
+        deviances = 2 * expect(rates, np.log(np.maximum(rates, TINY) / np.maximum(prior, TINY)))
+        between, within = sizes * np.bincount(places, deviances), 0.0
+    noise = inflation * target.excess
 
     def surprise(alphas: Array) -> Array:
-        inflation = 1 + sizes / alphas[:, None]
-        squares = np.maximum(within + (between / inflation).sum(axis=1), TINY)
-        return np.asarray((total * np.log(squares) + np.log(inflation) @ repeats) / 2)
+        spreads = 1 + sizes / alphas[:, None]
+        explained = (between / noise / spreads).sum(axis=1)
+        misfit = total * np.log(np.maximum(within + explained, TINY))
+        misfit = misfit if target.family else explained / n_contrasts
+        volume = np.log(spreads) @ repeats + np.log((sizes / spreads) @ repeats)
+        return np.asarray(n_contrasts * (misfit + volume) / 2)
 
     return _most_likely(surprise, len(sizes), 1e-7 * len(counts))
 
@@ -118,20 +117,34 @@ def _most_likely(surprise: Callable[[Array], Array], n_terms: int, slack: float)
     return float(np.exp(best))
 
 
-def is_flattened(sizes: Array, strength: float) -> bool:
-    """Whether smoothing outweighs the data, for the average observation in rows of these sizes."""
-    return bool(2 * sizes @ (sizes / np.maximum(sizes + strength, TINY)) < sizes.sum())
+def as_strength(
+    smoothing: Any, counts: Array, target: Target | None = None, inflation: float = 1.0
+) -> float:
+    """Read the argument `smoothing`: `"auto"`, pseudo-counts per row, or None for none.
+
+    Rows that a search has made to differ vary `inflation` times as much by chance as others.
+    """
+    if not isinstance(smoothing, str):
+        return 0.0 if smoothing is None else as_number(smoothing, "smoothing", 0)
+    if smoothing != "auto":
+        raise InputError(f"smoothing must be 'auto', a number or None; got {smoothing!r}.")
+    if target is None or (target.family is None and inflation == 1):
+        return _dirichlet_strength(counts)
+    return _normal_strength(counts, target, inflation)
 
 
-def as_strength(smoothing: Any, counts: Array, variance: float | None = None) -> float:
-    """Read the argument `smoothing`: `"auto"`, pseudo-counts per row, or None for none."""
-    if isinstance(smoothing, str):
-        if smoothing != "auto":
-            raise InputError(f"smoothing must be 'auto', a number or None; got {smoothing!r}.")
-        if variance is None:
-            return _dirichlet_strength(counts)
-        return shrinkage_strength(counts, variance)
-    return 0.0 if smoothing is None else as_number(smoothing, "smoothing", 0)
+def for_few_rows(strength: float, counts: Array) -> float:
+    """The likeliest strength, weakened by the factor of James and Stein if the rows are few.
+
+    Few rows say little about how much rows differ, and three rates gain nothing by shrinking. A
+    strength that finds no difference at all is left as it is.
+    """
+    n_rows, n_labels = (int(np.count_nonzero(counts.sum(axis=axis))) for axis in (1, 0))
+    freedom, size = (n_rows - 1) * (n_labels - 1), float(counts.sum()) / n_rows
+    if strength == STRONGEST or not 0 < freedom <= _FEW_CONTRASTS:
+        return strength
+    shrinkage = strength / (size + strength) * max(freedom - 2, 0) / (freedom + n_labels - 1)
+    return float(max(size * shrinkage / (1 - shrinkage), min(strength, n_labels)))
 
 
 def smooth(counts: Array, strength: float) -> Array:

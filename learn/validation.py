@@ -1,28 +1,30 @@
 """How much of a grouping is real: its risk on held-out data, and the deficiency of pure noise."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array, expect, normalise_rows
+from ..core.arrays import Array
 from ..core.display.names import listing
 from ..core.display.trials import draws_sheet, held_out_sheet
 from ..core.errors import InputError, warn
 from ..core.inputs import Counts, as_encoder
-from ..core.losses import Loss, as_loss
 from ..core.parallel import parallel_map
 from ..core.pickles import stored
 from ..core.results import Result
 from ..core.settings import DEFAULT_TOL, Settings, as_count
 from ..problems.deficiency.measure import Deficiency, map_deficiency
 from ..solvers import Backend
+from .columns import Layout
 from .estimate import Draw, whole_draws
-from .grouping import Fit, Spec, fit_grouping
-from .ordering import in_plain_numbers
-from .smoothing import as_counts, is_sample, round_counts, smooth
+from .grouping import Fit, Spec, fit_table, read_counts
+from .held_out import Forecasts, Trials
+from .sample import DEFAULT_FOLDS, Sample, round_counts
+from .smoothing import is_sample, smooth
+from .sums import Sums
 
 
 @stored()
@@ -35,11 +37,11 @@ class HeldOutRisk(Result):
     Attributes:
         n_groups: `[k]`, the numbers of groups that were tried, in increasing order.
         risks: `[k]`, the held-out risk of each.
-        errors: `[k]`, the standard error, over folds, of the gain `prior_risk - risks`.
+        errors: `[k]`, the standard error of the gain `prior_risk - risks`.
         training_risks: `[k]`, the risks on the observations that were learnt from.
         prior_risk: The held-out risk with no feature at all.
         ungrouped_risk: The held-out risk with every category kept apart, and smoothed alike.
-        chosen: The fewest groups whose risk is within one standard error of the least.
+        chosen: The fewest groups that do about as well as any, as `FeatureGrouper("auto")` finds.
         n_folds: The number of folds.
         skipped: The numbers of groups that `time_limit` left no time to try.
         finished: False if `time_limit` skipped any of them, or cut a search short.
@@ -101,7 +103,7 @@ def held_out_risk(
     scoring: Any = None,
     smoothing: Any = "auto",
     ordered: bool = False,
-    n_folds: int = 5,
+    n_folds: int = DEFAULT_FOLDS,
     solver: str | Backend = "auto",
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
@@ -113,18 +115,18 @@ def held_out_risk(
 
     The counts are dealt at random into folds. For each fold, the smoothing, the groups and their
     posteriors are learnt from the others; each group takes the Bayes act of its posterior, and
-    pays the loss on the fold. A category that occurs only there joins the fallback group.
+    pays the loss on the fold. A category that occurs only there is forecast by the prior.
 
     Args:
         joint: Whole counts `[x, y]`, of independent observations.
         n_groups: A number of groups, or several to choose among, such as `range(1, 9)`.
-        loss: The loss that the groups are learnt for. None minimises the deficiency.
+        loss: The loss that the groups are learnt for. For None, log loss stands in.
         scoring: The loss that is paid, such as a cost matrix `[y, action]`. By default it is
             `loss`, or log loss in nats.
         n_folds: At least 2.
         time_limit: Seconds for the whole call. The fewest groups are tried however late it is,
             and those that there is no time for are `skipped`, with a warning.
-        n_jobs: The number of joblib workers, over folds and numbers of groups.
+        n_jobs: The number of joblib workers, over folds.
 
     The other arguments are those of `learn_grouping`.
 
@@ -135,64 +137,48 @@ def held_out_risk(
     settings = Settings.read(solver, tol, time_limit, random_state, n_jobs, progress)
     sizes = n_groups if isinstance(n_groups, Iterable) else [n_groups]
     sizes = sorted({as_count(size, "n_groups") for size in sizes})
-    specs = [Spec(size, loss, ordered=ordered, smoothing=smoothing) for size in sizes]
     if not sizes:
         raise InputError("n_groups is empty. Give at least one number of groups.")
     n_folds = as_count(n_folds, "n_folds", 2)
-    joint = in_plain_numbers(joint) if ordered else joint
-    return cross_validate(as_counts(joint), specs, scoring, n_folds, settings)
-
-
-def cross_validate(
-    table: Counts, specs: list[Spec], scoring: Any, n_folds: int, settings: Settings
-) -> HeldOutRisk:
-    """`held_out_risk` for specifications that differ only in their increasing numbers of groups."""
-    table = _as_sample(table, "Held-out risk")
-    first, total, sizes = specs[0], table.values.sum(), [spec.n_features for spec in specs]
-    if total < n_folds:
+    sums = read_counts(joint, ordered, smoothing)
+    table = _as_sample(sums.table, "Held-out risk")
+    if (total := table.values.sum()) < n_folds:
         raise InputError(f"joint has {total:g} observations, too few for {n_folds} folds.")
-    scoring = next(choice for choice in (scoring, first.loss, "log") if choice is not None)
-    scorer = as_loss(scoring, table.values.sum(axis=0) / total, table.columns)
-    folds = list(deal(table.values, n_folds, settings.generator()))
-    trials, references = [], []
-    for fold in folds:
-        train = table._replace(values=table.values - fold)
-        strength = first.strength(train.values)
-        prior = normalise_rows(train.values.sum(axis=0))
-        plain = prior[None], normalise_rows(smooth(train.values, strength), prior)
-        references.append([_mean_losses(rows, train.values, fold, scorer)[0] for rows in plain])
-        # Intervals are smoothed once they are cut, with a strength of their own.
-        own = first.smoothing if first.ordered else strength
-        trials.append((train, fold, own))
-    tasks = [(*data, replace(spec, smoothing=own)) for spec in specs for *data, own in trials]
-    score = partial(_score_fold, scorer)
-    scores = parallel_map(score, tasks, settings, "folds", at_least=n_folds, divide_time=True)
-    count = len(scores) // n_folds
-    sizes, skipped = sizes[:count], tuple(sizes[count:])
-    if skipped:
+    rows, sample = Sample.of_table(table, "counts")
+    rows, sample = sample.in_cells(rows, len(table.values))
+    layout = Layout(np.arange(len(table.values)), table.rows, sums.order)
+    sums = Sums.of(layout, rows, sample, sample.deal(n_folds, settings.generator()))
+    spec = Spec(sizes[-1], loss, smoothing=smoothing, scoring=scoring)
+    return cross_validate(sums, spec, sizes, settings)
+
+
+def cross_validate(sums: Sums, spec: Spec, sizes: Sequence[int], settings: Settings) -> HeldOutRisk:
+    """`held_out_risk` of a column's sums, for increasing numbers of groups."""
+    trials = Trials(sums, spec)
+    tried = trials.run(sizes, settings, to_the_end=True)
+    if skipped := tuple(sizes[len(tried) :]):
         warn(
             f"time_limit left no time to try {len(skipped)} of the numbers of groups, from "
             f"{skipped[0]} up. Allow more time, or try fewer."
         )
-    held, trained = np.reshape(scores[: count * n_folds], (count, n_folds, 2)).T
-    blind, apart = np.array(references).T
-    weights = np.array([fold.sum() for fold in folds]) / total
-    risks = expect(weights, held.T)
-    best = int(risks.argmin())
-    margins = _standard_error(held, held[:, [best]])
-    close = (risks <= risks[best] + margins + 1e-12 * abs(risks[best])) & np.isfinite(margins)
+    risks = np.array([trials.risk(trials.paid[size]) for size in tried])
     return HeldOutRisk(
-        n_groups=np.array(sizes),
+        n_groups=np.array(tried),
         risks=risks,
-        errors=_standard_error(held, blind[:, None]),
-        training_risks=trained.mean(axis=0),
-        prior_risk=float(expect(weights, blind)),
-        ungrouped_risk=float(expect(weights, apart)),
-        chosen=sizes[int(close.argmax())],
-        n_folds=n_folds,
+        errors=np.where(np.isinf(risks), np.inf, [trials.gain(size).error for size in tried]),
+        training_risks=np.array([trials.paid[size].training for size in tried]),
+        prior_risk=trials.risk(trials.blind),
+        ungrouped_risk=trials.risk(trials.pay([_ungrouped(*fold) for fold in trials.folds])),
+        chosen=trials.choose(tried),
+        n_folds=len(trials.folds),
         skipped=skipped,
         finished=not settings.deadline.cut_short,
     )
+
+
+def _ungrouped(fold: Sums, spec: Spec) -> Forecasts:
+    counts = fold.table.values
+    return Forecasts(np.arange(len(counts)), smooth(counts, spec.strength(fold, counts)))
 
 
 def noise_floor(
@@ -233,18 +219,17 @@ def noise_floor(
     True
     """
     settings = Settings.read(solver, tol, time_limit, random_state, n_jobs, progress)
-    spec = Spec(
-        as_count(n_groups, "n_groups"), loss, hard=hard, ordered=ordered, smoothing=smoothing
-    )
-    joint = in_plain_numbers(joint) if ordered else joint
-    return shuffled_floor(as_counts(joint), spec, as_count(n_shuffles, "n_shuffles"), settings)
+    spec = Spec(as_count(n_groups, "n_groups"), loss, hard, smoothing=smoothing)
+    sums = read_counts(joint, ordered, smoothing)
+    return shuffled_floor(sums, spec, as_count(n_shuffles, "n_shuffles"), settings)
 
 
-def shuffled_floor(table: Counts, spec: Spec, count: int, settings: Settings) -> NoiseFloor:
+def shuffled_floor(sums: Sums, spec: Spec, count: int, settings: Settings) -> NoiseFloor:
     """`noise_floor` of checked arguments, over `count` shuffles."""
-    table = _as_sample(table, "The noise floor")
-    strength = None if spec.ordered else spec.strength(table.values)
-    score = partial(_score_shuffle, table, replace(spec, smoothing=strength))
+    sums = sums._replace(table=_as_sample(sums.table, "The noise floor"), observed=None)
+    if sums.order is None:
+        spec = replace(spec, smoothing=spec.strength(sums, sums.table.values))
+    score = partial(_score_shuffle, sums, spec)
     found = whole_draws(parallel_map(score, range(count), settings, "shuffles"))
     if skipped := count - len(found):
         warn(f"time_limit left no time for {skipped} of the {count} shuffles.")
@@ -260,17 +245,8 @@ def observed_deficiency(table: Counts, fit: Fit, settings: Settings) -> Deficien
 
 
 def can_resample(counts: Array) -> bool:
-    """Whether `deal` and `shuffle` can take this table."""
+    """Whether `shuffle` can take this table."""
     return is_sample(counts) and bool(counts.sum() < 1e9)  # NumPy's limit for hypergeometric draws
-
-
-def deal(counts: Array, n_folds: int, rng: np.random.Generator) -> Iterator[Array]:
-    """Deal the observations into folds whose sizes differ by at most one."""
-    left = counts.astype(np.int64).ravel()
-    for remaining in range(n_folds, 0, -1):
-        fold = rng.multivariate_hypergeometric(left, left.sum() // remaining)
-        left = left - fold
-        yield fold.reshape(counts.shape).astype(float)
 
 
 def shuffle(counts: Array, rng: np.random.Generator) -> Array:
@@ -297,33 +273,10 @@ def _as_sample(table: Counts, what: str) -> Counts:
     return table._replace(values=counts)
 
 
-def _mean_losses(forecasts: Array, train: Array, test: Array, scorer: Loss) -> list[float]:
-    """What these forecasts of the label pay on the test fold, and on the training folds."""
-    # Half a count for a label seen only in the test fold, which would make all log losses inf.
-    new = test.any(axis=0) & ~train.any(axis=0)
-    costs = scorer.costs(normalise_rows(forecasts + new * 0.5 / train.sum()))
-    return [float(expect(counts / counts.sum(), costs).sum()) for counts in (test, train)]
-
-
-def _score_fold(scorer: Loss, task: tuple[Counts, Array, Spec], settings: Settings) -> list[float]:
-    train, test, spec = task
-    grouping = fit_grouping(train, spec, settings).grouping
-    return _mean_losses(grouping.posteriors[grouping.groups], train.values, test, scorer)
-
-
-def _standard_error(risks: Array, reference: Array) -> Array:
-    """Of the mean difference over folds, `[fold, k]`; infinite where either risk is."""
-    finite = np.isfinite(risks) & np.isfinite(reference)
-    differences = np.where(finite, risks, 0.0) - np.where(finite, reference, 0.0)
-    unit = np.abs(differences).max() or 1.0
-    errors = unit * (differences / unit).std(axis=0, ddof=1) / np.sqrt(len(risks))
-    return np.asarray(np.where(finite.all(axis=0), errors, np.inf))
-
-
-def _score_shuffle(table: Counts, spec: Spec, turn: int, settings: Settings) -> Draw:
+def _score_shuffle(sums: Sums, spec: Spec, turn: int, settings: Settings) -> Draw:
     settings = settings.share(1.0)
-    shuffled = table._replace(values=shuffle(table.values, settings.generator(turn)))
+    shuffled = sums.table._replace(values=shuffle(sums.table.values, settings.generator(turn)))
     # A search for a loss, or on smoothed rows, leaves the deficiency still to be found.
     certifies = spec.loss is None and not spec.smoothing
-    fit = fit_grouping(shuffled, spec, settings.share(1.0 if certifies else 0.5))
+    fit = fit_table(sums._replace(table=shuffled), spec, settings.share(1.0 if certifies else 0.5))
     return Draw(observed_deficiency(shuffled, fit, settings).value, not settings.deadline.cut_short)

@@ -1,32 +1,45 @@
-"""What the flags of `lecam features` ask of a column, and the column as a sample."""
+"""The columns and the specification that the flags of `lecam features` ask for."""
 
 import argparse
+import sys
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import Array
 from ...core.errors import InputError, warn
-from ...core.inputs import Counts
 from ...core.settings import Settings
-from ...formats.categories import find_rows, respell_numbers, warn_of_lookalikes
-from ...formats.grouping import as_numbers
-from ...formats.observations import count_observations
-from ...learn.columns import MAX_BINS, Column, in_bins
-from ...learn.grouping import Spec
-from ...learn.ordering import Order, in_plain_numbers
-from ...learn.sample import DEFAULT_FOLDS, Sample, read_weights, warn_if_quantity
-from ...learn.selection import SIGNIFICANT, choose_size
-from ...learn.smoothing import is_sample, round_counts
+from ...formats.categories import respell_numbers, warn_of_lookalikes
+from ...formats.grouping import Grouping
+from ...formats.observations import list_cells
+from ...formats.scales import NUMBER, as_numbers
+from ...learn.columns import MAX_BINS, Column
+from ...learn.fitting import ColumnFit
+from ...learn.grouping import DEFAULT_GROUPS, Spec
+from ...learn.held_out import AUTO_SIZES
+from ...learn.ordering import find_line
+from ...learn.sample import DEFAULT_FOLDS, SHARES, Sample, is_table, settle_weighting
+from ...learn.smoothing import as_counts
+from ...learn.targets import Target, warn_if_quantity
 from ..options import wants_progress
-from ..tables import file_options, load_table
+from ..tables import file_options, load_loss, load_table
 
-ORDER_HINT = "These categories are numbers, and --ordered would do better on new data."
 
-_WORTH_A_HINT = 0.01
-"""The share of their held-out gain by which intervals must beat categories."""
+class Loaded(NamedTuple):
+    """A file's column against its target, and the names of the columns that it crosses."""
+
+    column: Column
+    sample: Sample
+    names: tuple[str, ...] | None
+
+    def grouping(self, fit: ColumnFit) -> Grouping:
+        """The fit's map, which knows that its categories came from this file."""
+        grouping = replace(fit.grouping, columns=self.names, untyped=True)
+        where = f"Column {self.names[0]!r}: the" if self.names else "The"
+        warn_of_lookalikes(grouping.x_labels or (), f"{where} categories")
+        return grouping
 
 
 def read_settings(args: argparse.Namespace) -> Settings:
@@ -35,124 +48,130 @@ def read_settings(args: argparse.Namespace) -> Settings:
     return Settings.read(args.solver, args.tol, args.time_limit, args.seed, args.jobs, progress)
 
 
-def read_spec(args: argparse.Namespace, table: Counts, n_groups: int, loss: Any) -> Spec:
-    """The grouping that the flags ask for. A trend or special codes put numbers in order."""
-    special = tuple(args.special or ())
-    if (args.monotone or special) and not args.ordered:
-        if Order.of(table, special).spans is None:
-            raise InputError(
-                f"{'--monotone' if args.monotone else '--special'} is for categories that have an "
-                "order, but these are not increasing numbers. To take them in the order of the "
-                "table's rows, add --ordered."
-            )
-        args.ordered = True
-    places = find_rows(special, table.rows or (), untyped=True)
-    if 0 < len(set(places[places >= 0].tolist())) == len(table.values):
-        raise InputError("--special names every category, which leaves none to put in order.")
-    if absent := [repr(code) for code, row in zip(special, places, strict=True) if row < 0]:
-        listed = ", ".join(absent)
-        warn(
-            f"{args.table} has no category {listed}, so --special has no effect on it.", UserWarning
-        )
+def read_spec(args: argparse.Namespace) -> Spec:
+    """A floor is about the table as it is, so it goes without smoothing and bins."""
+    as_it_is = args.floor or args.prove
+    choices = AUTO_SIZES if args.k is None else tuple(range(1, args.k + 1))
     return Spec(
-        n_groups,
-        loss,
+        args.k or DEFAULT_GROUPS,
+        args.family or (args.loss and load_loss(args, args.loss)),
         hard=not args.soft,
-        ordered=args.ordered,
         min_share=args.min_share,
         monotone=args.monotone,
-        smoothing=args.smoothing,
-        special=special,
+        method=args.method or "auto",
+        floor=args.floor,
+        prove=args.prove,
+        smoothing="auto" if args.smoothing is None and not as_it_is else args.smoothing,
+        choices=choices if args.choose_k else (),
+        scoring=args.score and load_loss(args, args.score),
+        max_bins=sys.maxsize if as_it_is else args.max_bins or MAX_BINS,
+        n_folds=args.folds or DEFAULT_FOLDS,
     )
 
 
-def load_classes(args: argparse.Namespace) -> pd.DataFrame:
-    """The table of categories by labels."""
-    frame = load_table(args, args.table)
-    if args.y is not None:
-        numbers = as_numbers(frame.columns.tolist())
+def load_columns(args: argparse.Namespace) -> list[Loaded]:
+    """A table, the columns that --x names, or else each of the others."""
+    if "" in (args.y, args.weight, *(args.x or ())):
+        raise InputError("--x, --y or --weight is empty. Give a column's name.")
+    if args.y is None:
+        found = [_load_table(args)]
+    else:
+        numeric, options = args.family is not None, file_options(args)
+        listed = list_cells(args.table, args.x, args.y, args.weight, options, numeric)
+        found = [_load_cells(cells, args) for cells in listed]
+    if not found:
+        raise InputError(f"{args.table} has no other column to set against --y {args.y}.")
+    _check_order([one.column for one in found], args)
+    if args.y is not None and args.family is None:
+        labels = found[0].sample.target.classes
+        warn_of_lookalikes(labels, f"{args.table}: the labels")
+        numbers = as_numbers(labels)
         warn_if_quantity(numbers[~np.isnan(numbers)], f"--y {args.y}", "--loss squared")
-    return in_plain_numbers(frame, args.table) if _is_cut(args) else frame
+    return found
 
 
-def load_numbers(args: argparse.Namespace) -> pd.DataFrame:
-    """The distinct cells x, y and mass of a numeric target: observations, or a table's labels."""
-    if args.x and args.y is not None:
-        options = file_options(args)
-        (cells,) = count_observations(args.table, args.x, args.y, args.weight, options, True)
-        warn_of_lookalikes(cells["x"].cat.categories, f"{args.table}: the categories")
-        x, marks = cells["x"].cat, (args.decimal, cells.attrs["sep"])
-        if _is_cut(args) and (plain := respell_numbers(x.categories.tolist(), *marks, args.table)):
-            cells["x"] = pd.Categorical.from_codes(plain.places[x.codes], plain.names)
-        return cells
-    frame = load_table(args, args.table)
-    frame = in_plain_numbers(frame, args.table) if _is_cut(args) else frame
-    values, counts = as_numbers(frame.columns.tolist()), frame.to_numpy()
-    for label in frame.columns[~np.isfinite(values)][:1]:
-        raise InputError(
-            f"--loss squared needs labels that are numbers, but {args.table} has {label!r}. For "
-            "one row per observation, give --x and --y."
+def _load_cells(cells: pd.DataFrame, args: argparse.Namespace) -> Loaded:
+    weighting, names = "counts", tuple(cells.attrs["columns"])
+    if args.weight:
+        tabular = any(is_table(*repeats) for repeats in cells.attrs["repeats"])
+        weighting = settle_weighting(args.weighting, cells["mass"].to_numpy(), tabular)
+    if (cells := cells[cells["mass"] > 0]).empty:
+        raise InputError(f"{args.table}: the weights are all zero. Some must be positive.")
+    if args.family:
+        target = Target.of_numbers(cells["y"].to_numpy(), args.family)
+        labels = target.fractions(cells["y"].to_numpy())
+    else:
+        target, labels = (
+            Target(tuple(cells["y"].cat.categories)),
+            cells["y"].cat.codes.to_numpy(int),
         )
-    if not is_sample(round_counts(counts)):
+    weights, squares, counts = (cells[name].to_numpy(float) for name in ("mass", "squares", "used"))
+    sample = Sample.weighed(target, labels, weights, weighting, (squares, counts))
+    codes, values = pd.factorize(cells["x"])
+    column = Column.of_categories(codes, values.tolist(), len(names))
+    is_plain = len(names) == 1 or args.ordered
+    return Loaded(
+        _in_order(column, args, cells.attrs["sep"]) if is_plain else column, sample, names
+    )
+
+
+def _load_table(args: argparse.Namespace) -> Loaded:
+    """Its rows keep their places if those are their order, or if it is a distribution."""
+    if args.weighting == "rows":
+        raise InputError(f"--weighting rows needs --weight, and {args.table} is a table.")
+    table = as_counts(frame := load_table(args, args.table))
+    weighting = settle_weighting(args.weighting, table.values, tabular=True)
+    rows, sample = Sample.of_table(table, weighting)
+    if args.family:
+        numbers = as_numbers(frame.columns.tolist())
+        for label in frame.columns[np.isnan(numbers)][:1]:
+            raise InputError(
+                f"--loss {args.family} needs labels that are numbers, but {args.table} has "
+                f"{label!r}. For one row per observation, give --x and --y."
+            )
+        target = Target.of_numbers(numbers[sample.labels], args.family)
+        sample = sample._replace(target=target, labels=target.fractions(numbers[sample.labels]))
+    column, is_sample = Column(rows, frame.index.tolist()), weighting != SHARES
+    if is_sample and not args.ordered:
+        column = Column.of_categories(rows, column.values, 1)
+    has_names = not isinstance(frame.index, pd.RangeIndex)
+    if (is_sample and has_names) or args.ordered or args.monotone or args.special:
+        column = _in_order(column, args, frame.attrs.get("sep", ","))
+    return Loaded(column, sample, None if frame.index.name is None else (str(frame.index.name),))
+
+
+def _in_order(column: Column, args: argparse.Namespace, sep: str) -> Column:
+    """The column along its line, if it has one and the flags allow that."""
+    is_asked = args.ordered or args.monotone or args.special
+    needs_categories = args.soft or args.method or args.floor or args.prove
+    if args.ordered is False or (needs_categories and not is_asked):
+        return column
+    special, texts, insist = (
+        tuple(args.special or ()),
+        list(map(str, column.values)),
+        bool(args.ordered),
+    )
+    line_of = partial(find_line, special=special, insist=insist, as_listed=insist and not args.y)
+    line, has_marks = line_of(texts), args.decimal or sep != "," or "," in "".join(texts)
+    needs_mark = has_marks and (insist or (line and line.scale == NUMBER))
+    if needs_mark and (plain := respell_numbers(texts, args.decimal, sep, args.table)):
+        texts = [plain.names[place] for place in plain.places]
+        line = (line := line_of(texts)) and line._replace(names=texts)
+    if line is None and insist:
+        line = line_of(texts, as_listed=True)
+    return column.in_order(line, special, args.ordered)
+
+
+def _check_order(columns: list[Column], args: argparse.Namespace) -> None:
+    ordered = [column for column in columns if column.line is not None]
+    if not ordered and args.ordered and args.special:
+        raise InputError("--special names every category, which leaves none to put in order.")
+    if not ordered and (args.monotone or args.special):
+        remedy = " To take the categories in the order of the table's rows, add --ordered."
         raise InputError(
-            f"--loss squared needs whole counts of observations, but {args.table} holds fractions. "
-            "For weighted rows, give --x, --y and --weight."
+            f"{'--monotone' if args.monotone else '--special'} is for categories that have an "
+            f"order, and {args.table} has no columns of numbers or times.{remedy * (not args.y)}"
         )
-    x, y = counts.nonzero()
-    categories = pd.Categorical.from_codes(x, frame.index)
-    cells = pd.DataFrame({"x": categories, "y": values[y], "mass": counts[x, y]})
-    cells.attrs = {"columns": frame.index.names, **frame.attrs}
-    return cells
-
-
-def _is_cut(args: argparse.Namespace) -> bool:
-    return bool(args.ordered or args.monotone or args.special)
-
-
-def of_numbers(cells: pd.DataFrame) -> tuple[Column, Sample]:
-    """The sample behind the cells of a numeric target."""
-    if not cells["mass"].any():
-        raise InputError("The weights are all zero. Some weight must be positive.")
-    cells = cells[cells["mass"] > 0]
-    places, weights = _as_rows(cells["mass"].to_numpy(float), cells.get("n"))
-    sample, x = Sample.of_numbers(cells["y"].to_numpy(float)[places], weights), cells["x"].cat
-    return Column.tabulate(x.codes.to_numpy(int)[places], x.categories.tolist(), sample), sample
-
-
-def of_classes(table: Counts, n_rows: Array | None = None) -> tuple[Column, Sample]:
-    """The sample behind a table of counts, or of the weights of `n_rows[x, y]` rows."""
-    x, y = table.values.nonzero()
-    places, weights = _as_rows(table.values[x, y], None if n_rows is None else n_rows[x, y])
-    sample = Sample(y[places], weights, table.columns or tuple(range(table.values.shape[1])))
-    counts = sample.tabulate(x[places], len(table.values))
-    return Column(x[places], table._replace(values=counts)), sample
-
-
-def _as_rows(masses: Array, n_rows: Any) -> tuple[Array, Array]:
-    """Each row's cell and weight. Whole counts stay one row, which the folds divide.
-
-    Other weights say nothing of how many observations there were, so a cell's rows share its mass.
-    """
-    places = np.arange(len(masses))
-    if n_rows is not None and not is_sample(round_counts(masses)):
-        sizes = np.asarray(n_rows, dtype=int)
-        places, masses = np.repeat(places, sizes), np.repeat(masses / sizes, sizes)
-    return places, read_weights(masses, len(masses))[0]
-
-
-def order_helps(column: Column, sample: Sample, spec: Spec, settings: Settings) -> bool:
-    """Whether these categories are numbers, and intervals of them do better on held-out data."""
-    if spec.ordered:
-        return False
-    order = Order.of(column.table)
-    if order.spans is None or len(order.spans) <= max(spec.n_features, 2):
-        return False
-    folds = sample.deal(DEFAULT_FOLDS, settings.generator())
-    settings, sizes = replace(settings, progress=False), [spec.n_features]
-    spec = replace(spec, hard=True)
-    runs = in_bins(column._replace(order=order), sample, MAX_BINS)
-    cut = choose_size(runs, spec, sizes, sample, folds, settings.share(0.5))
-    if cut.gain <= SIGNIFICANT * cut.error:  # identifiers gain only by fitting less noise
-        return False
-    merged = choose_size(column, spec, sizes, sample, folds, settings)
-    return merged.gain < (1 - _WORTH_A_HINT) * cut.gain and not settings.deadline.cut_short
+    for code in args.special or ():
+        if all(code in column.absent for column in ordered):
+            warn(f"--special names {code!r}, which {args.table} does not hold.", UserWarning)

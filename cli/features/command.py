@@ -13,15 +13,15 @@ from ..options import add_bits, add_solver_options
 from ..report import Report
 from ..tables import add_table_options
 
-DEFAULT_K = 8
+_NUMERIC = ("squared", "poisson", "gamma")
 SUMMARY = "merge categories into a few groups and certify the cost, or rank a file's columns"
 EXAMPLE = """
 lecam features examples/flights_route_delay.csv -k 4 --out map.json
 lecam features visits.csv --y outcome --out groups.sql --plot ranking.png
-lecam features visits.csv --x shop --y outcome --loss log --smoothing auto --choose-k
+lecam features visits.csv --x shop --y outcome --loss log --choose-k
 lecam features examples/flights_route_delay.csv --evaluate map.json --loss zero-one
 lecam features loans.csv --x age --y default --monotone auto --min-share 0.05 --special -9
-lecam features sales.csv --x shop --y amount --loss squared --smoothing auto"""
+lecam features policies.csv --x zone --y frequency --weight exposure --loss poisson"""
 
 _CONSTRAINTS = ("min_share", "monotone", "special")
 _FOR_CLASSES = (
@@ -31,7 +31,7 @@ _FOR_CLASSES = (
 _FOR_ONE_COLUMN = (*_FOR_CLASSES, "ordered")
 _LEARNING = (
     *("k", "soft", "ordered", "method", "floor", "path", "smoothing", "noise_floor", "held_out"),
-    *("choose_k", "score", "folds", "out", "estimate", "prove", *_CONSTRAINTS),
+    *("choose_k", "score", "folds", "out", "estimate", "prove", "max_bins", *_CONSTRAINTS),
 )
 _CLASHES = (
     ("soft", "ordered", "runs of adjacent rows are hard groups"),
@@ -55,15 +55,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_bits(parser)
     from_zero = partial(_count, least=0)
     add = parser.add_argument_group("the map").add_argument
-    most = f"the most groups (default: {DEFAULT_K}; with --y and no --x, held-out risk chooses)"
+    most = "the most groups (default: 8; with --y and no --x, held-out risk chooses)"
     add("-k", "--groups", dest="k", type=_count, help=most)
     costs = "a file of costs [label, action], or costs typed as in '0,1;4,0'"
-    losses = f"{', '.join(NAMED)}, squared for a numeric label, {costs}"
+    losses = f"{', '.join(NAMED)}, for a numeric label {', '.join(_NUMERIC)}, {costs}"
     add("--loss", help=f"minimise this loss's gap, not the deficiency: {losses}")
     add("--soft", action="store_true", help="let a row be shared among groups")
-    add("--ordered", action="store_true", help="groups are runs of adjacent rows")
+    runs = "whether groups are runs of adjacent rows (default: for numbers and times, unless codes)"
+    add("--ordered", action=argparse.BooleanOptionalAction, help=runs)
+    bins = "cuts fall between at most this many bins (default: 256)"
+    add("--max-bins", type=partial(_count, least=2), metavar="N", help=bins)
+    meaning = "a weight is that of one observation, or their number (default: rows, unless a table)"
+    add("--weighting", choices=("auto", "rows", "counts"), default="auto", help=meaning)
     add("--method", choices=("auto", "alternating"), help="alternating is the paper's pair of LPs")
-    shrink = "shrink rare categories: auto, none or pseudo-counts (default: none; ranking: auto)"
+    shrink = "shrink rare categories: auto, none or pseudo-counts (default: auto, for a sample)"
     add("--smoothing", type=_smoothing, nargs="?", const="auto", metavar="STRENGTH", help=shrink)
     add("--evaluate", metavar="MAP", help="assess this grouping (.json or .csv); learn nothing")
     add = parser.add_argument_group("constraints").add_argument
@@ -82,7 +87,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     draws = "estimate the deficiency in the population (default: if that is quick; 0: do not)"
     add("--estimate", type=from_zero, nargs="?", const=20, metavar="DRAWS", help=draws)
     add("--held-out", action="store_true", help="the cross-validated risk of the groups")
-    add("--choose-k", action="store_true", help="cross-validate 1 to k groups, and use the best")
+    add(
+        "--choose-k",
+        action="store_true",
+        help="let held-out risk choose the number of groups, up to -k or 16",
+    )
     add("--score", metavar="LOSS", help="the loss paid on held-out data (default: --loss, or log)")
     add("--folds", type=partial(_count, least=2), metavar="N", help="(default: 5)")
     add = parser.add_argument_group("output and effort").add_argument
@@ -121,10 +130,6 @@ def _flag(name: str) -> str:
     return "-k" if name == "k" else f"--{name.replace('_', '-')}"
 
 
-def _is_numeric(args: argparse.Namespace) -> bool:
-    return (args.loss or "").lower() == "squared" and not os.path.isfile(args.loss)
-
-
 def _is_ranking(args: argparse.Namespace) -> bool:
     return args.y is not None and args.x is None
 
@@ -133,6 +138,8 @@ def _check_flags(args: argparse.Namespace) -> None:
     """Refuse what cannot be done before any slow work starts."""
     if args.method == "auto":
         args.method = None
+    named = (args.loss or "").lower()
+    args.family = named if named in _NUMERIC and not os.path.isfile(args.loss) else None
     for name in _LEARNING if args.evaluate else ():
         if getattr(args, name):
             raise InputError(f"--evaluate assesses a given map, so it takes no {_flag(name)}.")
@@ -142,9 +149,11 @@ def _check_flags(args: argparse.Namespace) -> None:
     for one, other, reason in _CLASHES:
         if getattr(args, one) and getattr(args, other):
             raise InputError(f"Give {_flag(one)} or {_flag(other)}, not both: {reason}.")
-    for name in _FOR_CLASSES if _is_numeric(args) else ():
+    for name in _FOR_CLASSES if args.family else ():
         if getattr(args, name):
-            raise InputError(f"{_flag(name)} is for labels that are classes, not --loss squared.")
+            raise InputError(f"{_flag(name)} is for labels that are classes, not --loss {named}.")
+    if _is_ranking(args):
+        args.loss, args.choose_k = args.loss or "log", args.choose_k or args.k is None
     if args.loss is None and (args.min_share or args.monotone):
         args.loss = "log"  # the search for least deficiency takes no constraints
     if args.prove and args.loss is None:
@@ -176,11 +185,11 @@ def run(args: argparse.Namespace) -> Report:
     found: Any
     wording: Any
     if _is_ranking(args):
-        found, wording = ranking.rank(args, _is_numeric(args)), ranking_report
-    elif _is_numeric(args):
-        found, wording = means.study_means(args, args.k or DEFAULT_K), means
+        found, wording = ranking.rank(args), ranking_report
+    elif args.family:
+        found, wording = means.study_means(args), means
     else:
-        found, wording = study.study(args, args.k or DEFAULT_K), report
+        found, wording = study.study(args), report
     return Report(
         fields=wording.as_fields(found, unit) if args.json else {},  # either can be long to make
         text="" if args.json else wording.as_text(found, unit),

@@ -60,13 +60,15 @@ def _ranking_panels(ranking: Ranking) -> list[Panel]:
     if len(shown) < len(columns):
         title += f": the best {len(shown)} of {len(columns):,}"
     panels = [Panel(partial(_plot_gains, shown), title, 1.2 + _BAR_HEIGHT * len(shown))]
-    return panels + [_groups_panel(c.grouping, target) for c in columns[:_MOST_GROUPED] if c.helps]
+    return panels + [
+        _groups_panel(c.grouping, target) for c in columns[:_MOST_GROUPED] if c.gain.is_clear
+    ]
 
 
 def _plot_gains(columns: list[Ranked], ax: Axes) -> None:
-    places, colours = range(len(columns)), [BLUE if c.helps else "0.7" for c in columns]
+    places, colours = range(len(columns)), [BLUE if c.gain.is_clear else "0.7" for c in columns]
     bars = ax.barh(places, [column.share for column in columns], color=colours)
-    notes = [f"{c.share:.1%}" if c.helps else "no clear gain" for c in columns]
+    notes = [f"{c.share:.1%}" if c.gain.is_clear else "no clear gain" for c in columns]
     for place, bar, note in zip(places, bars, notes, strict=True):
         end = max(bar.get_width(), 0), place
         ax.annotate(note, end, (4, 0), textcoords="offset points", va="center", size="small")

@@ -11,12 +11,11 @@ from ...core.arrays import Array
 from ...core.display.names import counted
 from ...core.display.sheet import format_table
 from ...core.display.trials import held_out_sheet
-from ...formats.grouping import Grouping, groups_by_name
-from ...learn.smoothing import is_sample
+from ...formats.categories import spell
+from ...formats.grouping import Grouping
 from ...learn.validation import can_resample
 from ...problems.features.results import FeatureMap, log_likelihood_ratios
 from ..report import bracket_fields, round_down, round_up, rounded
-from .columns import ORDER_HINT
 from .study import Findings
 from .wording import CUT_SHORT, groups_keep, groups_table, loss_name, loss_unit, names_in, paragraph
 
@@ -34,7 +33,7 @@ _WELL_OBSERVED = 100
 
 def as_fields(findings: Findings, unit: float) -> dict[str, Any]:
     """The findings as JSON fields. `unit` is 1 for nats or log 2 for bits."""
-    grouping, args, groups = findings.grouping, findings.args, groups_by_name(findings.grouping)
+    grouping, args, groups = findings.grouping, findings.args, findings.groups
     found, (kept, whole) = findings.fit.feature_map, findings.information
     fields: dict[str, Any] = {
         "n_groups": len(grouping.masses),
@@ -44,15 +43,15 @@ def as_fields(findings: Findings, unit: float) -> dict[str, Any]:
         "gap": None if findings.gap is None else findings.gap / loss_unit(args.loss, unit)[0],
         "information": {"groups": kept / unit, "rows": whole / unit},
         "unit": loss_unit("log", unit)[1].strip(),
-        "total": findings.table.values.sum(),
+        "total": grouping.total,
         "smoothing": grouping.smoothing,
-        "labels": list(map(str, findings.table.columns or ())),
+        "labels": list(map(str, findings.sums.table.columns or ())),
         "masses": grouping.masses,
         "posteriors": grouping.posteriors,
         "fallback": grouping.fallback,
     }
-    if args.ordered:
-        fields["cuts"] = np.array(list(groups), dtype=object)[_cuts(findings)]
+    if (order := findings.sums.order) is not None:
+        fields["cuts"] = _cuts(findings, np.flatnonzero(order.inside))
         fields["edges"] = grouping.edges
         fields["log_likelihood_ratios"] = _log_ratios(grouping) / unit
     if found is not None and found.floor is not None:
@@ -70,7 +69,6 @@ def as_fields(findings: Findings, unit: float) -> dict[str, Any]:
         fields["estimate"] = dataclasses.asdict(findings.estimate)
     if findings.chance is not None:
         fields["information"]["shuffled"] = findings.chance.mean() / unit
-    fields["order_helps"] = findings.order_helps
     if findings.held_out is not None:
         scale = loss_unit(_scoring(findings), unit)[0]
         fields["held_out"] = {"loss": _scoring(findings)} | {
@@ -88,7 +86,7 @@ def as_text(findings: Findings, unit: float) -> str:
     sections = [_answer(findings), groups_table(findings.grouping, unit), _setting(findings, unit)]
     sections += [_certificate(findings, unit), _estimate(findings), _noise(findings)]
     sections += [_path(findings, unit), _held_out(findings, unit)]
-    return "\n\n".join(filter(None, [*sections, ORDER_HINT * findings.order_helps]))
+    return "\n\n".join(filter(None, sections))
 
 
 def _scoring(findings: Findings) -> str:
@@ -103,7 +101,7 @@ def _answer(findings: Findings) -> str:
     share = groups_keep(len(findings.grouping.masses), kept / whole)
     sentences = [f"{share} of the information that {column} has about {target}."]
     # A shuffle of rare numbers loses their order, and so cannot tell what intervals are worth.
-    unordered = not (findings.args.ordered or findings.order_helps)
+    unordered = findings.sums.order is None
     if chance is not None and unordered and whole <= chance.max() + _DUST:
         sentences.append("But that information is no more than chance gives a table of this size.")
     elif chance is not None and chance.mean() > CLOSE * whole:
@@ -115,31 +113,31 @@ def _answer(findings: Findings) -> str:
 
 
 def _setting(findings: Findings, unit: float) -> str:
-    counts, grouping, args = findings.table.values, findings.grouping, findings.args
-    size = counted(counts.sum(), "observation")
-    if not is_sample(counts):
-        size = f"a total weight of {counts.sum():.6g}"
+    grouping, args = findings.grouping, findings.args
+    size = counted(grouping.total or 0, "observation")
+    if findings.sums.exact:
+        size = f"a total weight of {grouping.total:.6g}"
     aim = "deficiency" if args.loss is None else f"gap in {loss_name(args.loss)}"
     rates = "as observed"
     if grouping.smoothing:
-        each = "group" if args.ordered else "category"
+        each = "category" if findings.sums.order is None else "group"
         rates = f"smoothed with {grouping.smoothing:.3g} pseudo-counts per {each}"
     kept, whole = (value / unit for value in findings.information)
     name, chance = loss_unit("log", unit)[1], ""
     if findings.chance is not None and findings.chance.mean() > _WORTH_SAYING * whole * unit:
         chance = f"; with shuffled labels, {findings.chance.mean() / unit:.3g}"
     return paragraph(
-        f"{args.table} has {counted(len(counts), 'category')} and {size}.",
+        f"{args.table} has {counted(len(findings.groups), 'category')} and {size}.",
         f"The groups aim at the least {aim}, and their rates are {rates}.",
         f"The groups' mutual information with the label is {kept:.4g}{name}.",
         f"That of the categories is {whole:.4g}{chance}.",
     )
 
 
-def _cuts(findings: Findings) -> Array:
-    """The first row of each later run, leaving out rows that stand outside the order."""
-    rows = np.flatnonzero(findings.order.inside if findings.order else [])
-    return np.asarray(rows[1:][np.diff(findings.grouping.groups[rows]) != 0])
+def _cuts(findings: Findings, inside: Array) -> list[str]:
+    """The first value of each later run, given the rows that are in the order."""
+    firsts = inside[1:][np.diff(findings.fit.grouping.groups[inside]) != 0]
+    return [spell((findings.sums.table.rows or ())[row]) for row in firsts]
 
 
 def _log_ratios(grouping: Grouping) -> Array:
@@ -176,7 +174,7 @@ def _proof(found: FeatureMap, args: argparse.Namespace, scale: float, name: str)
     """The line that follows the gap's, rounded down. The gap's unit is `scale`, called `name`."""
     floor, gap = found.gap_floor, found.gap
     assert floor is not None and gap is not None
-    rivals = f"no grouping into {len(found.masses)}{' runs' * args.ordered}"
+    rivals = f"no grouping into {len(found.masses)}{' runs' * (found.cuts is not None)}"
     rivals += " that meets the constraints" * bool(args.min_share or args.monotone)
     if floor.method == "exact" or floor.value == gap:
         return f"Proved: {rivals} loses less than this."
@@ -203,7 +201,7 @@ def _is_noisy(findings: Findings) -> bool:
 
 
 def _noise(findings: Findings) -> str:
-    args, counts, noise = findings.args, findings.table.values, findings.noise
+    args, counts, noise = findings.args, findings.sums.table.values, findings.noise
     if noise is None:
         rare = np.median(counts.sum(axis=1)) < _WELL_OBSERVED * counts.shape[1]
         unasked = args.noise_floor is None and findings.deficiency.upper > args.tol
@@ -214,9 +212,7 @@ def _noise(findings: Findings) -> str:
     line = f"Noise floor: {noise.value:.3g}, the deficiency with shuffled labels ({shuffles})"
     if not _is_noisy(findings):
         return line
-    remedies = [] if args.smoothing else ["--smoothing auto steadies rare categories"]
-    remedies += [] if findings.held_out else ["--held-out measures the risk on new data"]
-    advice = f"{', and '.join(remedies)}." if remedies else "Judge by the held-out risk."
+    advice = "Judge by the held-out risk" + ("." if findings.held_out else ": give --held-out.")
     return f"{line}\n" + paragraph("Much of what the groups leave out may thus be chance.", advice)
 
 
@@ -241,7 +237,7 @@ def _held_out(findings: Findings, unit: float) -> str:
         f"{name and f', in{name}'}:",
         held_out_sheet(result, scale).text(),
     ]
-    if np.isinf([*result.risks, result.ungrouped_risk]).any() and not findings.args.smoothing:
+    if np.isinf([*result.risks, result.ungrouped_risk]).any() and not findings.grouping.smoothing:
         lines.append("inf: a label occurred where training had none. --smoothing auto mends that.")
     elif result.risks.min() > result.prior_risk + 1e-10 * abs(result.prior_risk):
         lines.append("The groups do worse on new data than no feature at all.")

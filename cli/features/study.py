@@ -15,15 +15,15 @@ from ...core.settings import Settings
 from ...formats.grouping import Grouping
 from ...learn import validation
 from ...learn.estimate import DRAW_TOL, DRAWS, DeficiencyEstimate, draw_deficiencies
-from ...learn.grouping import Fit, fit_grouping, with_origin
-from ...learn.ordering import Order
-from ...learn.smoothing import as_counts, is_sample, round_counts
+from ...learn.fitting import ColumnFit, fit_column
+from ...learn.grouping import Fit
+from ...learn.sums import Sums
 from ...problems.deficiency.measure import Deficiency
 from ...problems.features.learning import feature_path
 from ...problems.features.results import FeaturePath
 from ..options import solver_settings
-from ..tables import load_loss
-from .columns import load_classes, of_classes, order_helps, read_settings, read_spec
+from .columns import Loaded, load_columns, read_settings, read_spec
+from .wording import named_groups
 
 QUICK_CELLS = 100_000
 """Tables up to this size get a noise floor unasked; it costs one more search."""
@@ -40,14 +40,18 @@ class Findings:
     """All that the report says. `deficiency`, `gap` and `information` are the observed table's.
 
     Attributes:
-        order: That of the table's rows, if the groups are runs.
-        order_helps: Whether `--ordered` was left out, and would do better on new data.
+        sums: The observed table, with a row for each value however they were binned.
+        fit: The map of that table's rows.
+        grouping: The map to store.
+        groups: Each of the file's values, with its group.
         chance: The categories' information with the label in each of some shuffles of the labels.
     """
 
     args: argparse.Namespace
-    table: Counts
+    sums: Sums
     fit: Fit
+    grouping: Grouping
+    groups: dict[str, int]
     deficiency: Deficiency
     gap: float | None
     information: tuple[float, float]
@@ -55,32 +59,28 @@ class Findings:
     noise: validation.NoiseFloor | None
     held_out: validation.HeldOutRisk | None
     estimate: DeficiencyEstimate | None
-    order: Order | None
-    order_helps: bool
     chance: Array | None
 
-    @property
-    def grouping(self) -> Grouping:
-        return self.fit.grouping
 
-
-def study(args: argparse.Namespace, n_groups: int) -> Findings:
+def study(args: argparse.Namespace) -> Findings:
     """Run each stage in turn. They share `--time-limit`, in proportion to their searches."""
-    table = as_counts(frame := load_classes(args))
-    loss, scoring = (name and load_loss(args, name) for name in (args.loss, args.score))
-    quick = table.values.size <= QUICK_CELLS and validation.can_resample(table.values)
+    spec, (loaded,) = read_spec(args), load_columns(args)
+    column, sample, _ = loaded
+    cells = len(column.values) * len(sample.target.classes)
+    quick = cells <= QUICK_CELLS and not sample.is_exact and validation.can_resample(sample.weights)
     shuffles = int(quick and not args.method) if args.noise_floor is None else args.noise_floor
-    draws = _count_draws(args, table, quick)
-    spec, folds = read_spec(args, table, n_groups, loss), args.folds or 5
-    sizes = range(1, min(n_groups, len(frame)) + 1) if args.choose_k else [n_groups]
+    draws = (
+        min(DRAWS, 1 + _ESTIMATE_CELLS // cells) * quick if args.estimate is None else args.estimate
+    )
+    sizes = [k for k in spec.choices if k <= len(column.values)] or [spec.n_features]
+    _check_sampled(args, sample.is_exact)
     searches = {
-        "held_out": folds * len(sizes) * (args.held_out or args.choose_k),
-        "map": 20 if args.prove else 2,
+        "map": (20 if args.prove else 2) + spec.n_folds * len(spec.choices),
+        "held_out": spec.n_folds * len(sizes) * (args.held_out or args.choose_k),
         "deficiency": 0.5,
-        "path": n_groups * args.path,
+        "path": sizes[-1] * args.path,
         "noise": shuffles,
         "estimate": draws / DRAWS,
-        "order": 0.2,
     }
     overall = read_settings(args)
 
@@ -88,50 +88,68 @@ def study(args: argparse.Namespace, n_groups: int) -> Findings:
         own = searches.pop(stage)
         return overall.share(own / (own + sum(searches.values())))
 
-    method, held_out, path, noise, estimate = args.method or "auto", None, None, None, None
+    found = fit_column(column, sample, spec, settings("map"))
+    (sums, fit), held_out, path, noise, estimate = _unbinned(loaded, found), None, None, None, None
+    table = sums.table
     if searches["held_out"]:
-        specs = [replace(spec, n_features=size) for size in sizes]
-        held_out = validation.cross_validate(table, specs, scoring, folds, settings("held_out"))
-        spec = replace(spec, n_features=held_out.chosen)
-    final = replace(spec, method=method, floor=args.floor, prove=args.prove)
-    fit = fit_grouping(table, final, settings("map"))
-    fit = fit._replace(grouping=with_origin(fit.grouping, frame))
+        held_out = validation.cross_validate(found.sums, spec, sizes, settings("held_out"))
+        held_out = replace(held_out, chosen=found.spec.n_features)  # even if time ran out
     deficiency = validation.observed_deficiency(table, fit, settings("deficiency"))
     if args.path:
-        wanted = {"hard": spec.hard, "loss": loss, "ordered": args.ordered, "method": method}
+        wanted = {
+            "hard": spec.hard,
+            "loss": spec.loss,
+            "ordered": bool(sums.order),
+            "method": spec.method,
+        }
         effort = solver_settings(args)
         effort["time_limit"] = settings("path").deadline.remaining
         effort |= {"random_state": args.seed, "n_jobs": args.jobs, "progress": overall.progress}
-        path = feature_path(table, n_groups, **wanted, **effort)
+        path = feature_path(table, sizes[-1], **wanted, **effort)
     if shuffles and (args.noise_floor or deficiency.upper > args.tol):
-        noise = validation.shuffled_floor(table, spec, shuffles, settings("noise"))
+        plain = replace(found.spec, method="auto", floor=False, prove=False)
+        noise = validation.shuffled_floor(sums, plain, shuffles, settings("noise"))
     if draws:
-        encoder = as_map(fit.encoder, len(frame), table.rows)
+        encoder = as_map(fit.encoder, len(table.values), table.rows)
         rough = replace(settings("estimate"), tol=max(args.tol, DRAW_TOL))
         estimate = draw_deficiencies(table, encoder, args.smoothing or "auto", draws, rough)
-    order = Order.of(table, spec.special) if spec.ordered else None
-    hint = validation.can_resample(table.values) and order_helps(
-        *of_classes(table), replace(spec, n_features=n_groups), settings("order")
-    )
-    gap = None if loss is None else _gap(table, fit.encoder, loss)
     whole = _information(table)
-    kept = max(round(whole - _gap(table, fit.encoder, "log"), 12), 0.0)
-    chance = _shuffled_information(table, overall) if quick else None
     return Findings(
         args=args,
-        table=table,
+        sums=sums,
         fit=fit,
+        grouping=loaded.grouping(found),
+        groups=named_groups(column, found),
         deficiency=deficiency,
-        gap=gap,
-        information=(kept, whole),
+        gap=None if spec.loss is None else _gap(table, fit.encoder, spec.loss),
+        information=(max(round(whole - _gap(table, fit.encoder, "log"), 12), 0.0), whole),
         path=path,
         noise=noise,
         held_out=held_out,
         estimate=estimate,
-        order=order,
-        order_helps=hint,
-        chance=chance,
+        chance=_shuffled_information(table, overall) if quick else None,
     )
+
+
+def _check_sampled(args: argparse.Namespace, is_exact: bool) -> None:
+    for name in ("estimate", "held_out", "choose_k", "noise_floor") if is_exact else ():
+        if getattr(args, name):
+            raise InputError(
+                f"--{name.replace('_', '-')} needs whole counts of observations, but {args.table} "
+                "holds shares."
+            )
+
+
+def _unbinned(loaded: Loaded, found: ColumnFit) -> tuple[Sums, Fit]:
+    """The table and the map by value. A bound on a table of bins would not hold for the values."""
+    column, sample, _ = loaded
+    if found.sums.order is None or len(column.values) <= found.spec.max_bins:
+        return found.sums, found.fit
+    layout = column.as_runs(np.ones(len(column.values)), len(column.values))
+    sums = Sums.of(layout, column.codes, sample, ())
+    groups = np.zeros(len(sums.table.values), dtype=int)
+    groups[layout.places] = found.grouping.groups[found.places]
+    return sums, Fit(replace(found.grouping, groups=groups), None, found.fit.finished)
 
 
 def _gap(table: Counts, encoder: Array, loss: Any) -> float:
@@ -148,13 +166,3 @@ def _shuffled_information(table: Counts, settings: Settings) -> Array:
     rng = settings.generator()
     shuffles = (validation.shuffle(table.values, rng) for _ in range(_SHUFFLES))
     return np.array([_information(Counts(counts)) for counts in shuffles])
-
-
-def _count_draws(args: argparse.Namespace, table: Counts, quick: bool) -> int:
-    if args.estimate is None:
-        return min(DRAWS, 1 + _ESTIMATE_CELLS // table.values.size) if quick else 0
-    if args.estimate and not is_sample(round_counts(table.values)):
-        raise InputError(
-            f"--estimate needs whole counts of observations, but {args.table} holds fractions."
-        )
-    return int(args.estimate)

@@ -6,7 +6,10 @@ import re
 import textwrap
 
 from ...core.display.names import counted, name_of
+from ...formats.categories import spell
 from ...formats.grouping import Grouping
+from ...learn.columns import Column
+from ...learn.fitting import ColumnFit
 
 CUT_SHORT = "The time limit cut the search short. This is the best map found by then."
 
@@ -40,6 +43,13 @@ def target_name(args: argparse.Namespace) -> str | None:
     if args.y is None:
         return None
     return f"column {args.y}" if args.y.isdecimal() else name_of(args.y)
+
+
+def named_groups(column: Column, fit: ColumnFit) -> dict[str, int]:
+    """Each value as the file spells it, with its group. A map lists only one value for each bin."""
+    return dict(
+        zip(map(spell, column.values), fit.grouping.groups[fit.places].tolist(), strict=True)
+    )
 
 
 def groups_keep(n_groups: int, share: float) -> str:

@@ -1,8 +1,10 @@
 """What each group of a map holds and forecasts. Frames, reprs, reports and plots all read this."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,6 +40,24 @@ def _totals(counts: Array) -> Array:
     return np.asarray(np.maximum(counts.sum(axis=0), 0.5))
 
 
+def order_by_risk(masses: Array, posteriors: Array) -> Array:
+    """Groups by the rate of the second of two labels, or else along their first mode."""
+    scores = posteriors[:, -1]
+    if posteriors.shape[1] > 2:
+        # Correspondence analysis: the line along which the groups differ most.
+        prior = masses @ posteriors
+        scale = np.sqrt(np.where(prior > 0, prior, 1.0))
+        deviations = (posteriors - prior) / scale
+        mode = np.linalg.svd(deviations * np.sqrt(masses[:, None]), full_matrices=False)[2][0]
+        towards_last = (mode * scale) @ np.arange(len(mode))
+        scores = (
+            deviations
+            @ mode
+            * math.copysign(1.0, round(towards_last, 9) or mode[np.abs(mode).round(9).argmax()])
+        )
+    return np.argsort((scores / (np.abs(scores).max() or 1.0)).round(12), kind="stable")
+
+
 @dataclass(frozen=True, eq=False)
 class GroupProfiles:
     """A map as a reader sees it. Most fields are as in `Grouping`.
@@ -46,6 +66,7 @@ class GroupProfiles:
         column: The name of what was grouped, if known.
         sizes: `[x]`, each category's weight, so that the commonest are named first.
         in_order: `[x]`, if groups are runs, which categories lie in the order.
+        edges: As numbers, times or durations.
     """
 
     groups: Array
@@ -56,7 +77,8 @@ class GroupProfiles:
     sizes: Array | None = None
     in_order: Array | None = None
     encoder: Array | None = None
-    edges: Array | None = None
+    edges: Sequence[Any] | None = None
+    counts: Array | None = None
     means: Array | None = None
     total: float | None = None
     column: str | None = None
@@ -75,20 +97,15 @@ class GroupProfiles:
         used = np.flatnonzero(self.masses)
         if self.in_order is not None:
             return np.union1d(used, self.groups)
-        return np.asarray(used[np.argsort(self._scores(used).round(12), kind="stable")])
+        forecasts = self.posteriors if self.means is None else self.means[:, None]
+        return np.asarray(used[order_by_risk(self.masses[used], forecasts[used])])
 
-    def _scores(self, used: Array) -> Array:
-        if self.means is not None:
-            return np.asarray(self.means[used] / (np.abs(self.means).max() or 1.0))
-        if self.posteriors.shape[1] <= 2:
-            return np.asarray(self.posteriors[used, -1])
-        # Correspondence analysis: the line along which the groups differ most.
-        scale = np.sqrt(np.where(self.prior > 0, self.prior, 1.0))
-        deviations = (self.posteriors[used] - self.prior) / scale
-        weighted = deviations * np.sqrt(self.masses[used, None])
-        mode = np.linalg.svd(weighted, full_matrices=False)[2][0]
-        towards_last = (mode * scale) @ np.arange(len(mode))
-        return np.asarray(deviations @ mode * math.copysign(1.0, towards_last))
+    @cached_property
+    def _counts(self) -> Array | None:
+        """`[group]`, as observed or else from the masses."""
+        if self.counts is not None:
+            return np.asarray(self.counts.sum(axis=1))
+        return None if self.total is None else self.masses * self.total
 
     @cached_property
     def _names(self) -> list[str]:
@@ -105,7 +122,7 @@ class GroupProfiles:
     def members(self, room: float = math.inf) -> list[str]:
         """Each group's range or categories, in `order`. The commonest get what room there is."""
         names = self._names if room == math.inf else shorten(self._names)
-        ranges = [] if self.edges is None else ranges_between(self.edges.tolist())
+        ranges = [] if self.edges is None else ranges_between(self.edges)
         texts = []
         for group in self.order:
             rows, span = self._rows[group], ranges[group : group + 1]
@@ -130,13 +147,16 @@ class GroupProfiles:
         order = self.order
         columns: dict[str, Any] = {"members": self.members()}
         if self.edges is not None:
-            ends, apart = np.r_[-np.inf, self.edges, np.inf], np.full(len(self.masses), np.nan)
-            columns["at_least"] = np.r_[ends[:-1], apart][order]
-            columns["below"] = np.r_[ends[1:], apart][order]
-        if self.total is not None:
-            counts = self.masses[order] * self.total
-            whole = self.total < 2**53 and np.allclose(counts, counts.round(), 1e-12, 0)
-            columns["count"] = counts.round().astype(int) if whole else counts
+            is_numeric = all(isinstance(edge, float) for edge in self.edges)
+            low, high = (-np.inf, np.inf) if is_numeric else (None, None)
+            ends = list(pairwise([low, *self.edges, high]))
+            ends += [(np.nan, np.nan) if is_numeric else (None, None)] * len(self.masses)
+            columns["at_least"], columns["below"] = zip(*(ends[z] for z in order), strict=True)
+        if self._counts is not None:
+            columns["count"] = _whole_if_so(self._counts[order])
+        if self.counts is not None and self.means is None:
+            observed = zip(self.labels, _whole_if_so(self.counts[order]).T, strict=True)
+            columns |= {f"count_{label}": own for label, own in observed}
         columns["share"] = self.masses[order]
         if self.means is not None:
             columns["mean"] = self.means[order]
@@ -152,10 +172,14 @@ class GroupProfiles:
         """The groups and their total, rounded. Weights of evidence are divided by `unit`."""
         order, masses = self.order, np.r_[self.masses[self.order], 1.0]
         columns: list[tuple[str, list[Any]]] = [("group", [*order, "all"])]
-        if self.total is not None and self.total >= 2:
-            columns.append(("count", [f"{n:,.0f}" for n in masses * self.total]))
-        columns.append(("share", _percentages(masses)))
         notes, labels = [], shorten(self.labels)
+        counted_columns = [("count", self._counts)] if (self.total or 0) >= 2 else []
+        if self.counts is not None and len(labels) == 2:
+            counted_columns.append((f"of them {labels[1]}", self.counts[:, 1]))
+        for name, counts in counted_columns:
+            assert counts is not None
+            columns.append((name, [f"{n:,.0f}" for n in (*counts[order], counts.sum())]))
+        columns.append(("share", _percentages(masses)))
         if self.means is not None:
             means = np.r_[self.means[order], self.masses @ self.means]
             columns.append(("mean", aligned_decimals(means)))
@@ -190,6 +214,11 @@ class GroupProfiles:
         if len(pairs) > _REPR_GROUPS:
             parts.append(counted(len(pairs) - _REPR_GROUPS, "more group"))
         return f"{{{'; '.join(parts)}}}"
+
+
+def _whole_if_so(counts: Array) -> Array:
+    is_whole = counts.max() < 2**53 and np.allclose(counts, counts.round(), 1e-12, 0)
+    return counts.round().astype(int) if is_whole else counts
 
 
 def _percentages(shares: Array) -> list[str]:

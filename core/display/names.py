@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
+from numbers import Real
+from typing import Any
 
 from ..labels import is_missing
 
@@ -81,9 +83,10 @@ def listing(names: Sequence[str], room: float) -> str:
     return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
 
 
-def ranges_between(edges: Sequence[float]) -> list[str]:
+def ranges_between(edges: Sequence[Any]) -> list[str]:
     """`(-inf, a)`, `[a, b)`, ..., with short decimals exact, and others as long as tells apart."""
-    for digits in range(_DIGITS, 18):
+    texts = [str(edge).removesuffix(" 00:00:00") for edge in edges]
+    for digits in range(_DIGITS, 18) if all(isinstance(edge, Real) for edge in edges) else ():
         texts = [_decimal(edge, digits) for edge in edges]
         if all(float(low) < float(high) for low, high in pairwise(texts)):
             break

@@ -1,6 +1,7 @@
 """Losses, each known through its Bayes risk and the costs of its Bayes acts (section 7.1)."""
 
 from .base import TINIEST, CostMatrix, Loss, LossStructure, finite_risks, gap_between
+from .deviances import GammaLoss, PoissonLoss
 from .forecasts import BrierLoss, InformationLoss, KernelLoss, LogLoss, ProperLoss
 from .reading import NAMED, TiltedLoss, as_loss
 from .squared_error import SquaredError
@@ -11,11 +12,13 @@ __all__ = [
     "TINIEST",
     "BrierLoss",
     "CostMatrix",
+    "GammaLoss",
     "InformationLoss",
     "KernelLoss",
     "LogLoss",
     "Loss",
     "LossStructure",
+    "PoissonLoss",
     "ProperLoss",
     "SquaredError",
     "TiltedLoss",

@@ -32,9 +32,9 @@ def sparse_table():
 
 
 def test_the_report_has_profiles_a_bracket_and_a_guarantee(lecam):
-    report = " ".join(lecam("features t.csv -k 3").split())
+    report = " ".join(lecam("features t.csv -k 3 --smoothing none").split())
     half = feature_deficiency(COUNTS, [0, 1, 0, 1, 2]).value / 2
-    assert "0 200 40.0% 85.0% 15.0% -1.735 007, =1+1" in report
+    assert "0 200 30 40.0% 85.0% 15.0% -1.735 007, =1+1" in report
     assert float(report.split("at most ")[1].split()[0]) == pytest.approx(half, rel=1e-3)
     assert "any bounded loss" in report
     assert "solver:" in report
@@ -42,24 +42,17 @@ def test_the_report_has_profiles_a_bracket_and_a_guarantee(lecam):
 
 def test_json_names_every_row(lecam):
     found = lecam("features t.csv -k 3 --json --floor --path")
-    assert found["groups"] == {"007": 0, "7": 1, "=1+1": 0, "NA": 1, "$x^$": 2}
+    assert found["groups"] == {"007": 0, "7": 2, "=1+1": 0, "NA": 2, "$x^$": 1}
     assert found["floor"]["value"] <= found["deficiency"]["upper"] + 1e-9
     assert found["path"]["deficiencies"][2] == pytest.approx(found["deficiency"]["value"], abs=1e-7)
 
 
 def test_deficiency_is_the_observed_tables_even_with_smoothing(lecam):
     counts = sparse_table()
-    found = lecam("features sparse.csv -k 3 --smoothing auto --json")
+    found = lecam("features sparse.csv -k 3 --no-ordered --json")
     expected = feature_deficiency(counts, list(found["groups"].values())).value
     assert found["smoothing"] > 5
     assert found["deficiency"]["value"] == pytest.approx(expected, abs=1e-7)
-
-
-def test_smoothing_is_suggested_only_where_noise_dominates(lecam):
-    sparse_table()
-    assert "--smoothing auto" in lecam("features sparse.csv -k 3")
-    assert "--smoothing auto" not in lecam("features sparse.csv -k 3 --smoothing 5")
-    assert "--smoothing auto" not in lecam("features t.csv -k 1")
 
 
 def test_bits_scale_information_and_not_deficiency(lecam):
@@ -80,10 +73,10 @@ def test_choosing_k_for_a_cost_matrix_and_drawing_it(lecam):
 
 def test_ordered_groups_have_cuts_and_ratios(lecam):
     Path("o.csv").write_text("v,minus,plus\n-1.5,60,5\n-0.5,24,2\n0.5,2,24\n1.5,5,60\n")
-    found = lecam("features o.csv -k 2 --ordered --loss log --json --out o.json")
+    found = lecam("features o.csv -k 2 --smoothing none --loss log --json --out o.json")
     assert (found["cuts"], found["edges"]) == (["0.5"], [0])
     assert found["log_likelihood_ratios"][1] == pytest.approx([0, math.log(12)])
-    assert "+2.485  [0, inf)" in lecam("features o.csv -k 2 --ordered")
+    assert "+2.485  [0, inf)" in lecam("features o.csv -k 2 --smoothing none")
     Path("new.csv").write_text('v\n-0.01\n""\n7\n')
     assert lecam("apply o.json new.csv").split() == ["v,group", "-0.01,0", ",0", "7,1"]
 
@@ -105,12 +98,12 @@ def test_evaluating_a_map_typed_by_hand(lecam):
 
 
 def test_apply_keeps_every_row_in_order(lecam):
-    lecam("features t.csv -k 3 --out map.json")
+    lecam("features t.csv -k 3 --smoothing none --out map.json")
     Path("new.csv").write_text('id;code\n-1;7\n=A1;007\n"a;b";new\n4;\n5;=1+1\n')
     rows = list(csv.reader(io.StringIO(lecam("apply map.json new.csv --posteriors"))))
     assert rows[0] == ["id", "code", "group", "group_p_no", "group_p_$yes$"]
     assert [row[0] for row in rows[1:]] == ["-1", "'=A1", "a;b", "4", "5"]
-    assert [row[2] for row in rows[1:]] == ["1", "0", "2", "2", "0"]
+    assert [row[2] for row in rows[1:]] == ["2", "0", "1", "1", "0"]
     assert float(rows[1][3]) == pytest.approx(0.15)
     assert "2 of 5 rows" in lecam.err
 
@@ -122,7 +115,7 @@ def test_crossed_columns_from_parquet_to_parquet(lecam):
     summary = lecam("apply map.json rows.parquet --out out.parquet --json")
     assert summary == {"rows": 36, "unseen_rows": 0, "unseen_categories": 0}
     assert pl.read_parquet("out.parquet").equals(
-        frame.with_columns(group=pl.Series([1, 0, 0, 1] * 9))
+        frame.with_columns(group=pl.Series([0, 1, 1, 0] * 9))
     )
 
 

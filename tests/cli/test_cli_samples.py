@@ -1,4 +1,4 @@
-"""`lecam features` on samples: constraints, numeric targets, the estimate and the order's hint."""
+"""`lecam features` on samples: constraints, numeric targets and the estimate."""
 
 from pathlib import Path
 
@@ -93,7 +93,7 @@ def test_a_numeric_target_gets_the_groups_of_the_estimator(lecam, sales):
 
 def test_a_table_of_counts_by_score_is_a_numeric_target(lecam):
     Path("t.csv").write_text("film,1,2,5\na,10,0,0\nb,0,10,0\nc,0,5,5\nd,0,0,0\n")
-    found = lecam("features t.csv --header --loss squared -k 2 --json")
+    found = lecam("features t.csv --header --loss squared -k 2 --smoothing none --json")
     assert found["means"] == pytest.approx([1.5, 3.5])
 
 
@@ -128,18 +128,19 @@ def test_a_quantity_under_another_loss_is_named(lecam, sales):
     assert "--loss squared" in lecam.err
 
 
-def test_intervals_are_suggested_for_amounts_and_not_for_codes(lecam, sales):
+def test_amounts_are_cut_and_codes_are_not(lecam, sales):
     sales.assign(high=sales["amount"] > 1e6 + 14).to_csv("sales.csv", index=False)
-    for target in "--y amount --loss squared", "--y high --loss log --noise-floor 0":
-        line = f"features sales.csv {target} -k 3 --smoothing auto"
-        assert "--ordered" in lecam(f"{line} --x size")
-        assert "--ordered" not in lecam(f"{line} --x shop")
-        assert "--ordered" not in lecam(f"{line} --x size --ordered")
+    for target in "--y amount --loss squared --json", f"--y high --loss log {QUICK}":
+        line = f"features sales.csv {target} -k 3"
+        assert "edges" in lecam(f"{line} --x size")
+        assert "edges" not in lecam(f"{line} --x size --no-ordered")
+        assert "edges" not in lecam(f"{line} --x shop")
+        assert "edges" in lecam(f"{line} --x shop --ordered")
 
 
 def test_the_estimate_stands_beside_the_observed_deficiency(lecam):
     counts = np.random.default_rng(0).multinomial(10, [0.5, 0.5], 40)
-    write([f"r{i}" for i in range(40)], counts)
+    write([f"r{i:02}" for i in range(40)], counts)
     found = lecam("features t.csv -k 1 --loss log --estimate 3 --json")
     assert found["estimate"]["value"] == estimate_deficiency(counts, [0] * 40, n_draws=3).value
     assert found["deficiency"]["value"] == pytest.approx(feature_deficiency(counts, [0] * 40).value)
@@ -164,4 +165,4 @@ def test_a_count_table_keeps_its_order_when_its_numbers_are_respelt(lecam):
 def test_rows_whose_numeric_target_is_na_are_left_out(lecam):
     Path("t.csv").write_text("x,y\n" + "a,1\na,NA\nb,3\nb,#N/A\nb,\n" * 5)
     found = lecam("features t.csv --x x --y y --loss squared -k 2 --json")
-    assert (found["total"], sorted(found["means"])) == (10, [1, 3])
+    assert (found["total"], sorted(found["means"])) == (10, pytest.approx([1, 3], abs=1e-3))

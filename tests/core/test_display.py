@@ -44,7 +44,7 @@ def cells(result):
 
 def test_a_frame_has_members_counts_rates_and_evidence_by_rising_rate():
     frame = learn_grouping(COUNTS, 2, loss="log", smoothing=None).to_frame()
-    assert frame.index.tolist() == [1, 0]
+    assert frame.index.tolist() == [0, 1]
     assert frame["members"].tolist() == ["a & b, (missing)", f"{MARKUP}, 'c, d'"]
     assert frame["count"].tolist() == [300, 200]
     assert frame["rate_yes"].tolist() == pytest.approx([50 / 300, 170 / 200])

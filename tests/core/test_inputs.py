@@ -67,7 +67,7 @@ def test_the_estimators_refuse_masks_and_weights_that_overflow():
         with pytest.raises(InputError, match="masked entries"):
             call()
     with pytest.raises(InputError, match=r"sample_weight .* Divide it"):
-        fitted.fit(X, y, np.full(8, 1e308))
+        fitted.set_params(weighting="counts").fit(X, y, np.full(8, 1e308))
 
 
 @pytest.mark.parametrize("kind", [np.uint8, np.int8, np.float32, bool])

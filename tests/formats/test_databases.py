@@ -2,7 +2,7 @@
 
 import math
 from contextlib import closing
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
 
@@ -135,6 +135,50 @@ def test_intervals_with_codes(database):
     texts = ["0.75", " 1e1", "-9.90", "", "NA", ".", "-", "other", "12 Oak St", None]
     check(database, fitted, "TEXT", texts, dialects(database))
     check(database, fitted, "LOOSE", [*texts, "\t3\r\n", "\\N", "10-20"], [database.dialect])
+
+
+def cut(*values):
+    """A grouper with an interval for each value, and a group for what is missing."""
+    n, X = len(values) + 1, pd.DataFrame({"x": [*values, None] * 9})
+    fitted = FeatureGrouper(n, "log", None, output="posterior").fit(X, [*range(n)] * 9)
+    assert len(fitted.groupings_[0].edges) == n - 2
+    return fitted
+
+
+def test_intervals_of_times(database):
+    start, tick = datetime(2024, 2, 28), timedelta(milliseconds=1)
+    fitted = cut(*(start + timedelta(seconds=s) for s in (-172800, 43200, 50400.25, 50400.75)))
+    edges = [datetime(2024, 2, 27), datetime(2024, 2, 28, 13), start + timedelta(seconds=50400.5)]
+    moments = [*edges, *(edge - tick for edge in edges), datetime(1999, 1, 1), datetime(2099, 1, 1)]
+    assert fitted.groupings_[0].assign(moments).tolist() == [1, 2, 3, 0, 1, 2, 0, 3]
+    check(database, fitted, "DATETIME", [*moments, None], dialects(database))
+    days = [date(2024, 2, day) for day in range(26, 30)]
+    check(database, fitted, "DATE", [*days, None], dialects(database))
+    texts = [*map(datetime.isoformat, moments), "2024-02-27", "2024-02-28 13:00", "soon", None]
+    check(database, fitted, "TEXT", [*texts, "2024-02-28T14:00:00Z"], dialects(database))
+    zones = [timezone(timedelta(hours=hours)) for hours in (0, 5.5, -8)]
+    zoned = [moment.replace(tzinfo=zones[0]).astimezone(z) for moment in moments for z in zones]
+    check(database, fitted, "LOOSE", [*texts, *map(datetime.isoformat, zoned)], [database.dialect])
+    if database.dialect in ("duckdb", "postgres"):
+        database.settings = ["SET TIME ZONE 'Asia/Kolkata'"]
+        check(database, fitted, "TIMESTAMPTZ", zoned, dialects(database))
+
+
+def test_intervals_of_times_of_day(database):
+    fitted = cut(time(8), time(10), time(10, 30))
+    texts = ["00:00:00", "08:59:59", "09:00:00", "10:14:59.999", "10:15:00", "23:59:59", None]
+    assert fitted.groupings_[0].assign(texts).tolist() == [0, 0, 1, 1, 2, 2, 3]
+    for kind in "TEXT", "TIME(3)" if database.mark == "`" else "TIME":
+        check(database, fitted, kind, texts, dialects(database))
+
+
+@pytest.mark.parametrize("known", [("a", "b"), (1.5, 2.5), ("2024-01-01", "2024-02-01")])
+def test_an_unseen_value_is_no_evidence(database, known):
+    X, y = pd.DataFrame({"x": known * 50}), [0, 1] * 40 + [1, 1] * 10
+    for output, expected in ("posterior", 0.6), ("woe", 0):
+        fitted = FeatureGrouper(2, "log", output=output).fit(X, y)
+        assert fitted.transform(pd.DataFrame({"x": ["?", None]})) == pytest.approx(expected)
+        check(database, fitted, "TEXT", ["?", None, str(known[0])], dialects(database))
 
 
 def test_crossings_forecasts_and_long_names(database):

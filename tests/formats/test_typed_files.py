@@ -14,7 +14,7 @@ import pytest
 
 from lecam import InputError
 from lecam.formats import sources
-from lecam.formats.observations import count_observations
+from lecam.formats.observations import list_cells
 from lecam.formats.options import FileOptions
 from lecam.learn import read_table
 
@@ -107,11 +107,14 @@ def test_a_stray_quotation_mark_does_not_unquote_the_rest():
 def test_every_other_column_against_a_numeric_target():
     path = saved("b;y;a\np;1,5;10\nq;;9\np;1,5;9\n")
     with pytest.warns(UserWarning, match="no number in 1 of the rows. They are left out"):
-        b, a = count_observations(path, None, "y", None, FileOptions(), numeric=True)
-    assert (b.attrs["columns"], b.to_numpy().tolist()) == (["b"], [["p", 1.5, 2, 2]])
-    assert a["x"].cat.categories.tolist() == ["9", "10"]
+        b, a = list_cells(path, None, "y", None, FileOptions(), numeric=True)
+    assert (b.attrs["columns"], b[["x", "y", "mass", "used"]].to_numpy().tolist()) == (
+        ["b"],
+        [["p", 1.5, 2, 2]],
+    )
+    assert set(a["x"]) == {"9", "10"}
     with pytest.raises(InputError, match=r"'b' holds '[pq]', not a finite number"):
-        list(count_observations(path, ["a"], "b", None, FileOptions(), numeric=True))
+        list(list_cells(path, ["a"], "b", None, FileOptions(), numeric=True))
 
 
 def test_weights_in_per_cent():

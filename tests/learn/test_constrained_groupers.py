@@ -68,17 +68,17 @@ def test_constraints_hold_with_special_and_missing_values(seed):
 @pytest.mark.parametrize("codes", [[-9, -8, -7], ["refused", "?", -7]])
 def test_special_codes_join_intervals_or_stand_apart(codes):
     counts = [[20, 80], [95, 5], [50, 50], [95, 5], [75, 25]]
-    assert fit([*codes, 1, 2], counts, 4, "log", special=codes)[1] == [2, 0, 3, 0, 1]
+    assert fit([*codes, 1, 2], counts, 4, "log", special=codes)[1] == [3, 0, 2, 0, 1]
 
 
 def test_ordered_levels_merge_with_their_neighbours():
     levels = ["low", "mid", "unused", "high", "top"]
     column = pd.Categorical(["low", "mid", "high", "top", None], levels, ordered=True)
     counts = [[90, 10], [40, 60], [80, 20], [20, 80], [10, 90]]
-    grouper, groups = fit(column, counts, 2, "log", intervals=True)
+    grouper, groups = fit(column, counts, 2, "log")
     assert groups == [0, 0, 0, 1, 1]
     assert grouper.transform(pd.DataFrame({"x": ["unused"]})) == 0
-    assert fit(column, counts, 2, "log")[1][:2] == [0, 1]
+    assert fit(column, counts, 2, "log", intervals=False)[1][:2] == [0, 1]
 
 
 def test_a_trend_for_all_goes_to_the_columns_that_have_an_order():
@@ -86,7 +86,7 @@ def test_a_trend_for_all_goes_to_the_columns_that_have_an_order():
     y = X["n"] + 3 * (X["n"] == 1)
     numbers, texts = FeatureGrouper(4, "squared", None, monotone="increasing").fit(X, y).groupings_
     assert numbers.means == pytest.approx([0, 3], abs=1e-3)
-    assert texts.means == pytest.approx([0, 4, 2, 3], abs=1e-3)
+    assert texts.means == pytest.approx([0, 2, 3, 4], abs=1e-3)
 
 
 @pytest.mark.parametrize(

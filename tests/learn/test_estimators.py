@@ -27,7 +27,9 @@ def data():
     return pd.DataFrame({"shop": [f"s{i:02}" for i in shop], "day": rng.integers(5, size=900)}), y
 
 
-@pytest.mark.parametrize("estimator", [FeatureGrouper(3, loss="log"), ModalFeatures()], ids=str)
+@pytest.mark.parametrize(
+    "estimator", [FeatureGrouper(3, weighting="counts"), ModalFeatures(weighting="counts")], ids=str
+)
 def test_scikit_learn_checks(estimator):
     results = estimator_checks.check_estimator(estimator, on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.stats import dirichlet_multinomial
 
 from lecam import InputError
+from lecam.core.inputs import Counts
 from lecam.learn import (
     held_out_risk,
     learn_grouping,
@@ -19,7 +20,9 @@ from lecam.learn import (
     save_grouping,
     smoothing_strength,
 )
-from lecam.learn.validation import deal, shuffle
+from lecam.learn.grouping import fit_table
+from lecam.learn.sample import Sample
+from lecam.learn.validation import shuffle
 
 PRIOR = np.array([0.5, 0.3, 0.2])
 
@@ -98,14 +101,14 @@ def stored(tmp_path):
 
 def test_a_stored_map_is_the_same_map(stored):
     grouping, loaded = stored[0], load_grouping(stored[1])
-    assert loaded.assign(["=1+1", -5, None, "new"]).tolist() == [0, 1, 2, 2]
+    assert loaded.assign(["=1+1", -5, None, "new"]).tolist() == [0, 2, 1, 1]
     assert (loaded.posteriors == grouping.posteriors).all()
     assert (loaded.columns, loaded.y_labels, loaded.smoothing) == (("code",), ("0", "1"), 1)
 
 
 def test_formulas_stay_text_in_the_lookup_table(stored, tmp_path):
     save_grouping(stored[0], tmp_path / "map.csv")
-    assert (tmp_path / "map.csv").read_text().split() == ["code,group", "'=1+1,0", "-5,1", ",2"]
+    assert (tmp_path / "map.csv").read_text().split() == ["code,group", "'=1+1,0", "-5,2", ",1"]
 
 
 @pytest.mark.parametrize(
@@ -128,9 +131,11 @@ def test_a_damaged_map_is_refused(stored, change, message):
 
 def test_folds_and_shuffles_keep_the_margins():
     counts, rng = sample(5, rows=40)[0], np.random.default_rng(0)
-    folds, shuffled = np.array(list(deal(counts, 7, rng))), shuffle(counts, rng)
-    assert (folds.sum(axis=0) == counts).all()
-    assert np.ptp(folds.sum(axis=(1, 2))) <= 1
+    rows, cells = Sample.of_table(Counts(counts * 1.0), "counts")
+    folds = np.array([cells.tabulate(rows, 40, fold.test) for fold in cells.deal(7, rng)])
+    assert folds.sum(axis=0) == pytest.approx(counts)
+    assert np.ptp(folds.sum(axis=(1, 2))).round() <= 1
+    shuffled = shuffle(counts, rng)
     assert all((shuffled.sum(axis) == counts.sum(axis)).all() for axis in (0, 1))
 
 
@@ -156,7 +161,8 @@ def test_cross_validation_finds_the_planted_number():
 
 def test_unsmoothed_log_loss_is_infinite_and_never_nan():
     result = held_out_risk([[20, 1], [0, 20]], [1, 2], loss="log", smoothing=None)
-    assert (result.risks[1], result.errors[1], result.chosen) == (np.inf, np.inf, 1)
+    assert (result.risks[1], result.errors[1]) == (np.inf, np.inf)
+    assert result.chosen == 2, "one surprise does not decide the choice"
 
 
 def test_noise_floor_of_one_group_is_the_mean_distance_from_the_marginal():
@@ -211,10 +217,10 @@ def test_any_sample_gives_checks_without_nan(table, recipe):
 def test_folds_share_the_time_that_is_left(monkeypatch):
     limits = []
 
-    def score(_scorer, _task, settings):
+    def watch(sums, spec, settings):
         limits.append(settings.deadline.remaining)
-        return 1.0, 1.0
+        return fit_table(sums, spec, settings)
 
-    monkeypatch.setattr("lecam.learn.validation._score_fold", score)
+    monkeypatch.setattr("lecam.learn.held_out.fit_table", watch)
     held_out_risk([[40, 10], [10, 40]], 2, n_folds=3, time_limit=6000)
     assert limits == pytest.approx([2000, 3000, 6000], rel=0.01)

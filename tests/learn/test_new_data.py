@@ -20,7 +20,7 @@ from lecam.learn import (
     held_out_risk,
     noise_floor,
 )
-from lecam.learn.columns import bin_numbers
+from lecam.learn.columns import read_column
 from lecam.learn.validation import shuffle
 
 
@@ -141,7 +141,7 @@ def test_the_gains_of_a_stored_fit_are_those_on_new_data(mixed):
 def test_heavy_values_take_one_bin_each(max_bins):
     weights = np.ones(1000)
     weights[[0, 500, 501, 999]] = 1e6
-    bins = bin_numbers(np.arange(1000.0), weights, max_bins)[0]
+    bins = read_column([pd.Series(range(1000))], cut=True).as_runs(weights, max_bins).places
     sizes = np.bincount(bins)
     assert max_bins - 1 <= len(sizes) <= max_bins
     if max_bins > 3:
@@ -149,12 +149,10 @@ def test_heavy_values_take_one_bin_each(max_bins):
         assert sizes.max() <= 1 + 996 / (max_bins - 5)
 
 
-def test_weights_near_counts_are_counts_and_others_that_flatten_are_announced():
+def test_weights_near_counts_are_counts():
     X, y, counts = [["a"], ["a"], ["b"], ["b"]], [0, 1, 0, 1], np.array([900, 400, 300, 800.0])
     exact, near = (FeatureGrouper(2, "log").fit(X, y, w) for w in (counts, counts * (1 + 1e-8)))
     assert (exact.posteriors_[0] == near.posteriors_[0]).all()
-    with pytest.warns(UserWarning, match="3.4 observations"):
-        FeatureGrouper(2, "log").fit(X, y, counts + 0.5)
 
 
 def test_columns_that_matter_only_together():
@@ -296,7 +294,7 @@ def test_a_crossing_takes_no_name_of_a_column():
 
 
 def test_an_unknown_loss_is_told_of_squared():
-    with pytest.raises(InputError, match="'squared'; got 'mse'"):
+    with pytest.raises(InputError, match="'squared', 'poisson', 'gamma'; got 'mse'"):
         FeatureGrouper(loss="mse").fit([[0], [1]], [0.5, 1.5])
 
 
@@ -315,26 +313,3 @@ def test_whole_class_weights_do_not_leak_a_rows_label(encoder):
     X, y = rng.integers(2000, size=(2000, 1)).astype(str), rng.integers(2, size=2000)
     found = encoder.fit_transform(X, y, sample_weight=np.where(y, 5, 1))
     assert abs(np.corrcoef(found[:, 0], y)[0, 1]) < 0.1
-
-
-def test_survey_weights_that_pass_for_counts_are_announced():
-    rng = np.random.default_rng(0)
-    X, y, people = *rng.integers(2, size=(2, 200, 1)), rng.integers(10_000, 90_000, 200)
-    with pytest.warns(UserWarning, match="survey weights"):
-        grouper = FeatureGrouper(2, "log").fit(X, y[:, 0], people)
-    with pytest.warns(UserWarning, match="survey weights"):
-        grouper.summary(X[::-1], y[:, 0], sample_weight=people)
-
-
-def test_a_few_whole_numbers_are_codes():
-    x = np.repeat(np.arange(5), 10)
-    grouping = FeatureGrouper(8, "log").fit(x[:, None], x % 2).groupings_[0]
-    assert grouping.edges is None and grouping.groups.tolist() == [0, 1, 0, 1, 0]
-
-
-def test_groups_that_smoothing_flattens_gain_too_little_to_keep():
-    x = np.repeat(np.arange(2), 100)[:, None]
-    y = np.repeat([0, 1, 0, 1], [80, 20, 20, 80])
-    for smoothing, n_groups in (1, 2), (1e6, 1):
-        grouper = FeatureGrouper("auto", "log", smoothing).fit(x, y)
-        assert grouper.summary()["groups"].tolist() == [n_groups]

@@ -1,5 +1,7 @@
 """The ranking of a grouper's columns, and its intervals on new data."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -56,7 +58,8 @@ def test_intervals_cover_the_truth_95_times_in_100():
         assert (found[f"{name}_lower"].gt(value) | found[f"{name}_upper"].lt(value)).mean() >= 0.02
 
 
-def test_whole_weights_are_repeated_rows(grouper):
+def test_counts_are_repeated_rows(grouper):
+    grouper = copy.copy(grouper).set_params(weighting="counts")
     X, y = draw(np.random.default_rng(3), 60)
     times = np.arange(60) % 3
     repeated = grouper.summary(X.loc[X.index.repeat(times)], y.repeat(times))

@@ -50,17 +50,32 @@ def read_json(path):
     return json.loads(path.read_text("utf-8"))
 
 
+def check_contents(stored, folder):
+    """A gain that `fit` did not store is cross-validated on demand, by today's method."""
+    found, expected = samples.contents(stored), read_json(folder / "contents.json")
+    for name, read in expected["estimators"].items():
+        if "summary" in read:
+            grouper = stored["estimators"][name]
+            then = pd.DataFrame(read.pop("summary")).set_index("column")
+            now = grouper.summary().loc[then.index]
+            assert now[["kind", "groups"]].to_dict() == then[["kind", "groups"]].to_dict()
+            for column, fit in zip(grouper._names(), grouper._fits, strict=True):
+                noise = 0 if fit.known_gain else max(fit.gain().error, 0.01)
+                assert abs(now["gain"][column] - then["gain"][column]) < noise + 1e-6
+    check_holds(found, expected)
+
+
 @each_release
 def test_stored_objects_open_whole(folder):
     stored = load(folder)
     assert all(repr(part) for kind in ("results", "losses", "programs") for part in stored[kind])
-    check_holds(samples.contents(stored), read_json(folder / "contents.json"))
+    check_contents(stored, folder)
 
 
 @each_release
 def test_stored_objects_can_be_stored_again(folder):
     again = pickle.loads(check_names_nothing_internal(load(folder)))
-    check_holds(samples.contents(again), read_json(folder / "contents.json"))
+    check_contents(again, folder)
 
 
 @each_release

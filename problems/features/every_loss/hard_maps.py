@@ -4,7 +4,7 @@ A map's deficiency depends only on its merged table, and the dual point of any o
 from below for every map at once: a Benders cut. So each solve rules out most of the candidates.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations, product
 from math import comb
 from typing import Any
@@ -36,6 +36,9 @@ class Incumbent:
         self.places = np.arange(len(table)) if places is None else places
         self.budget = np.inf
         """The number of solves that may still be spent."""
+        self.precision = PRECISION
+        self.admits: Callable[[Array], Array] | None = None
+        """If not every map may be tried, what tells which merged tables may."""
         self.newton = method_for(table, k)
         self.value = np.inf
         self.duals: list[Array] = []
@@ -55,8 +58,8 @@ class Incumbent:
 
     def improvements(self, sources: Array) -> Iterator[int]:
         """Give the index of each merged table `[candidate, z, y]` that becomes the best."""
-        alive, bounds = np.arange(len(sources)), np.zeros(len(sources))
-        unapplied = self.duals[-_REMEMBERED:]
+        alive = np.flatnonzero(self.admits(sources)) if self.admits else np.arange(len(sources))
+        bounds, unapplied = np.zeros(len(alive)), self.duals[-_REMEMBERED:]
         while self.budget > 0 and not self.run.deadline.passed:
             for scores in reversed(unapplied):
                 if len(alive):
@@ -67,7 +70,9 @@ class Incumbent:
                 return
             first = int(bounds.argmin())
             index, bounds[first] = int(alive[first]), np.inf
-            value = self.newton.estimate(sources[index], PRECISION, self.value, self.run.deadline)
+            value = self.newton.estimate(
+                sources[index], self.precision, self.value, self.run.deadline
+            )
             self.budget -= 1
             unapplied = [self.newton.scores()]
             self.duals = self.duals[-_REMEMBERED:] + unapplied

@@ -25,7 +25,7 @@ def _solve(kind: str, n: int, m: int, k: int = K) -> tuple[np.ndarray, np.ndarra
 
 
 def _against_peers() -> None:
-    heading("feature_deficiency at 10,000 x 5, k = 8, against HiGHS (scaled dual, interior point)")
+    heading("feature_deficiency at 10,000 x 5, k = 8, against HiGHS (scaled dual, HiPO)")
     for kind in KINDS:
         joint, groups, seconds, value = _solve(kind, 10_000, 5)
         theirs, answer = timed(partial(highs_deficiency, joint, np.eye(K)[groups]), 2)

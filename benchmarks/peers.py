@@ -13,7 +13,7 @@ _REACHED = cp.OPTIMAL, cp.OPTIMAL_INACCURATE
 
 
 def highs_deficiency(joint: np.ndarray, encoder: np.ndarray) -> float:
-    """The dual with its objective times 1e6, by interior point with crossover."""
+    """The dual with its objective times 1e6, by HiPO without crossover, HiGHS's fastest here."""
     (n, m), merged = joint.shape, encoder.T @ joint
     k = len(merged)
     blocks = [sparse.kron(sparse.eye_array(n), merged), sparse.kron(-np.ones((n, 1)), np.eye(k))]
@@ -28,8 +28,10 @@ def highs_deficiency(joint: np.ndarray, encoder: np.ndarray) -> float:
     lp.a_matrix_.start_, lp.a_matrix_.index_ = matrix.indptr, matrix.indices
     lp.a_matrix_.value_ = matrix.data
     highs = highspy.Highs()
-    highs.setOptionValue("output_flag", False)
-    highs.setOptionValue("solver", "ipm")
+    options = {"output_flag": False, "solver": "hipo", "run_crossover": "off", "threads": 1}
+    for name, value in options.items():
+        if highs.setOptionValue(name, value) != highspy.HighsStatus.kOk:
+            raise SystemExit(f"HiGHS refused {name}={value}. Install highspy[extras].")
     highs.passModel(lp)
     highs.run()
     return -highs.getObjectiveValue() / 1e6

@@ -8,6 +8,7 @@ from pathlib import Path
 
 NAMES = (
     "deficiency",
+    "two_labels",
     "search",
     "rate",
     "constraints",

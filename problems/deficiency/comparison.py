@@ -19,6 +19,8 @@ ROUNDING = 1e-13
 NEGLIGIBLE = 1e-12
 """The deficiency up to which the order holds, unless the user allows more."""
 
+_FINER = 1e-4  # than `tol`, for a second solve when the first bracket holds `tol` itself
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BlackwellOrder(Result, defers=True):
@@ -118,9 +120,12 @@ def _order(source: Any, target: Any, tol: float | None, settings: Settings) -> B
     if tol is None:  # a bracket within a factor of 2 excludes 0
         settings = replace(settings, rtol=1.0, least_tol=NEGLIGIBLE)
     found = experiment_deficiency(source, target, None, settings)
+    if tol is not None and found.converged and found.lower <= tol < found.upper:
+        finer = replace(settings, tol=max(tol * _FINER, ROUNDING))
+        found = experiment_deficiency(source, target, None, finer)
     if found.upper <= (tol or NEGLIGIBLE):
         return BlackwellOrder(True, held_fields(found)["decoder"], None, found)
-    if found.lower > ROUNDING:
+    if found.lower > max(tol or 0.0, ROUNDING):
         return BlackwellOrder(False, None, found.witness, found)
     return BlackwellOrder(None, None, None, found)
 

@@ -65,7 +65,8 @@ def _channel(weights: Any) -> Any:
         kept, totals[empty] = values > 0, 1.0
         rows, columns = np.append(rows[kept], empty), np.append(columns[kept], 0 * empty)
         values = np.append(values[kept], totals[empty])
-    return sparse.coo_array((values / totals[rows], (rows, columns)), weights.shape)
+    values /= totals.take(rows)
+    return sparse.coo_array((values, (rows, columns)), weights.shape)
 
 
 def as_dense(decoder: Any) -> Array:

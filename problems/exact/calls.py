@@ -5,6 +5,7 @@ The arguments are bound by the public function's own signature, which is all tha
 
 import importlib
 import inspect
+import math
 from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
@@ -31,9 +32,13 @@ from .reading import (
     read_loss,
     read_point,
     read_prior,
+    read_sparse,
     read_table,
 )
+from .sparse import Table
 from .statements import KINDS, Fields, Statement
+
+_SPARSE_SHARE = 0.1
 
 
 def state(result: Any, problem: tuple[Any, ...], options: Fields) -> Statement:
@@ -70,10 +75,19 @@ def _with_points(kind: str, result: Any, **problem: Array) -> Statement:
     for name, axes in KINDS[kind].problem.items():
         sizes.update(zip(axes, problem[name].shape, strict=True))
     points = {
-        name: rationals(read_point(result, name, *(sizes[axis] for axis in axes)))
+        name: _point(result, name, *(sizes[axis] for axis in axes))
         for name, axes in KINDS[kind].points.items()
     }
     return Statement(kind, problem, points)
+
+
+def _point(result: Any, name: str, *shape: int) -> Table:
+    """A decoder that is mostly 0 stays sparse, as it may be far too large to write out."""
+    if name == "decoder" and getattr(vars(result).get(name), "shape", ()) == shape:
+        decoder = result.sparse_decoder
+        if decoder.nnz < _SPARSE_SHARE * math.prod(shape):
+            return read_sparse(decoder, name)
+    return rationals(read_point(result, name, *shape))
 
 
 def deficiency(result: Any, call: SimpleNamespace) -> Statement:

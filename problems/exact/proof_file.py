@@ -27,7 +27,7 @@ FORMAT, VERSION = "lecam-proof", 1
 Claim = tuple[Fraction | float, Fraction | float]
 
 _MAY_BE_INFINITE = ("loss", "costs", "input_costs", "rate")
-_KEPT_SPARSE = ("costs", "channel")
+_KEPT_SPARSE = ("costs", "channel", "decoder")
 _PARTS = {"format", "version", "kind", "claim", "problem", "points"}
 _SPARSE_PARTS = ("shape", "places", "values")
 _MOST_DENSE = 100_000  # entries of a table that is written out in full, however many are 0

@@ -10,10 +10,10 @@ from ...core.arrays import Array
 from .arithmetic import (
     INFINITY,
     ONE,
+    ZERO,
     Ends,
     Number,
     as_distributions,
-    balls,
     ceiling,
     check_exact_size,
     distributions,
@@ -23,37 +23,52 @@ from .arithmetic import (
     split_costs,
     x_log_x,
 )
+from .sparse import Sparse, Table
 
 
-def deficiency(source: Array, target: Array, prior: Array, decoder: Array, witness: Array) -> Ends:
+def deficiency(source: Array, target: Array, prior: Array, decoder: Table, witness: Array) -> Ends:
     masses = distributions(prior)[:, None]
     have, want = masses * distributions(source), masses * distributions(target)
     return _risk_gap(have, want, witness), _errors(have, want, decoder).sum()
 
 
 def worst_deficiency(
-    source: Array, target: Array, decoder: Array, witness: Array, prior: Array
+    source: Array, target: Array, decoder: Table, witness: Array, prior: Array
 ) -> Ends:
     have, want, masses = distributions(source), distributions(target), as_distributions(prior)
     lower = _risk_gap(masses[:, None] * have, masses[:, None] * want, witness)
     return lower, max(map(ceiling, _errors(have, want, decoder)))
 
 
-def feature_deficiency(joint: Array, encoder: Array, decoder: Array, witness: Array) -> Ends:
+def feature_deficiency(joint: Array, encoder: Array, decoder: Table, witness: Array) -> Ends:
     want = distributions(joint.ravel()).reshape(joint.shape).T
     have = product(want, distributions(encoder))
     return _risk_gap(have, want, witness), _errors(have, want, decoder).sum()
 
 
-def _errors(have: Array, want: Array, decoder: Array) -> Array:
+def _errors(have: Array, want: Array, decoder: Table) -> Array:
     """Each label's L1 error, when the decoder imitates `want[y, x]` from `have[y, z]`."""
-    return np.asarray(abs(product(have, as_distributions(decoder)) - want).sum(axis=1))
+    return np.asarray(abs(_decoded(have, decoder) - want).sum(axis=1))
+
+
+def _decoded(have: Array, decoder: Table) -> Array:
+    """`have @ as_distributions(decoder)`, without making a sparse decoder dense."""
+    if not isinstance(decoder, Sparse):
+        return product(have, as_distributions(decoder))
+    kept = decoder.holding(np.where(decoder.values > 0, decoder.values, ZERO))
+    sums = kept.row_sums()
+    empty = sums == 0
+    spread_evenly = have[:, empty].sum(axis=1, initial=ZERO) / decoder.width
+    decoded = np.array([kept.combined(row) for row in have / np.where(empty, ONE, sums)])
+    return np.asarray(decoded + spread_evenly[:, None])
 
 
 def _risk_gap(have: Array, want: Array, witness: Array) -> Number:
     """No decoder's error is below the extra risk that it brings under a loss in [-1, 1]."""
-    loss = balls(np.clip(witness, -ONE, ONE))
-    bayes_risk = each(floor, product(have.T, loss)).min(axis=1).sum()
+    loss = np.clip(witness, -ONE, ONE)
+    actions = {str(action): action for action in loss.T.tolist()}  # two labels need only three
+    risks = product(have.T, np.array(list(actions.values())).T)
+    bayes_risk = each(floor, risks).min(axis=1).sum()
     return max(floor(bayes_risk - (want * loss).sum()), arb(0))
 
 

@@ -16,7 +16,7 @@ from ..compiling import compiled_exactly, interpreted_while_small
 
 ENTROPY, GINI, VARIANCE, CHORD = range(4)
 
-_FIRST_TOLL = 5.0  # times the most that runs can save, over k cubed
+_MOST_GUESSES = 4
 _ROUNDING = 1e-11
 
 
@@ -55,6 +55,12 @@ class RunCosts(NamedTuple):
         sums = cls.of_two_labels(CHORD, masses).sums[:-1]
         return cls(CHORD, sums, np.vstack([posteriors, -risks]).T.copy())
 
+    def between(self, places: Array) -> Array:
+        """The cost of the run from each place to the next."""
+        costs = np.empty(len(places) - 1)
+        _cost_each(*self, places, costs)
+        return costs
+
 
 class _Runs(NamedTuple):
     """The places at which runs meet, with both ends, and the cost of the runs."""
@@ -75,12 +81,15 @@ class _Runs(NamedTuple):
 def cheapest_runs(costs: RunCosts, k: int, deadline: Deadline) -> Array:
     """The k + 1 places at which the runs meet, with both ends. They are any k if time runs out."""
     n = len(costs.sums) - 1
-    few, many = (_Runs(ends, _total(*costs, ends)) for ends in (np.array([0, n]), np.arange(n + 1)))
+    ends, singles = np.array([0, n]), costs.between(every := np.arange(n + 1))
+    few, many = _Runs(ends, float(costs.between(ends)[0])), _Runs(every, float(singles.sum()))
     least, (links, queue, takeovers) = np.empty(n + 1), np.empty((3, n + 1), dtype=np.int64)
-    toll, is_chord = _FIRST_TOLL * (few.cost - many.cost) / k**3, False
-    while few.size < k < many.size and not deadline.passed:
+    toll, is_chord, stride = _likely_toll(costs, singles, k), False, 1
+    for tries in range(1, _MOST_GUESSES + 2 * n):  # only rounding could need more than n chords
+        if not few.size < k < many.size or deadline.passed:
+            break
         first = _pay_tolls(*costs, toll, least, links, queue, takeovers)
-        found = _Runs(queue[first:].copy(), _total(*costs, queue[first:]))
+        found = _Runs(queue[first:].copy(), float(costs.between(queue[first:]).sum()))
         is_between = few.size < found.size < many.size
         # Runs found at a far higher toll are only as good as that toll's rounding.
         if is_between or found.beats(few if found.size <= k else many, toll):
@@ -88,10 +97,22 @@ def cheapest_runs(costs: RunCosts, k: int, deadline: Deadline) -> Array:
         elif is_chord:  # both are best at this toll, and so is any splice of them
             break
         # The cost of k runs falls about as 1 / k^2. The chord's slope is slower, but sure.
-        is_chord = not is_between or (few.size > 1 and many.size < n)
+        stride = 1 if is_between else 2 * stride
+        is_chord = tries >= _MOST_GUESSES or (few.size > 1 and many.size < n)
         chord = (few.cost - many.cost) / (many.size - few.size)
-        toll = chord if is_chord else toll * (found.size / k) ** 3
+        toll = chord if is_chord else toll * (found.size / k) ** (3 * stride)
     return _splice(few.places, many.places, min(k, n))
+
+
+def _likely_toll(costs: RunCosts, singles: Array, k: int) -> float:
+    """What the k-th run saves, if a short run's excess cost grows as the cube of its length.
+
+    The best k runs then have equal excess, and share the sum of any short runs' cube roots.
+    """
+    n = len(singles)
+    places = np.append(np.arange(0, n, max(n // (2 * k), 2)), n)
+    excess = costs.between(places) - np.add.reduceat(singles, places[:-1])
+    return float(2 * (np.cbrt(np.maximum(excess, 0.0)).sum() / k) ** 3)
 
 
 def _splice(few: Array, many: Array, k: int) -> Array:
@@ -129,11 +150,9 @@ def _cost(kind: int, sums: Array, corners: Array, start: int, stop: int) -> floa
 
 @interpreted_while_small(lambda *arguments: 8 * len(arguments[-1]))
 @compiled_exactly
-def _total(kind: int, sums: Array, corners: Array, places: Array) -> float:
-    total = 0.0
-    for i in range(1, len(places)):
-        total += _cost(kind, sums, corners, places[i - 1], places[i])
-    return total
+def _cost_each(kind: int, sums: Array, corners: Array, places: Array, costs: Array) -> None:
+    for i in range(len(costs)):
+        costs[i] = _cost(kind, sums, corners, places[i], places[i + 1])
 
 
 @interpreted_while_small(lambda *arguments: 60 * len(arguments[-1]))

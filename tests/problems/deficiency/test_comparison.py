@@ -174,3 +174,10 @@ def test_a_bracket_that_shows_neither_verdict_is_undecided():
 
     with pytest.warns(ConvergenceWarning):
         assert compare_experiments(np.eye(3), np.eye(3), solver=Nearly()).relation == "undecided"
+
+
+@pytest.mark.parametrize(("share", "holds"), [(0.99, False), (1.01, True)])
+def test_an_allowance_close_to_the_deficiency_decides(share, holds):
+    source, target = np.random.default_rng(0).dirichlet(np.ones(12), (2, 5))
+    truth = blackwell_order(source, target).deficiency.value
+    assert blackwell_order(source, target, tol=share * truth).holds is holds

@@ -1,5 +1,6 @@
 """The sorting back end for two labels, and trade-off curves."""
 
+from dataclasses import replace
 from fractions import Fraction
 from math import comb
 
@@ -11,6 +12,7 @@ from generated import awkward_channel, binned
 from scipy.stats import binom, laplace, norm
 
 import lecam
+from lecam.cli import main
 from lecam.figures import plot_tradeoff_curve
 
 
@@ -139,3 +141,24 @@ def test_the_plot_names_the_labels():
     assert [line.get_label() for line in ax.lines] == ["guessing", "one", "two"]
     np.testing.assert_allclose(ax.lines[1].get_xydata(), [[0, 1], [0.1, 0.2], [1, 0]])
     assert "well" in ax.get_xlabel() and r"\$ill\$" in ax.get_ylabel()
+
+
+@pytest.mark.parametrize("prior", [None, "worst"])
+def test_a_decoder_too_large_to_write_out_is_proved(prior, tmp_path):
+    pair = binned(norm, 1500), binned(laplace, 2000)
+    found = lecam.deficiency(*pair, prior)
+    proof = lecam.verify(found, *pair, prior)
+    assert (proof.lower, proof.upper) == pytest.approx((found.value, found.value), abs=1e-13)
+    proof.save(tmp_path / "proof.json")
+    assert main(["verify", str(tmp_path / "proof.json")]) == 0
+
+
+def test_a_sparse_decoder_is_repaired_as_a_dense_one_is():
+    """Its rows are negative, empty, or do not sum to 1."""
+    rng = np.random.default_rng(0)
+    pair = rng.dirichlet(np.ones(30), (2, 2))
+    decoder = rng.normal(size=(30, 30)) * (rng.random((30, 30)) < 0.05)
+    channel = np.where((decoder > 0).any(axis=1, keepdims=True), decoder.clip(0), 1)
+    error = np.abs(pair[0] @ (channel / channel.sum(axis=1, keepdims=True)) - pair[1]).sum() / 2
+    proof = lecam.verify(replace(lecam.deficiency(*pair), decoder=decoder), *pair)
+    assert proof.upper == pytest.approx(error, abs=1e-14)

@@ -114,8 +114,10 @@ def test_a_short_file_cannot_ask_for_vast_work(tmp_path):
         return {"shape": shape, "places": [], "values": []}
 
     record = json.loads(STORED[0].with_name("proof-deficiency.json").read_text())
-    for side, prior, message in (10**6, "1", "2,000,000"), (1000, "9" * 5000, "digits"):
-        record["problem"] = {"source": empty(1, side), "target": empty(1, side), "prior": [prior]}
+    record["kind"] = "feature_deficiency"
+    for side, count, message in (10**6, "1", "2,000,000"), (1000, "9" * 5000, "digits"):
+        joint = empty(side, 1) | {"places": [0], "values": [count]}
+        record["problem"] = {"joint": joint, "encoder": empty(side, side)}
         record["points"] = {"decoder": empty(side, side), "witness": empty(1, side)}
         (path := tmp_path / "proof.json").write_text(json.dumps(record))
         with pytest.raises(InputError, match=message):

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 KINDS = ("random", "gaussian", "counts")
 
@@ -79,3 +80,27 @@ def awkward_channel(rng: np.random.Generator, n: int, m: int, least: float = 1e-
     table = awkward_weights(rng, n, m, least)
     table[~table.any(axis=1), 0] = 1.0
     return table / table.sum(axis=1, keepdims=True)
+
+
+def deletion_channel(n: int, weights: list[float]) -> sparse.csr_array:
+    """From words of n bits to their subsequences. A pattern that keeps k bits has `weights[k]`."""
+    counts = {0: sparse.csr_array([[1.0]])}  # of the ways to each subsequence, by its length
+    useful = np.flatnonzero(weights)
+    for done in range(1, n + 1):
+        dropped = {k: sparse.kron(ways, np.ones((2, 1)), "csr") for k, ways in counts.items()}
+        kept = {k + 1: sparse.kron(ways, sparse.eye_array(2), "csr") for k, ways in counts.items()}
+        lengths = range(max(useful.min() - (n - done), 0), min(useful.max(), done) + 1)
+        counts = {k: dropped.get(k, 0) + kept.get(k, 0) for k in lengths}
+    channel = sparse.hstack([weights[k] * counts[k] for k in useful], "csr")
+    channel.eliminate_zeros()
+    return sparse.csr_array(channel)
+
+
+def deleting(n: int, chance: float) -> sparse.csr_array:
+    """Each of n bits is deleted with this chance."""
+    return deletion_channel(n, [chance ** (n - k) * (1 - chance) ** k for k in range(n + 1)])
+
+
+def keeping(n: int, k: int) -> sparse.csr_array:
+    """A random k of n bits are kept."""
+    return deletion_channel(n, [(kept == k) / math.comb(n, k) for kept in range(n + 1)])

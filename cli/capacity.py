@@ -6,6 +6,7 @@ from typing import Any
 from .. import figures
 from ..core.display.names import information_unit
 from ..core.errors import InputError
+from ..formats.sparse import SPARSE_SUFFIXES, read_sparse
 from ..problems.information.capacity import capacity, capacity_curve
 from .information import add_budget_options, add_curve_options, curve_report, load_budgets
 from .options import add_bits, add_solver_options, solver_settings
@@ -21,7 +22,8 @@ lecam capacity '1,0;0.25,0.75' --cost 0,1 --plot capacity.png"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("channel", metavar="CHANNEL", help="inputs by outputs: a file, or typed")
+    meaning = "inputs by outputs: a file, or typed; a .npz or .mtx file stays sparse"
+    parser.add_argument("channel", metavar="CHANNEL", help=meaning)
     add_bits(parser)
     add_budget_options(parser)
     curve = parser.add_argument_group("the curve, for one --cost with no --budget")
@@ -31,7 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Report:
-    channel = load_matrix(args, args.channel, "CHANNEL")
+    is_sparse = args.channel.lower().endswith(SPARSE_SUFFIXES)
+    channel = read_sparse(args.channel) if is_sparse else load_matrix(args, args.channel, "CHANNEL")
     if len(args.cost or ()) == 1 and args.budget is None:
         return _trace(args, channel)
     if args.out or args.plot:

@@ -1,6 +1,6 @@
 """Array types, and the small operations on tables that every layer uses."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +15,8 @@ EPS = float(np.finfo(float).eps)
 TINY = 1e-300
 """Stands in for 0 under a logarithm or as a divisor."""
 
+_CACHED_CELLS, _FEW_ROWS = 65_536, 16
+
 
 def normalise_rows(weights: Array, empty: Array | None = None) -> Array:
     """Scale each row to sum to 1. A row of zeros becomes `empty`, or uniform."""
@@ -22,6 +24,21 @@ def normalise_rows(weights: Array, empty: Array | None = None) -> Array:
     rows: Array = weights / np.where(totals > 0, totals, 1.0)
     rows[totals[..., 0] <= 0] = 1 / weights.shape[-1] if empty is None else empty
     return rows
+
+
+def row_blocks(matrix: Array) -> Iterator[slice]:
+    """A few rows at a time, so that what is computed from them stays in the cache."""
+    step = max(_CACHED_CELLS // matrix.shape[1], _FEW_ROWS)
+    return (slice(first, first + step) for first in range(0, len(matrix), step))
+
+
+def nonzero_columns(matrix: Array) -> Array | slice:
+    """Their places, if the matrix is large and they are few enough to be worth taking out."""
+    if matrix.size > _CACHED_CELLS and 4 * np.count_nonzero(matrix[0]) < matrix.shape[1]:
+        places = np.flatnonzero(matrix.max(axis=0) > 0)
+        if 0 < 4 * len(places) < matrix.shape[1]:
+            return places
+    return slice(None)
 
 
 def expect(weights: Array, values: Array) -> Array:

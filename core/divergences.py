@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import EPS, TINY, Array
+from .arrays import EPS, TINY, Array, row_blocks
 from .pickles import stored
 from .settings import as_number
 
@@ -240,7 +240,7 @@ class Alpha(Divergence):
             # One logarithm a cell. Its rounding is about 1e-16 nats, which matters only near 0.
             rows, columns = joint.sum(axis=1), joint.sum(axis=0)
             total = 0.0
-            for part in np.array_split(joint, 1 + joint.size // 32_768):  # each fits the cache
+            for part in (joint[block] for block in row_blocks(joint)):
                 total += float(np.vdot(part, np.log(np.maximum(part, TINY))))
             for marginal in (rows, columns):
                 total -= float(marginal @ np.log(np.maximum(marginal, TINY)))

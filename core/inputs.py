@@ -11,7 +11,7 @@ from .arrays import Array, Labels, one_hot
 from .divergences import NAMED, Divergence
 from .errors import InputError
 from .labels import number_labels
-from .limits import check_size
+from .limits import MAX_CELLS, check_size
 from .pickles import stored
 from .rounding import ARITHMETIC, ROUNDING, is_rounded
 from .settings import refuse_class
@@ -57,9 +57,13 @@ def is_sparse(data: Any) -> bool:
 
 
 def widened(matrix: Any) -> Any:
-    """A sparse matrix as CSR. Its repeated entries would overflow if added in a narrow type."""
+    """A sparse matrix as a new CSR array. Repeated entries would overflow in a narrow type."""
     from scipy.sparse import csr_array
 
+    if matrix.dtype == float:
+        copy = csr_array(matrix, copy=True)
+        copy.sum_duplicates()
+        return copy
     entries = matrix.tocoo()
     wide = entries.data.astype(np.promote_types(entries.dtype, float))
     return csr_array((wide, entries.coords), shape=matrix.shape)
@@ -115,6 +119,9 @@ def count_axes(data: Any, name: str) -> int:
 
 def as_array(data: Any, name: str, ndim: int) -> Labelled:
     """Read a non-empty vector or matrix of real numbers. Its entries are not checked."""
+    is_plain = type(data) is np.ndarray and data.dtype == float and data.ndim == ndim
+    if is_plain and 0 < data.size <= MAX_CELLS:  # what follows would be most of a tiny call
+        return Labelled(np.ascontiguousarray(data))
     rows, columns = labels_of(data)
     if isinstance(data, Labelled):
         data = data.values
@@ -177,8 +184,9 @@ def as_finite(data: Any, name: str, ndim: int) -> Labelled:
 
 def as_weights(data: Any, name: str, ndim: int) -> Labelled:
     """Read finite, non-negative numbers."""
-    table = as_finite(data, name, ndim)
-    if table.values.min() < 0:
+    table = as_array(data, name, ndim)
+    if not (table.values.min() >= 0 and table.values.max() < np.inf):
+        as_finite(table, name, ndim)
         raise bad_entry(table, table.values < 0, name, "negative", "Entries must be 0 or more.")
     return table
 
@@ -199,8 +207,10 @@ def row_sums(channel: Labelled, name: str) -> Array:
     values: Any = channel.values
     with np.errstate(over="ignore"):
         sums: Array = values.sum(axis=1)
-        column_error = np.abs(values.sum(axis=0) - 1).max()
         errors = np.abs(sums - 1)
+        if errors.max() <= ARITHMETIC:
+            return sums
+        column_error = np.abs(values.sum(axis=0) - 1).max()
         if (errors.max() > ROUNDING >= column_error) or (
             errors.max() > 1e-3 and column_error < 1e-9
         ):

@@ -80,10 +80,10 @@ class ChannelCoding(NamedTuple):
     """Maximise the mutual information of a channel over its input prior, the dual point.
 
     The prior must keep `costs @ prior <= budgets`. The primal point is a `Centre`.
-    `entropies` are those of the channel's rows.
+    `entropies` are those of the rows of the channel, which is dense or CSR.
     """
 
-    channel: Array
+    channel: Any
     entropies: Array
     costs: Array
     budgets: Array
@@ -91,6 +91,17 @@ class ChannelCoding(NamedTuple):
     def divergences(self, output: Array) -> Array:
         """The relative entropy of each row from an output distribution."""
         return np.asarray(-self.entropies - self.channel @ np.log(np.maximum(output, TINY)))
+
+    def gains(self, prior: Array, divergences: Array, multipliers: Array) -> tuple[Array, float]:
+        """By how much each input beats the mean, net of its costs, and the width of the bracket."""
+        gains = divergences - multipliers @ self.costs
+        gains -= prior @ gains
+        return gains, float(gains.max() + multipliers @ np.abs(self.budgets - self.costs @ prior))
+
+    def only(self, inputs: Array) -> "ChannelCoding":
+        """The same form on a working set of inputs."""
+        rows = self.channel[inputs], self.entropies[inputs], self.costs[:, inputs]
+        return ChannelCoding(*rows, self.budgets)
 
 
 class Goal(NamedTuple):

@@ -160,7 +160,7 @@ class Run:
         if primal is not None and _is_finite(primal):
             before = self.upper
             self.attain(*program._primal_bound(primal))
-            if self.upper < before:
+            if self.upper < before and (self.settings.rtol or self.upper > _LARGE * self.unit):
                 self.origin = program._origin(self.primal)
         if dual is not None and _is_finite(dual):
             self.prove(*program._dual_bound(dual))

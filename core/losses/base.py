@@ -132,8 +132,10 @@ class CostMatrix(Loss):
             remedy = "Each label needs an action of finite loss, and only +inf forbids one."
             bad = np.isinf(self.matrix) & np.isinf(least)[:, None]
             raise bad_entry(self.table, bad, "loss", "infinite", remedy)
+        if (most := self.matrix.max()) == np.inf:
+            most = self.matrix.max(where=self.matrix < np.inf, initial=least[0])
         with within_range("The range of loss"):
-            np.subtract(self.matrix.max(where=self.matrix < np.inf, initial=least[0]), least.min())
+            np.subtract(most, least.min())
 
     @property
     def matrix(self) -> Array:

@@ -10,6 +10,7 @@ from ...core.divergences import MUTUAL, Divergence
 from ...core.errors import InputError
 from ...core.inputs import Labelled, align, as_channel, as_divergence, as_prior
 from ...core.results import Certified
+from ...core.sparse_inputs import as_any_channel
 from ...solvers import Backend
 from ...solvers.forms import Goal
 from ...solvers.run import warn_if_wide
@@ -111,7 +112,7 @@ def distortion_bound(
     check_bound(channel, input_prior, rate, divergence == MUTUAL, cost, budget)
     capacity = None
     if isinstance(input_prior, str):
-        capacity, point = _at_capacity(problem, as_channel(channel), cost, budget)
+        capacity, point = _at_capacity(problem, as_any_channel(channel), cost, budget)
     elif divergence is not None:
         if channel is not None:
             rate = divergence.information(_joint(as_channel(channel), input_prior))

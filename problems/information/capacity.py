@@ -8,16 +8,18 @@ import numpy as np
 
 from ...core.arrays import Array, Labels
 from ...core.errors import InputError
-from ...core.inputs import Labelled, align, as_array, as_channel, as_finite, count_axes
+from ...core.inputs import Labelled, align, as_array, as_finite, count_axes
 from ...core.limits import MAX_CURVE_POINTS, check_size
 from ...core.parallel import track
 from ...core.results import Certified, Result
 from ...core.settings import DEFAULT_TOL, Settings, as_count, as_number
+from ...core.sparse_inputs import as_any_channel
 from ...solvers import Backend
-from ...solvers.run import judge_curve, warn_if_wide
+from ...solvers.forms import ChannelCoding
+from ...solvers.run import Start, judge_curve, warn_if_wide
 from ...solvers.solving import refine
 from ..arguments import check_budget
-from .programs.capacity import CapacityProgram
+from .programs.capacity import BudgetedCapacity, CapacityProgram, channel_coding
 from .sources.constraints import Constraints
 
 _NEAR_END = 0.98  # how closely a curve's last budget is placed
@@ -28,7 +30,8 @@ class Capacity(Certified):
     """A channel's capacity in nats. `value` is `upper`.
 
     Attributes:
-        input_prior: A distribution of the input whose mutual information is `lower`.
+        input_prior: A distribution of the input whose mutual information is `lower`. Once
+            converged, it is exactly 0 for the inputs that are not used.
         output_prior: A distribution of the output within KL divergence `upper` of every row,
             once `multipliers @ (cost[:, x] - budget)` is taken from that of row x.
         x_labels: The names of the inputs, if the channel had names.
@@ -68,7 +71,7 @@ def _read_costs(channel: Labelled, cost: Any) -> Labelled:
     """As `[j, x]`, with the costs' names."""
 
     def by_input(table: Labelled, name: str) -> Array:
-        return align(table, name, len(channel.values), channel.rows, "inputs").values.T
+        return align(table, name, channel.values.shape[0], channel.rows, "inputs").values.T
 
     if not _is_vector(cost) and not isinstance(cost, list | tuple):
         table = as_finite(cost, "cost", 2)
@@ -84,10 +87,9 @@ def _is_vector(cost: Any) -> bool:
     return isinstance(cost, Mapping) or np.ndim(cost) < 2
 
 
-def capacity_program(channel: Labelled, cost: Any, budget: Any) -> CapacityProgram:
-    check_budget(cost, budget)
+def _program(channel: Labelled, free: ChannelCoding, cost: Any, budget: Any) -> CapacityProgram:
     if cost is None:
-        return CapacityProgram(channel.values)
+        return CapacityProgram(free)
     costs = _read_costs(channel, cost)
     several, count = isinstance(budget, Mapping) or count_axes(budget, "budget"), len(costs.values)
     given = as_array(budget if several else [budget], "budget", 1)
@@ -95,12 +97,20 @@ def capacity_program(channel: Labelled, cost: Any, budget: Any) -> CapacityProgr
     names = [f"budget[{j!r}]" for j in costs.rows or range(count)] if count > 1 else ["budget"]
     levels = [as_number(*pair, allow_infinite=True) for pair in zip(limits, names, strict=True)]
     budgets = Constraints.at_most(costs.values[:, None], np.array(levels), names)
-    return CapacityProgram(channel.values, budgets)
+    return BudgetedCapacity(free, budgets)
 
 
 def solve_capacity(channel: Labelled, cost: Any, budget: Any, settings: Settings) -> Capacity:
-    program = capacity_program(channel, cost, budget)
-    s = program._export(refine(program, settings))
+    check_budget(cost, budget)
+    program = _program(channel, channel_coding(channel.values), cost, budget)
+    return _solve(channel, program, settings)
+
+
+def _solve(
+    channel: Labelled, program: CapacityProgram, settings: Settings, near: Capacity | None = None
+) -> Capacity:
+    start = None if near is None else Start(None, near.input_prior, np.inf)
+    s = program._export(program.tidy(refine(program, settings, start), settings))
     return Capacity(
         **s._bracket(),
         input_prior=s.dual,
@@ -119,38 +129,50 @@ def capacity(
     time_limit: float | None = None,
     cost: Any = None,
     budget: Any = None,
+    rtol: float | None = None,
 ) -> Capacity:
     """The capacity of a channel: the largest I(X; Z) over distributions of X, in nats.
 
     Args:
-        channel: A matrix `[x, z]` whose rows sum to 1.
+        channel: A matrix `[x, z]` whose rows sum to 1. A SciPy sparse one stays sparse.
         cost: Each input's cost, or a matrix `[j, x]` of several costs.
         budget: The most that the mean cost may be, or a limit for each of several.
+        rtol: Also go on until the width is at most this share of the value.
 
     >>> round(capacity([[1, 0], [0.25, 0.75]]).value, 6)
     0.386942
     >>> round(capacity([[1, 0], [0, 1]], cost=[0, 1], budget=0.1).value, 6)  # h(0.1)
     0.325083
     """
-    result = solve_capacity(
-        as_channel(channel), cost, budget, Settings.read(solver, tol, time_limit)
-    )
+    settings = Settings.read(solver, tol, time_limit, rtol=rtol)
+    result = solve_capacity(as_any_channel(channel), cost, budget, settings)
     warn_if_wide(result, "The capacity")
     return result
 
 
-def _useful_spending(
-    channel: Labelled, costs: Array, cheapest: Capacity, settings: Settings
-) -> float:
+class _CostFunction:
+    """The capacity at any budget for one cost. Each solve starts from the last."""
+
+    def __init__(self, channel: Labelled, costs: Array) -> None:
+        self.channel, self.costs, self.free = channel, costs, channel_coding(channel.values)
+        self.last: Capacity | None = None
+
+    def at(self, budget: float, settings: Settings) -> Capacity:
+        program = _program(self.channel, self.free, self.costs, budget)
+        self.last = _solve(self.channel, program, settings, self.last)
+        return self.last
+
+
+def _useful_spending(function: _CostFunction, cheapest: Capacity, settings: Settings) -> float:
     """About the least budget, above the cheapest input's cost, that attains the whole capacity."""
-    free = solve_capacity(channel, None, None, settings)
+    free = function.at(np.inf, settings)
     if free.upper <= cheapest.lower + 2 * settings.tol:
         return 0.0
     # Several input distributions may attain it, and the one found need not be the cheapest.
-    short, enough = 0.0, float(free.input_prior @ costs)
+    short, enough = 0.0, float(free.input_prior @ function.costs)
     trial = _NEAR_END * enough
     while short < _NEAR_END * enough and not settings.deadline.passed:
-        if solve_capacity(channel, costs, trial, settings).upper < free.lower:
+        if function.at(trial, settings).upper < free.lower:
             short = trial
         else:
             enough = trial
@@ -167,6 +189,7 @@ def capacity_curve(
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
     progress: bool = False,
+    rtol: float | None = None,
 ) -> CapacityCurve:
     """The capacity at `n_points` budgets for one cost, closer together where the curve is steep.
 
@@ -176,17 +199,18 @@ def capacity_curve(
     >>> curve.budgets.round(3), curve.capacities.round(3)
     (array([0.   , 0.125, 0.5  ]), array([0.   , 0.377, 0.693]))
     """
-    settings, table = Settings.read(solver, tol, time_limit), as_channel(channel)
+    settings, table = Settings.read(solver, tol, time_limit, rtol=rtol), as_any_channel(channel)
     count = as_count(n_points, "n_points", 2)
     check_size("The curve", count, limit=MAX_CURVE_POINTS, remedy="Ask for fewer.")
     costs, *others = _read_costs(table, cost).values
     if others:
         raise InputError("A curve is for one cost. Give cost as a vector, an entry for each input.")
-    cheapest = solve_capacity(table, costs, costs.min(), settings.share(1 / count))
-    reach = _useful_spending(table, costs - costs.min(), cheapest, settings.share(1 / 3))
+    function, above_least = _CostFunction(table, costs), _CostFunction(table, costs - costs.min())
+    cheapest = function.at(costs.min(), settings.share(1 / count))
+    reach = _useful_spending(above_least, cheapest, settings.share(1 / 3))
     budgets = np.unique(costs.min() + reach * np.linspace(0, 1, count) ** 2)
     points = [cheapest] + [
-        solve_capacity(table, costs, budgets[i], settings.share(1 / (len(budgets) - i)))
+        function.at(budgets[i], settings.share(1 / (len(budgets) - i)))
         for i in track(range(1, len(budgets)), "Tracing the curve", progress)
     ]
     lower, upper, multipliers = np.array([(p.lower, p.upper, *p.multipliers) for p in points]).T

@@ -1,14 +1,13 @@
 """The Blahut-Arimoto back end, for mutual information. Its own dual bound is the stopping rule."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ...core.arrays import TINY, Array, normalise_rows
 from ...core.divergences import MUTUAL
-from ..forms import DISTORTION, RATE, Centre, ChannelCoding, SourceCoding, SourceDual
-from ..native.information.sweeps import LEAST_MASS, MAX_SWEEPS, Sweeps
+from ..forms import DISTORTION, RATE, ChannelCoding, SourceCoding, SourceDual
+from ..native.information.sweeps import InputSweeps, OutputSweeps
 from ..program import Points, Program
 from ..run import Backend, Run
 
@@ -23,7 +22,7 @@ class BlahutArimoto(Backend):
         if isinstance(form, SourceCoding):
             is_plain = form.costs.size == 1 and form.output is None and form.side is None
             return form.f == MUTUAL and is_plain
-        return isinstance(form, ChannelCoding) and not len(form.budgets)
+        return isinstance(form, ChannelCoding)
 
     def worth_trying(self, program: Program) -> bool:
         return self.accepts(program) and program._size() <= 500_000
@@ -31,11 +30,12 @@ class BlahutArimoto(Backend):
     def points(self, program: Program, run: Run) -> Points:
         match program._structured():
             case ChannelCoding() as form:
-                yield from _capacity(form, run)
+                inputs = InputSweeps(form)
+                yield from run.follow(inputs.gaps(), inputs.points)
             case SourceCoding() as form if len(form.goal.limited):
                 yield from _search_slopes(form, run)
             case SourceCoding() as form:
-                sweeps = Sweeps(form, form.goal.weights[DISTORTION])
+                sweeps = OutputSweeps(form, form.goal.weights[DISTORTION])
                 yield from run.follow(sweeps.gaps(), sweeps.points)
 
 
@@ -64,7 +64,7 @@ def _search_slopes(form: SourceCoding, run: Run) -> Points:
         return -excess if limited == RATE else excess
 
     def swept(slope: float, aim: float) -> tuple[Array, SourceDual]:
-        sweeps = Sweeps(form, slope)
+        sweeps = OutputSweeps(form, slope)
         run.reach(sweeps.gaps(), aim)
         return sweeps.points()
 
@@ -91,15 +91,3 @@ def _search_slopes(form: SourceCoding, run: Run) -> Points:
         if chord == slope or chord <= 0:
             return
         slope = chord
-
-
-def _capacity(form: ChannelCoding, run: Run) -> Points:
-    prior = normalise_rows(np.ones(len(form.channel)))
-
-    def gaps() -> Iterator[float]:
-        for _ in range(MAX_SWEEPS):
-            divergences = form.divergences(prior @ form.channel)
-            yield (highest := divergences.max()) - prior @ divergences
-            prior[:] = normalise_rows(np.maximum(prior * np.exp(divergences - highest), LEAST_MASS))
-
-    return run.follow(gaps(), lambda: (Centre(prior @ form.channel, np.empty(0)), prior.copy()))

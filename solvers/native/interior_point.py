@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.linalg import lapack
@@ -14,6 +14,7 @@ Inverse: TypeAlias = Callable[[Array], Array]
 
 _LARGE = 200_000
 _QR_BLOCK = 16
+_FULL = 0.1  # the share of its entries from which a column counts as full
 _LEAST_SINGLE = 1e-15  # so that no product is a slow subnormal
 
 TO_BOUNDARY = 0.95
@@ -61,7 +62,7 @@ class PrimalDual(ABC):
 
 
 def invert(diagonal: Array, plus: Array, minus: Array | None, damping: Array) -> Inverse:
-    """A solver for diag(diagonal + damping) + plus plus' - minus minus'.
+    """A solver for diag(diagonal + damping) + plus plus' - minus minus'. `plus` may be sparse.
 
     If `minus` is given, it must form a graph Laplacian with `diagonal`: their rows sum to 0.
     """
@@ -69,7 +70,7 @@ def invert(diagonal: Array, plus: Array, minus: Array | None, damping: Array) ->
     if m > 1.5 * width + 150:
         return _through_columns(diagonal + damping, plus, minus)
     check_size("The Newton system", m, m)
-    matrix = plus @ plus.T
+    matrix = _squared(plus)
     if minus is not None:
         # Summing the Laplacian's edges for its diagonal avoids cancelling near a pole.
         edges = _roughly_squared(minus) if minus.size > _LARGE else minus @ minus.T
@@ -77,6 +78,18 @@ def invert(diagonal: Array, plus: Array, minus: Array | None, damping: Array) ->
         matrix -= edges
         diagonal = edges.sum(axis=1)
     return invert_definite(matrix, diagonal + damping + matrix.diagonal())
+
+
+def _squared(root: Any) -> Array:
+    """`root @ root.T`. The fuller columns of a sparse root are multiplied faster as dense ones."""
+    if isinstance(root, np.ndarray):
+        return np.asarray(root @ root.T)
+    root = root.tocsc()
+    is_full = np.diff(root.indptr) > _FULL * root.shape[0]
+    full, rest = root[:, is_full].toarray(), root[:, ~is_full]
+    square: Array = (rest @ rest.T).toarray(order="C")
+    square += full @ full.T
+    return square
 
 
 def _roughly_squared(positive: Array) -> Array:
@@ -149,7 +162,7 @@ def _through_columns(diagonal: Array, plus: Array, minus: Array | None) -> Inver
     scale = (diagonal * (1 + 1e-13)) ** -0.5
     thin = (plus if minus is None else np.hstack([plus, minus])) * scale[:, None]
     signs = np.where(np.arange(thin.shape[1]) < plus.shape[1], 1.0, -1.0)
-    lu, pivots, _ = lapack.dgetrf(thin.T @ thin + np.diag(signs))
+    lu, pivots, _ = lapack.dgetrf(_squared(thin.T) + np.diag(signs))
 
     def apply(rhs: Array) -> Array:
         solution, residual = np.zeros(rhs.T.shape), scale * rhs.T

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....core.arrays import Array, one_hot
+from ....core.arrays import Array, nonzero_columns, one_hot, row_blocks
 from ....core.divergences import Divergence
 from ....core.errors import InputError
 from ....core.settings import Deadline
@@ -97,7 +97,7 @@ class Source(ABC):
         return self.best_channel()
 
     def information(self, f: Divergence, channel: Array) -> float:
-        return f.information(self.prior[:, None] * channel)
+        return f.information(self.prior[:, None] * channel[:, nonzero_columns(channel)])
 
     def check_size(self) -> None:  # noqa: B027
         """Refuse a source that is too large to solve for."""
@@ -235,17 +235,18 @@ class FiniteSource(Source):
         return [self.with_loss(loss, full_support)]
 
     def distortion(self, channel: Array) -> float:
-        return float(self.prior @ np.einsum("ya,ya->y", channel, self.loss))
+        return float(self.prior @ np.vecdot(channel, self.loss))
 
     def as_channel(self, weights: Array) -> Array:
-        channel: Array = np.maximum(weights, 0.0)
-        if self.forbidden is not None:
-            channel[self.forbidden] = 0.0
-        totals = channel.sum(axis=1)
-        if not totals.all():
-            channel[totals == 0] = self.best_cells[totals == 0]
-            totals = channel.sum(axis=1)
-        channel /= totals[:, None]
+        channel = np.empty(self.loss.shape)
+        for rows in row_blocks(channel):
+            block = np.maximum(weights[rows], 0.0, out=channel[rows])
+            if self.forbidden is not None:
+                block[self.forbidden[rows]] = 0.0
+            if not (totals := block.sum(axis=1)).all():
+                block[totals == 0] = self.best_cells[rows][totals == 0]
+                totals = block.sum(axis=1)
+            block /= totals[:, None]
         return channel
 
     def blind_channel(self) -> Array | None:

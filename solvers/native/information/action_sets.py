@@ -1,4 +1,4 @@
-"""Working sets of actions, for large rate-distortion problems.
+"""Working sets of actions for a large rate-distortion problem, or of inputs for a capacity.
 
 Either few actions are used, or neighbours are so alike that a few do nearly as well as all. So a
 set takes some actions by merit, and others evenly spaced.
@@ -13,11 +13,12 @@ _LEAST_ROOM = 32
 _BY_MERIT, _BY_SPACING = 5, 2  # times the root of the size, which is about how many are used
 
 
-def first_actions(merits: Array, n_labels: int) -> Array:
+def first_actions(merits: Array, n_labels: int, n_in_use: float = np.inf) -> Array:
+    """`n_in_use` is about the most that can matter, if that is known."""
     n = len(merits)
     if n < _FEWEST:
         return np.arange(n)
-    root = np.sqrt(min(n, 4 * n_labels))
+    root = min(np.sqrt(min(n, 4 * n_labels)), n_in_use / _BY_MERIT + 1)
     best = np.argsort(-merits)[: int(_BY_MERIT * root) + _LEAST_ROOM]
     return np.union1d(best, evenly_spaced(np.arange(n), int(_BY_SPACING * root)))
 

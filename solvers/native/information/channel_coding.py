@@ -1,21 +1,67 @@
-"""The native method for capacity."""
+"""The native methods for capacity: sweeps, and then Newton's method on the inputs in use."""
 
 import numpy as np
 
 from ....core.arrays import TINY, Array, normalise_rows
 from ...forms import Centre, ChannelCoding
-from ...program import Points
-from ...run import Run
+from ...program import Pair, Points
+from ...run import Run, WorkingSet
 from ..interior_point import TO_BOUNDARY, PrimalDual, invert, invert_definite, longest_step
+from .action_sets import first_actions, next_actions
+from .few_inputs import is_tiny, solve_tiny
+from .sweeps import InputSweeps
 
+_MANY_INPUTS = 300  # with fewer, Newton's method on them all is as fast as anything
 _LEAST_BUDGET = 1e-12
 _LEAST_MARGIN = 1e-9
 _LEAST_STEP = 1e-10  # steps shrink to nothing if the budgets conflict
+_FRESH_SHARE = 0.01  # of the uniform distribution, in a start from a neighbour's prior
 
 
 def solve_channel_coding(form: ChannelCoding, run: Run) -> Points:
+    if is_tiny(form):
+        yield solve_tiny(form, run.tol)
+    if (n := form.channel.shape[0]) >= _MANY_INPUTS:
+        sweeps = InputSweeps(form, run.start and run.start.dual + _FRESH_SHARE / n)
+        if sweeps.go_on_while_cheaper(run):
+            yield sweeps.points()
+        yield from run.work_through(_Inputs(sweeps))
+        if not sweeps.can_factorise(n):
+            yield from run.follow(sweeps.gaps(), sweeps.points)
+            return
     point = _InputPrior(form)
-    return run.follow(point.gaps(), point.points)
+    yield from run.follow(point.gaps(), point.points)
+
+
+class _Inputs(WorkingSet):
+    """The cheapest inputs stay in the set, so that it can meet the budgets."""
+
+    def __init__(self, sweeps: InputSweeps) -> None:
+        self.sweeps, self.gap, self.cheapest = sweeps, sweeps.gap, sweeps.form.costs.argmin(axis=1)
+        first = first_actions(sweeps.merits, sweeps.shape[1], sweeps.n_in_use)
+        self.kept = np.union1d(first, self.cheapest)
+
+    def solve(self, aim: float, run: Run) -> bool:
+        form, kept = self.sweeps.form, self.kept
+        point = _InputPrior(form.only(kept))
+        if not run.reach(point.gaps(), aim):
+            return False
+        (output, multipliers), prior = point.points()
+        # An output that the set does not reach would be infinitely far from the inputs that do.
+        self.centre = Centre(output + aim * self.sweeps.output, multipliers)
+        self.prior = np.bincount(kept, prior, self.sweeps.shape[0])
+        divergences = form.divergences(self.centre.output)
+        gains, self.gap = form.gains(self.prior, divergences, multipliers)
+        self.gap, self.prices = self.gap + aim, gains - gains[kept].max()
+        self.used = kept[prior * len(kept) > point.slacks[: len(kept)]]
+        return True
+
+    def points(self) -> Pair:
+        return self.centre, self.prior
+
+    def extend(self) -> bool:
+        self.kept = np.union1d(next_actions(self.used, self.prices), self.cheapest)
+        return bool(self.prices.max() > 0) and self.sweeps.can_factorise(len(self.kept))
 
 
 class _InputPrior(PrimalDual):
@@ -28,7 +74,7 @@ class _InputPrior(PrimalDual):
     least_centring = 0.02
 
     def __init__(self, form: ChannelCoding) -> None:
-        self.form, self.size = form, len(form.channel)
+        self.form, self.size = form, form.channel.shape[0]
         self.rows, self.totals = (
             np.vstack([np.ones(self.size), form.costs]),
             np.append(1.0, form.budgets),
@@ -46,17 +92,13 @@ class _InputPrior(PrimalDual):
         form, self.x, prior = self.form, x, x[: self.size]
         self.output = np.maximum(prior @ form.channel, TINY)
         multipliers, divergences = self.slacks[self.size :], form.divergences(self.output)
-        net = divergences - multipliers @ form.costs
-        self.gradient = net - prior @ net
-        self.width = float(
-            self.gradient.max() + multipliers @ np.abs(form.budgets - form.costs @ prior)
-        )
+        self.gradient, self.width = form.gains(prior, divergences, multipliers)
 
     def points(self) -> tuple[Centre, Array]:
         return Centre(self.output, self.slacks[self.size :]), self.x[: self.size]
 
     def factorise(self) -> bool:
-        root_hessian, ratios = self.form.channel / np.sqrt(self.output), self.slacks / self.x
+        root_hessian, ratios = self.form.channel * self.output**-0.5, self.slacks / self.x
         self.solve = invert(ratios[: self.size], root_hessian, None, np.zeros(self.size))
         self.normals = np.array([self.solve(row) for row in self.rows])
         schur = self.normals @ self.rows.T + np.diag(np.append(0.0, 1 / ratios[self.size :]))

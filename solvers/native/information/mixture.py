@@ -7,42 +7,39 @@ settle steep slopes at once, and otherwise show which actions matter.
 
 import numpy as np
 
-from ....core.arrays import Array
+from ....core.arrays import TINY, Array
 from ...forms import DISTORTION, SourceCoding, SourceDual
 from ...program import Pair, Points
 from ...run import Run, WorkingSet
 from ..interior_point import PrimalDual, invert
 from .action_sets import first_actions, next_actions
-from .sweeps import LEAST_MASS, Sweeps
+from .sweeps import OutputSweeps
 
 _START_MARGIN = 0.3  # from the boundary, as a share of the gap
 _TO_BOUNDARY = 0.99
-_FIRST_SWEEPS = 8
-_CALL_OVERHEAD = 20_000  # of a sweep, in cells of a product of a matrix and a vector
 
 
 def solve_mixture(form: SourceCoding, run: Run) -> Points:
-    sweeps = Sweeps(form, form.goal.weights[DISTORTION])
-    gap = _sweep_while_cheaper(sweeps, run)
-    if gap < run.tol or run.deadline.passed:
+    sweeps = OutputSweeps(form, form.goal.weights[DISTORTION])
+    if sweeps.go_on_while_cheaper(run):
         yield sweeps.points()
-    yield from run.work_through(_Actions(sweeps, gap))
+    yield from run.work_through(_Actions(sweeps))
 
 
 class _Actions(WorkingSet):
-    def __init__(self, sweeps: Sweeps, gap: float) -> None:
-        self.sweeps, self.gap, self.output = sweeps, gap, sweeps.output
-        self.scaled_prior = sweeps.prior / (sweeps.kernel @ self.output)
-        merits = np.log(self.output) + _FIRST_SWEEPS * np.log(self.scaled_prior @ sweeps.kernel)
-        self.kept = first_actions(merits, len(sweeps.prior))
+    def __init__(self, sweeps: OutputSweeps) -> None:
+        self.sweeps, self.gap, self.output = sweeps, sweeps.gap, sweeps.masses
+        self.scaled_prior = sweeps.prior / sweeps.fits
+        self.kept = first_actions(sweeps.merits, len(sweeps.prior), sweeps.n_in_use)
 
     def solve(self, aim: float, run: Run) -> bool:
         kernel, kept = self.sweeps.kernel, self.kept
         is_whole = len(kept) == len(self.output)
-        part = kernel if is_whole else kernel[:, kept]
-        point = _Mixture(self.sweeps.prior, part, self.scaled_prior, self.output[kept], self.gap)
+        part = kernel if is_whole else kernel.take(kept, axis=1)
+        start = np.maximum(self.output[kept], TINY)
+        point = _Mixture(self.sweeps.prior, part, self.scaled_prior, start, self.gap)
         run.reach(point.gaps(), run.tol / 10 if is_whole else aim)
-        self.output = np.full(len(self.output), LEAST_MASS)
+        self.output = np.zeros(len(self.output))
         self.output[kept], self.scaled_prior = point.output, point.scaled_prior
         self.prices = np.log(self.scaled_prior @ kernel)
         self.used = kept[point.output * len(kept) > point.slacks]
@@ -56,22 +53,6 @@ class _Actions(WorkingSet):
     def extend(self) -> bool:
         before, self.kept = self.kept, next_actions(self.used, self.prices)
         return len(before) < len(self.output) and self.prices.max() > 0
-
-
-def _sweep_while_cheaper(sweeps: Sweeps, run: Run) -> float:
-    """Sweep for as long as the rate of progress promises to beat Newton's method."""
-    m, n = sweeps.kernel.shape
-    budget = (m * n * (100 + min(m, n) / 4) + 100 * _CALL_OVERHEAD) / (m * n + _CALL_OVERHEAD)
-    checked, before = 0, np.inf
-    for count, gap in enumerate(sweeps.gaps(), start=1):
-        if gap < 0.9 * run.tol or run.deadline.passed:
-            break
-        if count >= max(2 * checked, _FIRST_SWEEPS // 2):
-            speed = np.log(before / gap) / (count - checked)
-            if not np.log(gap / run.tol) < speed * (budget - count):
-                break
-            checked, before = count, gap
-    return gap
 
 
 class _Mixture(PrimalDual):

@@ -76,7 +76,8 @@ def test_the_worst_input_prior_stopped_early_is_on_the_safe_side(monkeypatch):
     monkeypatch.setattr(
         "lecam.solvers.native.information.channel_coding._InputPrior.max_iterations", 0
     )
-    monkeypatch.setattr("lecam.solvers.solving.BACKENDS", lecam.solvers.solving.BACKENDS[:1])
+    monkeypatch.setattr("lecam.solvers.native.information.few_inputs._MOST_PRODUCTS", 0)
+    monkeypatch.setattr("lecam.solvers.solving.BACKENDS", [lecam.solvers.solving.Native()])
     rough = lecam.distortion_bound(*problem)
     assert not rough.converged and rough.lower < truth.lower <= truth.upper < rough.upper
 

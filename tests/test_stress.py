@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 from certificates import G, check_channel, check_deficiency
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
@@ -87,6 +87,7 @@ def test_deficiencies_between_experiments(data):
 
 @settings(seeded, max_examples=40)
 @given(st.integers(1, 24).flatmap(tables), sides, st.sampled_from(["hard", "soft", "ordered"]))
+@example(np.array([[0, 1, 1], *[[1, 1, 1]] * 8, [1e-300, 1, 1]]), 2, "hard")
 def test_learnt_maps(table, k, kind):
     found = lecam.learn_features(
         table, k, hard=kind != "soft", ordered=kind == "ordered", floor=True

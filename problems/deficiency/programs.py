@@ -43,6 +43,11 @@ def dual_value(target: Array, source: Array, scores: Array) -> float:
     return safe_dual_value(scores * target, -best, -rounding)
 
 
+def _or_nothing(bound: float, scores: Array) -> tuple[float, Array]:
+    """Scores of zero prove 0, so no bracket need start below that."""
+    return (0.0, np.zeros_like(scores)) if bound < 0 else (bound, scores)
+
+
 def _without_repeats(scores: Array) -> Array:
     """The rows, with the first few distinct ones given once. Two labels need no more than that."""
     distinct, is_new = list[Array](), np.ones(len(scores), dtype=bool)
@@ -129,7 +134,7 @@ class DecoderProgram(Program):
 
     def _dual_bound(self, dual: Array) -> tuple[float, Array]:
         scores = np.clip(dual, -1.0, 1.0)
-        return dual_value(self.target, self.source, scores), scores
+        return _or_nothing(dual_value(self.target, self.source, scores), scores)
 
     def _trivial(self) -> Points:
         yield self.known or (None, None)
@@ -201,7 +206,7 @@ class WorstCaseProgram(DecoderProgram):
         # Shifting a label's scores changes nothing, and centring them needs least prior mass.
         scores = dual - (dual.max(axis=0) + dual.min(axis=0)) / 2
         scores /= max(np.abs(scores).max(axis=0).sum(), TINY)
-        return dual_value(self.target, self.source, scores), scores
+        return _or_nothing(dual_value(self.target, self.source, scores), scores)
 
     def to_linear(self) -> LinearProgram:
         from scipy import sparse
@@ -263,7 +268,7 @@ class EncoderProgram(Program):
     def _dual_bound(self, dual: Array) -> tuple[float, Array]:
         scores = np.clip(dual, -1.0, 1.0)
         best = (self.joint @ (self.decoder @ scores).T).max(axis=1)
-        return safe_dual_value(scores * self.joint, -best), scores
+        return _or_nothing(safe_dual_value(scores * self.joint, -best), scores)
 
     def _trivial(self) -> Points:
         yield self.decoder.T, np.zeros_like(self.joint)

@@ -65,9 +65,10 @@ class _Labels(WorkingSet):
         self.point = _RuleAndPrior(
             FiniteGame(form.likelihoods[kept], form.costs[kept], form.allowed), run
         )
-        self.is_rough = _ROUND_GAIN * min(run.width, 1.0) > aim / 10
-        gaps = (self.point.gap for _ in self.point.gaps())
-        run.reach(gaps, max(aim / 10, _ROUND_GAIN * min(run.width, 1.0)))
+        # Steps beyond what is needed do harm: at tiny gaps, rounding spoils the rule's risks.
+        needed, rough = _OVERSTATEMENT * aim, _ROUND_GAIN * min(run.width, 1.0)
+        self.is_rough = rough > needed
+        run.reach((self.point.gap for _ in self.point.gaps()), max(needed, rough))
         return True
 
     def points(self) -> Pair:

@@ -111,9 +111,9 @@ def test_many_more_labels_than_cells():
     holds(found, by_linprog(experiment, loss), slack=1e-7)
 
 
-@pytest.mark.parametrize("tol", [1e-8, 1e-10])
-def test_a_crowd_of_nearly_equal_labels(tol):
-    biases = np.linspace(0, 1, 50_000)[:, None]
+@pytest.mark.parametrize(("count", "tol"), [(50_000, 1e-8), (50_000, 1e-10), (49_999, 1e-10)])
+def test_a_crowd_of_nearly_equal_labels(count, tol):
+    biases = np.linspace(0, 1, count)[:, None]
     experiment, costs = binom.pmf(np.arange(4), 3, biases), abs(biases - np.linspace(0, 1, 5))
     found = lecam.minimax_risk(experiment, costs, solver="native", tol=tol)
     bayes_risk = (experiment.T * found.prior @ costs).min(axis=1).sum()

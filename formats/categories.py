@@ -58,7 +58,7 @@ def value_of(name: Any) -> Hashable:
         if clock := _TIME.fullmatch(text):
             return time.fromisoformat(text), (clock[1] or "").rstrip("0")
         if _DURATION.fullmatch(text):
-            duration: timedelta = pd.Timedelta(text)
+            duration: timedelta = pd.Timedelta(str(text))  # pandas 2 refuses a subclass
             return duration
     except (ValueError, OverflowError):
         pass

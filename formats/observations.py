@@ -213,7 +213,8 @@ def count_observations(
     """The table of the crossed columns `x` against `y`."""
     (cells,) = list_cells(path, x, y, weight, options)
     names, labels = cells.attrs["columns"], cells["y"].cat
-    rows = pd.Index(sorted(cells["x"].unique(), key=natural_order), name=CROSS.join(names))
+    # In pandas 2, `unique` would end each name at its first NUL.
+    rows = pd.Index(sorted(set(cells["x"].tolist()), key=natural_order), name=CROSS.join(names))
     counts = np.zeros((len(rows), len(labels.categories)))
     np.add.at(counts, (rows.get_indexer(cells["x"]), labels.codes), cells["mass"].to_numpy(float))
     table = pd.DataFrame(counts, rows, labels.categories.rename(cells.attrs["label"]))
@@ -245,7 +246,7 @@ def _read_target(cells: pd.DataFrame, path: PathLike, y: str, numeric: bool) -> 
         for cell in cells["y"][~np.isfinite(cells["number"])][:1] if len(cells) else [""]:
             raise InputError(f"{path}: {y!r} holds {cell!r}, not a finite number; see --decimal.")
         return cells.assign(y=cells["number"])
-    labels = sorted(cells["y"].unique(), key=natural_order)
+    labels = sorted(set(cells["y"].tolist()), key=natural_order)
     remedy = "Check that --y has few values. For a numeric target, give --loss squared."
     check_size("The table of --x by --y", cells["x"].nunique(), len(labels), remedy=remedy)
     return cells.assign(y=pd.Categorical(cells["y"], labels).rename_categories({"": MISSING_LABEL}))

@@ -76,7 +76,8 @@ def test_repeated_entries_of_a_sparse_table_add_up_in_any_type(kind):
     cells = np.divmod(np.repeat(np.arange(8), counts.ravel()), 2)
     table = sparse.coo_array((np.ones(counts.sum(), kind), cells))
     assert lecam.information(table) == lecam.information(counts)
-    assert lecam.h_score(table[:, [0]], [0, 0, 1, 1], shrinkage=0.9) == pytest.approx(
+    first = sparse.coo_array((table.data[cells[1] == 0], [at[cells[1] == 0] for at in cells]))
+    assert lecam.h_score(first, [0, 0, 1, 1], shrinkage=0.9) == pytest.approx(
         lecam.h_score(counts[:, 0], [0, 0, 1, 1], shrinkage=0.9)
     )
 

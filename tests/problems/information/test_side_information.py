@@ -1,4 +1,4 @@
-"""Side information, unique information and constraints in bulk, against closed forms and SCS."""
+"""Side information, unique information and constraints in bulk, against closed forms and cvxpy."""
 
 import pickle
 import warnings
@@ -58,7 +58,7 @@ def test_the_encoder_and_its_strategies_attain_the_result():
 def test_random_side_information_agrees_with_cvxpy(seed, known_to):
     prior, loss, side = random_side(np.random.default_rng(seed))
     found = rate_distortion(prior, loss, slope=5, side_information=side, known_to=known_to)
-    theirs = conic_side_rate(prior, loss, side, 5, known_to, **SCS)
+    theirs = conic_side_rate(prior, loss, side, 5, known_to, solver="CLARABEL")
     assert found.converged and found.value + 5 * found.distortion == pytest.approx(theirs, abs=1e-5)
 
 

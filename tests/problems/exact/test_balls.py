@@ -10,7 +10,7 @@ from lecam import Alpha
 from lecam.core.divergences import NAMED
 from lecam.problems.exact import arithmetic
 from lecam.problems.exact.divergences import divergence
-from lecam.problems.exact.forecasts import Prices
+from lecam.problems.exact.forecasts import Prices, brier_risk
 from lecam.problems.exact.reading import rational, rationals
 
 INF = np.inf
@@ -74,6 +74,12 @@ def test_empty_cells_and_unused_columns_in_an_information(f):
         truth = NAMED.get(f, f).g(ratios).mean(axis=0) @ output
         found = float(exact.information(prior, arithmetic.balls(rationals(channel))))
         assert found == (INF if truth > 10 else pytest.approx(truth))
+
+
+def test_the_brier_risk_counts_each_column_that_any_label_uses():
+    prior, channel = np.array([1, 1, 2]) / 4, np.array([[2, 0, 0], [1, 1, 0], [0, 2, 0]]) / 2
+    risk = 3 / 8 * (1 - 5 / 9) + 5 / 8 * (1 - 17 / 25)
+    assert float(brier_risk(rationals(prior), rationals(channel))) == pytest.approx(risk)
 
 
 @pytest.mark.parametrize("b", [-3, -1.5, -1.3, 0, 2])

@@ -17,8 +17,8 @@ from lecam.problems.exact.statements import KINDS, Statement
 INF, LOG_2 = math.inf, math.log(2)
 EYE, BLIND, ZERO_ONE = [[1, 0], [0, 1]], [[0.5, 0.5], [0.5, 0.5]], [[0, 1], [1, 0]]
 NOISY = [[0.75, 0.25], [0.25, 0.75]]
-WEIGHTS = {"source", "target", "joint", "encoder", "experiment", "channel", "side_information"}
-WEIGHTS |= {"prior", "input_prior", "output_prior"}
+CHANNELS = {"source", "target", "encoder", "experiment", "channel", "side_information"}
+PRIORS = {"joint", "prior", "input_prior", "output_prior"}
 
 
 def h(p):
@@ -408,9 +408,21 @@ def test_forged_points_prove_nothing_false(name):
 
 @pytest.mark.parametrize("case", HONEST, ids=lambda case: case.kind)
 def test_each_distribution_of_a_problem_is_divided_by_its_sum(case):
-    weights = WEIGHTS & KINDS[case.kind].problem.keys()
-    scaled = {n: np.multiply(case.fields[n], 4).tolist() for n in weights if case.fields[n]}
+    scaled = {}
+    for name in KINDS[case.kind].problem:
+        if name in CHANNELS:
+            scaled[name] = (np.array(case.fields[name]) * [[2], [4]]).tolist()
+        elif name in PRIORS and case.fields[name]:
+            scaled[name] = (np.array(case.fields[name]) * 4).tolist()
     assert case.but(**scaled).bracket() == pytest.approx(case.bracket(), abs=1e-15)
+
+
+@pytest.mark.parametrize("case", HONEST, ids=lambda case: case.kind)
+def test_coarse_balls_still_hold_the_value(case, monkeypatch):
+    for bits in 8, 16:
+        monkeypatch.setattr(arithmetic, "PRECISION", bits)
+        lower, upper = case.bracket()
+        assert lower - 1e-15 <= case.truth <= upper + 1e-15
 
 
 @pytest.mark.parametrize(
@@ -421,7 +433,7 @@ def test_each_distribution_of_a_problem_is_divided_by_its_sum(case):
         (BRIER, 511, "the boxes by labels"),
         (SHARED.but(loss=[[0, 1, 1], [1, 0, 1]]), 11, "the pairs of a label and a side value"),
         (SHARED.but(side_information=[[1] * 3] * 2), 17, "the pairs of a label and a side value"),
-        (DECODER, 7, "strategies are over the limit"),
+        (DECODER.but(loss=[[0] * 9] * 2), 161, "strategies are over the limit"),
         (SLACK, 7, "The constraints"),
     ],
 )

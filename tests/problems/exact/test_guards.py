@@ -12,6 +12,7 @@ from lecam import InputError
 from lecam.problems.exact import arithmetic, conditional, polytope
 from lecam.problems.exact.divergences import NAMED
 from lecam.problems.exact.reading import rational
+from lecam.problems.exact.sparse import Sparse
 from lecam.problems.exact.statements import KINDS, Statement
 
 INF, LOG_2 = math.inf, math.log(2)
@@ -25,13 +26,14 @@ def h(p):
     return -p * math.log(p) - (1 - p) * math.log(1 - p)
 
 
-def bracket(kind, **fields):
+def bracket(kind, sparse, **fields):
     exact = {
         name: v
         if v is None or v in tuple(NAMED)
         else arithmetic.each(rational, np.array(v, object))[()]
         for name, v in fields.items()
     }
+    exact |= {name: Sparse.of(exact[name]) for name in sparse}
     problem, points = ({name: exact[name] for name in part} for part in KINDS[kind][1:])
     return Statement(kind, problem, points).bracket()
 
@@ -47,8 +49,8 @@ class Case:
             kind or self.kind, self.truth if truth is None else truth, **self.fields | fields
         )
 
-    def bracket(self):
-        return tuple(map(float, bracket(self.kind, **self.fields)))
+    def bracket(self, sparse=()):
+        return tuple(map(float, bracket(self.kind, sparse, **self.fields)))
 
 
 DEFICIENCY = Case(
@@ -233,7 +235,7 @@ FORGED = {
     "a witness beyond 1, for the worst prior": WORST.but(witness=[[0, 9], [9, 0]]),
     "a witness below -1": FEATURE.but(witness=[[-9, 0], [0, -9]]),
     "a decoder that inverts the noise": DEFICIENCY.but(decoder=[[1.5, -0.5], [-0.5, 1.5]]),
-    "a decoder whose rows pass 1": DEFICIENCY.but(source=BLIND, truth=1, decoder=[[0, 0], [0, 0]]),
+    "a decoder of zeros": DEFICIENCY.but(source=BLIND, truth=1, decoder=[[0, 0], [0, 0]]),
     "a decoder that drops mass": DEFICIENCY.but(
         1.5,
         source=[[1]] * 4,
@@ -404,6 +406,11 @@ def test_forged_points_prove_nothing_false(name):
     (lower, upper), truth = FORGED[name].bracket(), FORGED[name].truth
     assert lower - 1e-15 <= truth <= upper + 1e-15
     assert truth < INF or lower == INF
+
+
+@pytest.mark.parametrize("name", [name for name in FORGED if "a decoder" in name])
+def test_a_sparse_decoder_has_the_guards_of_a_dense_one(name):
+    assert FORGED[name].bracket(["decoder"]) == pytest.approx(FORGED[name].bracket(), abs=1e-15)
 
 
 @pytest.mark.parametrize("case", HONEST, ids=lambda case: case.kind)

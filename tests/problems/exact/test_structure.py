@@ -85,12 +85,8 @@ def test_a_sparse_channel_is_never_made_dense(tmp_path):
     """Each input is seen, or else erased. Half of them cost 1, and a quarter of a unit is spent."""
     n = 2000
     channel = sparse.hstack([sparse.eye_array(n), np.ones((n, 1))], format="csr") / 2
-    prior = np.repeat([1.5 / n, 0.5 / n], n // 2)
-    found = type("Capacity", (SimpleNamespace,), {})(
-        input_prior=prior, output_prior=prior @ channel, multipliers=[np.log(3) / 2]
-    )
-    proof = lecam.verify(found, channel, cost=np.arange(n) >= n // 2, budget=0.25)
-    check(proof, (h(0.25) + np.log(n / 2)) / 2, 1e-13)
+    proof = proved(lecam.capacity, channel, cost=np.arange(n) >= n // 2, budget=0.25)
+    check(proof, (h(0.25) + np.log(n / 2)) / 2)
     proof.save(path := tmp_path / "proof.json")
     assert read_proof(path)[0].bracket() == (proof.lower, proof.upper)
     assert path.stat().st_size < 200 * n

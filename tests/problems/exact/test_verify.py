@@ -186,10 +186,37 @@ def test_frames_are_matched_by_name_and_sparse_tables_are_read():
         assert (proof.lower, proof.upper) == pytest.approx((found.lower, found.upper), abs=1e-12)
 
 
+def test_costs_and_budgets_are_matched_by_name():
+    channel = pd.DataFrame(np.eye(2), ["off", "on"])
+    costs = pd.DataFrame([[1, 0], [0, 1]], ["power", "idling"], ["on", "off"])
+    for cost, budget in (
+        (costs.loc["power"], 0.25),
+        (costs, pd.Series({"idling": 1, "power": 0.25})),
+    ):
+        found = lecam.capacity(channel, cost=cost, budget=budget)
+        proof = lecam.verify(found, channel, cost=cost, budget=budget)
+        assert proof.lower < entropy("0.25", "0.75") < proof.upper < proof.lower + 1e-8
+
+
+@pytest.mark.parametrize("options", [{}, {"side_information": [[1], [1]]}])
+def test_a_steep_slope_whose_distortion_is_rounded_below_the_least(options):
+    found = lecam.rate_distortion([1, 1], [[1 / 3, 1], [1, 1 / 3]], slope=1000, **options)
+    found = replace(found, distortion=1 / 3)
+    proof = lecam.verify(found, [1, 1], [["1/3", 1], [1, "1/3"]], slope=1000, **options)
+    assert proof.lower < log(2) < proof.upper < proof.lower + 1e-8
+
+
 @pytest.mark.parametrize("solve", [lecam.deficiency, lecam.feature_deficiency])
 def test_a_joint_that_looks_like_an_experiment(solve):
     problem = [[0.7, 0.3], [0.4, 0.6]], [[0.9, 0.1], [0.2, 0.8]]
-    assert lecam.verify(solve(*problem), *problem).kind == solve.__name__
+    assert lecam.verify(found := solve(*problem), *problem).kind == solve.__name__
+    assert lecam.verify(found, problem[0], encoder=problem[1]).kind == "feature_deficiency"
+    assert lecam.verify(found, *problem, prior=[1, 1]).kind == "deficiency"
+
+
+def test_the_decoder_of_a_larger_problem_is_passed_over():
+    proof = lecam.verify(lecam.deficiency(*[np.eye(2, 30)] * 2), ERASURE, SYMMETRIC)
+    assert proof.lower <= Fraction(1, 10) <= proof.upper
 
 
 def test_a_proof_pickles():
@@ -211,6 +238,22 @@ def test_a_proof_pickles():
         (([2, -1], "zero-one"), {"rate": 0.1}, "negative"),
         (([1, 1], [[0, 1], [1]]), {"rate": 0.1}, "ragged"),
         (([1, 1], np.broadcast_to(0.0, (2, 10**7))), {"rate": 0.1}, "over the limit"),
+        (([1, 1], "brier"), {"rate": 0.1, "output_prior": [1, 1]}, "the loss 'brier'"),
+        (([1, 1], "brier"), {"rate": 0.1, "constraints": [(np.eye(2), 1)]}, "the loss 'brier'"),
+        (([1, 1], "brier"), {"rate": 0.1, "side_information": Z_CHANNEL}, "the loss 'brier'"),
+        (([1, 1], "zero-one"), {"rate": -1}, "at least 0"),
+        (([1, 1], "zero-one", Z_CHANNEL, "worst"), {"f": "chi2"}, "for f='mutual' only"),
+        (([1, 1], "zero-one", Z_CHANNEL, "worst"), {"budget": 1}, "cost and budget together"),
+        *(
+            (([1, 1], "zero-one"), {"rate": 0.1, "constraints": LinearConstraint(rows, ub=1)}, why)
+            for rows, why in [
+                (np.ones(3), "a column for each"),
+                (np.ones(5), "a column for each"),
+                (sparse.eye_array(4) * 1j, "real numbers"),
+                (sparse.coo_array((1, 10**7)), "over the limit"),
+                (np.full(4, np.inf), "finite"),
+            ]
+        ),
         (([1, 1],), {}, "needs the arguments of distortion_bound"),
     ],
 )

@@ -65,4 +65,4 @@ def check(rng: np.random.Generator, most_labels: int = 8) -> Outcome:
     if found.lower > 0:
         assert found.lower <= (prior @ found.potentials - rate) / found.slope + 1e-12, found
         assert highest_gain(found, prior, name, tilt, f, rng) <= 1e-11 * (1 + found.slope), found
-    return outcome(f"{m} labels, {name}{', tilted' * (tilt.max() > 1)}, {f}", effort, found)
+    return outcome(f"{m} labels, {name}{', tilted' if tilt.max() > 1 else ''}, {f}", effort, found)

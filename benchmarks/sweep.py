@@ -26,7 +26,9 @@ import lecam
 Check = Callable[[np.random.Generator], tuple[str, bool, bool]]
 
 KINDS: dict[str, tuple[Check, float]] = {
-    "rate": (information.check_rate, 0.29),
+    "rate": (information.check_rate, 0.25),
+    "own-f": (information.check_own_f, 0.02),
+    "side": (information.check_side, 0.02),
     "hamming": (information.check_hamming, 0.05),
     "constrained": (information.check_constrained, 0.1),
     "best-f": (information.check_best_f, 0.06),
@@ -66,10 +68,8 @@ def main() -> None:
     args = parser.parse_args()
     whole, everything = sum(KINDS[kind][1] for kind in args.kinds), []
     for kind in args.kinds:
-        start, seeds = (
-            time.perf_counter(),
-            range(round(args.count * (KINDS[kind][1] / whole if whole else 1))),
-        )
+        share, start = KINDS[kind][1] / whole if whole else 1, time.perf_counter()
+        seeds = range(round(args.count * share))
         found = Parallel(args.jobs)(delayed(_verdict)(kind, seed) for seed in seeds)
         for seed, (verdict, what) in enumerate(found):
             if verdict in ("false", "wide"):

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from generated import awkward_channel
+from scipy import sparse
 from scipy.special import entr
 
 import lecam
@@ -29,6 +30,14 @@ NAMED = (
 )
 FS = (*NAMED, "mutual", "variational", *(lecam.Alpha(b) for b in (-0.5, 0.8, 1.5)))
 ROUNDING = 1e-12
+WRITTEN_OUT = {
+    "mutual": lambda t: -np.log(t),
+    "hellinger": lambda t: (np.sqrt(t) - 1) ** 2,
+    "chi2": lambda t: (t - 1) ** 2 / t,
+    "reverse-kl": lambda t: t * np.log(t),
+    "triangular": lambda t: (t - 1) ** 2 / (t + 1),
+}
+"""As a user would give them."""
 PATIENCE = 20.0  # seconds for a problem that is not stopped early
 
 
@@ -80,6 +89,25 @@ def _proved(found: Any, *problem: Any, unit: float = 1.0, **options: Any) -> Non
     _overlap(found, proof.lower, proof.upper, unit)
 
 
+def _is_the_point_asked(
+    found: Any, prior: np.ndarray, loss: np.ndarray, f: Any, asked: dict[str, Any], rival: float
+) -> None:
+    """Its channel has what was asked. At a slope, no rival's rate + slope * distortion is less."""
+    if found.upper == np.inf:
+        return
+    joint, by_rate = prior[:, None] * found.test_channel, "rate" in asked
+    costs = joint[joint > 0] * loss[joint > 0]
+    rate, distortion = (asked["rate"], found.upper) if by_rate else (found.upper, found.distortion)
+    assert costs.sum() <= distortion + ROUNDING * np.abs(costs).sum(), found
+    if joint[prior > 0][:, joint.any(axis=0)].all():  # or else a product may have underflowed
+        assert lecam.information(joint, f) <= rate * (1 + 1e-9) + ROUNDING, found
+    assert by_rate or distortion == asked.get("distortion", distortion), found
+    assert np.allclose(joint.sum(axis=0), asked.get("output_prior", found.output_prior), 1e-9)
+    if "slope" in asked and found.converged:
+        reached, rounding = rate + asked["slope"] * distortion, asked["slope"] * np.abs(costs).sum()
+        assert reached <= rival + 1e-7 * max(rate, 1) + ROUNDING * rounding, (found, rival)
+
+
 def _spread(prior: np.ndarray, loss: np.ndarray) -> tuple[float, float]:
     """The least distortion, and how far above it the best blind action is."""
     seen, least = loss[prior > 0], loss[prior > 0].min(axis=1)
@@ -110,6 +138,7 @@ def check_rate(rng: np.random.Generator) -> Outcome:
         )
         _overlap(found, *ends, unit=scale * spread) if np.isfinite(other.upper) else None
         _proved(found, prior, loss, unit=scale * spread, rate=rate, f=f)
+        _is_the_point_asked(found, prior, loss, f, {"rate": rate}, np.inf)
         return outcome(f"bound, {f}", effort, found)
     if goal == "slope":
         asked = {"slope": 10 ** rng.uniform(-1, 3) / scale / (spread or 1)}
@@ -117,7 +146,11 @@ def check_rate(rng: np.random.Generator) -> Outcome:
         share = rng.choice([rng.random(), rng.random(), 10 ** rng.uniform(-9, 0), 0.0])
         asked = {"distortion": (least + share * spread + offset) * scale}
     found = lecam.rate_distortion(prior, loss, f=f, **asked, **effort)
-    level = found.distortion / scale - offset
+    level, rival = found.distortion / scale - offset, np.inf
+    if goal == "slope":
+        other = lecam.rate_distortion(*twin, slope=asked["slope"] * scale, f=f, time_limit=PATIENCE)
+        rival = other.upper + asked["slope"] * scale * (other.distortion + offset)
+    _is_the_point_asked(found, prior, loss, f, asked, rival)
     exact = Fraction(level) + Fraction(offset) == Fraction(found.distortion / scale)
     # A level that rounding leaves short of the least stands for it, and has an infinite slope.
     if exact and level >= least and not (offset and np.isinf(found.slope)):
@@ -126,6 +159,41 @@ def check_rate(rng: np.random.Generator) -> Outcome:
         if level > least + 1e-9 * abs(least):
             _proved(found, prior, loss, f=f, **asked)
     return outcome(f"{goal}, {f}", effort, found)
+
+
+def check_own_f(rng: np.random.Generator) -> Outcome:
+    """A function gives what the same f does by name."""
+    m, n = rng.integers(2, 8, 2)
+    prior, loss, effort = rng.dirichlet(np.ones(m)), _loss(rng, m, n), draw_effort(rng)
+    name, (least, spread) = str(rng.choice([*WRITTEN_OUT])), _spread(prior, loss)
+    asked = [
+        {"rate": 10 ** rng.uniform(-3, 0.5)},
+        {"distortion": least + spread * rng.random()},
+        {"slope": 10 ** rng.uniform(-1, 2) / (spread or 1)},
+    ][rng.integers(3)]
+    solve = partial(lecam.distortion_bound if "rate" in asked else lecam.rate_distortion, prior, loss)
+    found, named = solve(f=WRITTEN_OUT[name], **asked, **effort), solve(f=name, **asked)
+    rival = named.upper + asked["slope"] * named.distortion if "slope" in asked else np.inf
+    _is_the_point_asked(found, prior, loss, name, asked, rival)
+    if "slope" in asked:
+        named = solve(found.distortion, f=name)
+    _overlap(found, named.lower, named.upper, 1e3)
+    return outcome(f"{[*asked]}, {name} written out", effort, found)
+
+
+def check_side(rng: np.random.Generator) -> Outcome:
+    """Side information, and unique information."""
+    (m, n, k), effort = rng.integers(2, [7, 5, 4]), draw_effort(rng)
+    prior, side = rng.dirichlet(np.full(m, 0.5)), awkward_channel(rng, m, k)
+    if rng.random() < 0.3:
+        joint = awkward_channel(rng, m * n, k).reshape(m, n, k) * prior[:, None, None]
+        _proved(found := lecam.unique_information(joint, **effort), joint)
+        return outcome("unique information", effort, found)
+    options = {"side_information": side, "known_to": str(rng.choice(["decoder", "both"]))}
+    loss, rate = _loss(rng, m, n), 10 ** rng.uniform(-3, 0)
+    found = lecam.distortion_bound(prior, loss, rate=rate, **options, **effort)
+    _proved(found, prior, loss, rate=rate, **options)
+    return outcome(f"side information at {options['known_to']}", effort, found)
 
 
 def check_hamming(rng: np.random.Generator) -> Outcome:
@@ -164,17 +232,17 @@ def check_constrained(rng: np.random.Generator) -> Outcome:
     if not limits or rng.random() < 0.2:
         options["output_prior"] = joint.sum(axis=0)
     rate, distortion = lecam.information(joint, f), np.sum(joint * np.where(allowed, loss, 0))
-    if rng.random() < 0.5:
-        found = lecam.rate_distortion(prior, loss, distortion + 1e-3, **options, **effort)
-        assert found.lower <= rate + ROUNDING, found
-        _proved(found, prior, loss, distortion + 1e-3, **options)
-    else:
-        found = lecam.distortion_bound(prior, loss, rate=1.01 * rate + 1e-9, **options, **effort)
-        assert found.lower <= distortion + ROUNDING, found
-        _proved(found, prior, loss, rate=1.01 * rate + 1e-9, **options)
+    slope = 10 ** rng.uniform(-1, rng.choice([2, 6]))
+    goals = {"distortion": distortion + 1e-3}, {"rate": 1.01 * rate + 1e-9}, {"slope": slope}
+    asked = goals[rng.integers(3)] | options
+    solve = lecam.distortion_bound if "rate" in asked else lecam.rate_distortion
+    found = solve(prior, loss, **asked, **effort)
+    assert "slope" in asked or found.lower <= (distortion if "rate" in asked else rate) + ROUNDING
+    _is_the_point_asked(found, prior, loss, f, asked, rate + slope * distortion)
+    _proved(found, prior, loss, **asked)
     for matrix, limit in limits if found.upper < np.inf else ():
         assert prior @ (found.test_channel * matrix).sum(axis=1) <= limit + ROUNDING
-    return outcome(f"constrained, {f}, {[*options][2:]}", effort, found)
+    return outcome(f"constrained, {f}, {[*asked]}", effort, found)
 
 
 def check_best_f(rng: np.random.Generator) -> Outcome:
@@ -190,8 +258,8 @@ def check_best_f(rng: np.random.Generator) -> Outcome:
 
 def check_proper(rng: np.random.Generator) -> Outcome:
     """Finitely many actions need at least the rate, and the test channel has what it claims."""
-    kind, effort = rng.integers(5), draw_effort(rng)
-    m = rng.integers(2, 30 if kind == 4 else 4)
+    kind, effort = rng.integers(6), draw_effort(rng)
+    m = rng.integers(2, {4: 30, 5: 10}.get(kind, 4))
     prior, values = _prior(rng, m), rng.normal(size=m) * 10 ** rng.uniform(-3, 3)
     loss = [
         "brier",
@@ -199,6 +267,7 @@ def check_proper(rng: np.random.Generator) -> Outcome:
         lecam.TiltedLoss("brier", 10 ** rng.uniform(0, 2, m)),
         lecam.KernelLoss(np.outer(values, values)),
         lecam.SquaredError(values + rng.choice([0, 1e6])),
+        lecam.SquaredError(np.column_stack([values, rng.permutation(values)])),
     ][kind]
     f, spread = FS[rng.integers(9)], lecam.bayes_risk(prior[None], loss)
     forecasts = np.vstack([np.eye(m), prior, rng.dirichlet(np.full(m, 0.5), 20)])
@@ -224,7 +293,9 @@ def check_proper(rng: np.random.Generator) -> Outcome:
 
 def check_capacity(rng: np.random.Generator) -> Outcome:
     n, m = rng.integers(2, rng.choice([6, 20, 60]), 2)
+    n += 300 * (rng.random() < 0.03)  # enough for sweeps and a working set
     channel, effort, options = awkward_channel(rng, n, m), draw_effort(rng), {}
+    channel = sparse.csr_array(channel) if rng.random() < 0.2 else channel
     if rng.random() < 0.6:
         cost = rng.random((rng.integers(1, 3), n)) ** rng.choice([1, 8]) * 10 ** rng.uniform(-3, 3)
         budget = cost @ rng.dirichlet(np.full(n, 0.5))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ....core.arrays import EPS, Array, normalise_rows, one_hot, squared_distances
+from ....core.arrays import EPS, Array, normalise_rows, one_hot, squared_distances, sum_by_group
 from ....core.divergences import Divergence
 from ....core.limits import check_size
 from ....core.losses import Loss, SquaredError
@@ -14,7 +14,7 @@ from .finite import FiniteSource, Source
 from .proper import ProperSource
 
 _SPACING = 0.5  # of seeds and of new actions, in standard deviations of the error expected
-_AFFORDABLE = 12_000_000  # labels times seeds
+_AFFORDABLE = 3_000_000  # labels times seeds
 
 
 class PointSource(ProperSource):
@@ -73,15 +73,18 @@ class PointSource(ProperSource):
         return np.unique(cells, axis=0, return_inverse=True)[1].ravel()
 
     def seeds(self, goal: Goal) -> Array:
-        """The labels' own points, thinned to the error that a Gaussian source would have."""
+        """The means of the cells of a grid, as fine as the error of a Gaussian source."""
         d, slope = self.points.shape[1], goal.slope if goal.minimises_rate else 0.0
         variance = min(goal.distortion / d, 1 / (d + 2 * slope))
         if goal.limits[RATE] < np.inf:
             variance = max(np.exp(-2 * goal.limits[RATE] / d) / d, EPS**2)
-        side, widest = _SPACING * np.sqrt(variance), np.sqrt(goal.distortion / d)
-        while (cells := self._cells(side)).max() * len(cells) > _AFFORDABLE and 2 * side < widest:
-            side *= 2
-        return np.concatenate([np.zeros((1, d)), self.points[np.unique(cells, True)[1]]])
+        # The variance in a cell of the widest side is still within the goal.
+        side, widest = _SPACING * np.sqrt(variance), np.sqrt(3 * goal.distortion / d)
+        while (cells := self._cells(side)).max() * len(cells) > _AFFORDABLE and side < widest:
+            side = min(2 * side, widest)
+        firsts = self.points[np.unique(cells, return_index=True)[1]]  # exact for a label alone
+        moments = sum_by_group(self.prior[:, None] * (self.points - firsts[cells]), cells, len(firsts))
+        return np.vstack([np.zeros(d), firsts + moments / np.bincount(cells, self.prior)[:, None]])
 
     def starts(self, market: Market) -> Array:
         cells = self._cells(2 * self._spacing(market))

@@ -1,6 +1,7 @@
 """The routes that a user would take without lecam. None of them calls it."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import cvxpy as cp
@@ -181,3 +182,49 @@ def blahut_arimoto(
     joint = prior[:, None] * channel
     rate = np.vdot(joint, np.log(np.maximum(channel / joint.sum(axis=0), 1e-300)))
     return float(rate + slope * np.vdot(joint, loss)), float(left), sweeps
+
+
+def _with_momentum(
+    sweep: Callable[[np.ndarray], tuple[float, np.ndarray]], n: int, gap: float, max_sweeps: int
+) -> tuple[float, float, int]:
+    """Blahut-Arimoto with Nesterov's momentum on the logarithms, restarted when the value falls.
+
+    `sweep` gives a distribution's value and log factors. Returns the value, its gap and the sweeps.
+    """
+    logs, before, count, last = np.zeros(n), np.zeros(n), 0, -np.inf
+    for sweeps in range(1, max_sweeps + 1):  # noqa: B007
+        masses = np.exp(np.maximum(logs - logs.max(), -200.0))
+        value, gains = sweep(masses / masses.sum())
+        if gains.max() < gap:
+            break
+        plain, count = logs + gains, count * (value >= last)
+        logs, before = plain + count / (count + 3) * (plain - before), plain
+        count, last = count + 1, value
+    return value, float(gains.max()), sweeps
+
+
+def momentum_capacity(channel: Any, gap: float, max_sweeps: int) -> tuple[float, float, int]:
+    """For a dense or CSR channel."""
+    terms = channel.copy()
+    entries = terms.data if sparse.issparse(terms) else terms
+    entries *= np.log(np.maximum(entries, 1e-300))
+    negative_entropies = terms.sum(axis=1)
+
+    def sweep(prior: np.ndarray) -> tuple[float, np.ndarray]:
+        divergences = negative_entropies - channel @ np.log(prior @ channel + 1e-300)
+        return (value := float(prior @ divergences)), divergences - value
+
+    return _with_momentum(sweep, channel.shape[0], gap, max_sweeps)
+
+
+def momentum_rate(
+    prior: np.ndarray, loss: np.ndarray, slope: float, gap: float, max_sweeps: int
+) -> tuple[float, float, int]:
+    """The value is minus the least rate + slope * distortion."""
+    kernel = np.exp(-slope * loss)
+
+    def sweep(output: np.ndarray) -> tuple[float, np.ndarray]:
+        fits = kernel @ output
+        return float(prior @ np.log(fits)), np.log((prior / fits) @ kernel)
+
+    return _with_momentum(sweep, loss.shape[1], gap, max_sweeps)

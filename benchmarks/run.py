@@ -11,6 +11,7 @@ NAMES = (
     "two_labels",
     "search",
     "rate",
+    "capacity",
     "constraints",
     "side",
     "forecasts",

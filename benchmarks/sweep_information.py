@@ -171,7 +171,9 @@ def check_own_f(rng: np.random.Generator) -> Outcome:
         {"distortion": least + spread * rng.random()},
         {"slope": 10 ** rng.uniform(-1, 2) / (spread or 1)},
     ][rng.integers(3)]
-    solve = partial(lecam.distortion_bound if "rate" in asked else lecam.rate_distortion, prior, loss)
+    solve = partial(
+        lecam.distortion_bound if "rate" in asked else lecam.rate_distortion, prior, loss
+    )
     found, named = solve(f=WRITTEN_OUT[name], **asked, **effort), solve(f=name, **asked)
     rival = named.upper + asked["slope"] * named.distortion if "slope" in asked else np.inf
     _is_the_point_asked(found, prior, loss, name, asked, rival)

@@ -1,5 +1,6 @@
 """What the rate-distortion functions share: their checked arguments, and the solve of one goal."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -205,7 +206,9 @@ def read_point(program: GoalProgram[Any], inner: Solution, settings: Settings) -
         converged, rate = run.done and inner.status == "optimal", upper
     else:
         lower, upper = program.export_ends(inner)
-        converged, rate, tangent = inner.status == "optimal", float(goal.limits[RATE]), np.nan
+        rate, tangent = float(goal.limits[RATE]), np.nan
+        # Each end was rounded outward, so under a large offset floats can show no narrower bracket.
+        converged = inner.status == "optimal" or upper - lower <= 2 * math.ulp(lower) < np.inf
     multipliers = dual.slopes[1:]
     multipliers[[*source.pinned]] = np.inf
     return CurvePoint(

@@ -83,7 +83,9 @@ class PointSource(ProperSource):
         while (cells := self._cells(side)).max() * len(cells) > _AFFORDABLE and side < widest:
             side = min(2 * side, widest)
         firsts = self.points[np.unique(cells, return_index=True)[1]]  # exact for a label alone
-        moments = sum_by_group(self.prior[:, None] * (self.points - firsts[cells]), cells, len(firsts))
+        moments = sum_by_group(
+            self.prior[:, None] * (self.points - firsts[cells]), cells, len(firsts)
+        )
         return np.vstack([np.zeros(d), firsts + moments / np.bincount(cells, self.prior)[:, None]])
 
     def starts(self, market: Market) -> Array:

@@ -29,6 +29,7 @@ _MOVES_PER_LABEL = 3
 _LEAST_SURCHARGE = 1e-7
 _CROWDED = 300  # actions, beyond which those out of use are dropped
 _MERGING_SHARE = 0.1  # of the tolerance, which merging actions may cost
+_STRAY_SHARE = 1e-3  # an action that no label takes more often than this may be left over
 _RELAXED_SHARE = 0.2  # of the time
 
 
@@ -73,19 +74,24 @@ class ForecastProgram(GoalProgram[ProperSource]):
         run.origin, slope = self._origin(solution.primal), float(solution.dual.slopes[0])
         allowance = _MERGING_SHARE * run.tol * (1.0 if self.goal.minimises_rate else slope)
         joint = merge_alike(source, self.f, slope, solution.primal.T * source.prior, allowance)
-        if len(joint) == solution.primal.shape[1]:
-            return solution
-        channel = joint.T
-        program = self._on(source.costs(source.acts(joint)).T.copy())
+        is_needed = (joint / source.prior).max(axis=1) > _STRAY_SHARE
+        for kept in ([joint[is_needed]] if 0 < is_needed.sum() < len(joint) else []) + [joint]:
+            if len(kept) < solution.primal.shape[1]:
+                run.attain(*self._primal_bound(self._back_at_goal(kept, run)))
+            if run.done or (solution.status != "optimal" and run.upper <= solution.upper + run.tol):
+                return run.finish(self, solution.solver)
+        return solution
+
+    def _back_at_goal(self, joint: Array, run: Run) -> Array:
+        """Merging and dropping actions moves a channel along the curve."""
+        program = self._on(self.source.costs(self.source.acts(joint)).T.copy())
         is_met = program.source.usable and program.goal.distortion > 0
-        if len(self.goal.limited) and is_met and any(able(as_backends(settings.solver), program)):
-            # Merging moved the channel along the curve, so it is taken back to the goal.
-            unit = 1.0 if self.goal.minimises_rate else program.source.units.scale
-            found = refine(program, replace(settings, tol=_ACCURACY * run.tol / unit, rtol=None))
-            channel = program.source.export_channel(found.primal)
-        run.attain(*self._primal_bound(channel))
-        is_as_good = solution.status != "optimal" and run.upper <= solution.upper + run.tol
-        return run.finish(self, solution.solver) if run.done or is_as_good else solution
+        backends = as_backends(run.settings.solver)
+        if not (len(self.goal.limited) and is_met and any(able(backends, program))):
+            return joint.T
+        unit = 1.0 if self.goal.minimises_rate else program.source.units.scale
+        found = refine(program, replace(run.settings, tol=_ACCURACY * run.tol / unit, rtol=None))
+        return program.source.export_channel(found.primal)
 
 
 class ForecastTightest(TightestProgram[ProperSource]):

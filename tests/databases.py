@@ -59,6 +59,7 @@ class PostgreSQL(Database):
 
     def __init__(self):
         import psycopg
+        from psycopg.types.numeric import FloatLoader
 
         self.connection = psycopg.connect(
             host=SERVERS, user="root", dbname="postgres", autocommit=True
@@ -73,6 +74,8 @@ class PostgreSQL(Database):
             "FLOAT": "REAL",
             "DATETIME": "TIMESTAMP",
         }
+        # PostgreSQL takes every literal fraction for a NUMERIC, which keeps all of its digits.
+        self.connection.adapters.register_loader("numeric", FloatLoader)
 
 
 class MySQL(Database):

@@ -16,6 +16,7 @@ ALLOWANCE = 16 * EPS
 """The relative excess with which a limit still counts as met. An equality can be met no closer."""
 
 _PROJECTIONS, _HURRIED_PROJECTIONS = 10, 3
+_MOST_HELD, _HURRIED_HELD = 10_000, 2000  # limits, whose linear system a projection solves
 _LARGEST_COEFFICIENT = 1e12
 _LEAST_EXCESS = 1e-13  # beyond the rounding of a vertex
 _SURE_EXCESS = 1e-8  # beyond the tolerances of a linear solver
@@ -97,6 +98,8 @@ class Polytope:
             if self.contains(channel) or (count >= _HURRIED_PROJECTIONS and self.deadline.passed):
                 break
             held |= self._unmet(channel)
+            if held.sum() > (_HURRIED_HELD if self.deadline.passed else _MOST_HELD):
+                break
             factors = 1 + self._relative_change(channel, np.flatnonzero(held))
             if not np.isfinite(factors).all():
                 break

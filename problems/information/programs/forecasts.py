@@ -12,14 +12,14 @@ import numpy as np
 from ....core.arrays import EPS, TINY, Array, expect
 from ....core.limits import MAX_NONZEROS
 from ....core.settings import Settings
-from ....solvers.forms import DISTORTION, Goal
+from ....solvers.forms import DISTORTION, RATE, Goal, SourceDual
 from ....solvers.program import Master, Pair, Points, Program, Solution
 from ....solvers.run import Run
 from ....solvers.solving import able, as_backends, refine
 from ..sources.finite import FiniteSource, Source
 from ..sources.proper import ProperSource
 from .atoms import merge_alike
-from .rate import GoalProgram, RateProgram
+from .rate import GENTLE, NEARLY_FREE_RATE, GoalProgram, RateProgram
 from .tightest import FiniteTightest, TightestProgram
 
 _ACCURACY = 0.05
@@ -29,7 +29,7 @@ _MOVES_PER_LABEL = 3
 _LEAST_SURCHARGE = 1e-7
 _CROWDED = 300  # actions, beyond which those out of use are dropped
 _MERGING_SHARE = 0.1  # of the tolerance, which merging actions may cost
-_STRAY_SHARE = 1e-3  # an action that no label takes more often than this may be left over
+_STRAY_SHARE = 0.01  # an action that no label takes more often than this may be left over
 _RELAXED_SHARE = 0.2  # of the time
 
 
@@ -39,6 +39,9 @@ class ForecastProgram(GoalProgram[ProperSource]):
         if self._is_trivial():
             yield from self._trivial()
             yield source.best_channel(), None
+        if self.goal.limits[RATE] < NEARLY_FREE_RATE:  # a gentler slope would be lost in rounding
+            blind_costs = source.costs(source.acts(source.prior[None]))[0]
+            yield source.blind_channel(), SourceDual(GENTLE * blind_costs, np.full(1, GENTLE))
         for other in () if source.is_searched_for(self.f) else source.relaxations:
             program = self._relaxed(other)
             found = refine(program, replace(source.settings, solver="auto").share(_RELAXED_SHARE))

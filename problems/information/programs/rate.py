@@ -39,8 +39,10 @@ S = TypeVar("S", bound=Source)
 STEEP = 1e14
 """A slope that stands in for an infinite one."""
 
+GENTLE, NEARLY_FREE_RATE = 1e-4, 1e-12
+"""A slope that usually proves the blind action best, at a rate below this."""
+
 _STEEPEST = 1e100
-_NEARLY_FREE_RATE = 1e-12
 _AMPLE_RATE, _FAINT = 20.0, 1e-10
 _ANCHOR_TOL = 1e-11
 
@@ -194,8 +196,8 @@ class RateProgram(GoalProgram[FiniteSource]):
     def _guesses(self) -> Points:
         source, prior, forbidden = self.source, self.source.prior, self.source.forbidden
         rate = float(self.goal.limits[RATE])
-        if rate < _NEARLY_FREE_RATE and (blind := source.blind_channel()) is not None:
-            for slope in (max(np.sqrt(rate), 1e-10), 1e-4):
+        if rate < NEARLY_FREE_RATE and (blind := source.blind_channel()) is not None:
+            for slope in (max(np.sqrt(rate), 1e-10), GENTLE):
                 yield blind, source.blind_dual(slope)
         if source.is_constrained:
             if rate < np.inf:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....core.arrays import TINY, Array
+from ....core.settings import DEFAULT_TOL
 from ...forms import RATE, SourceCoding, SourceDual, dense
 from ...program import Pair
 from ...side_pricing import side_gradient
@@ -19,14 +20,16 @@ from ..interior_point import PrimalDual, invert, invert_definite, longest_step
 _TO_BOUNDARY = 0.99
 _LAG = 0.1  # the share of the error in the nonlinear equations below which the gap may not fall
 _PROGRESS, _PATIENCE = 0.7, 25  # stop after this many steps that narrow nothing by this factor
+_NEAR_END, _LAST_PATIENCE = 10, 5  # the same, within this multiple of the tolerance
 _MOST_GROWTH, _MAX_HALVINGS = 30, 30  # of the error in one step
 _LEAST_LIMIT = 1e-18
+_PROXIMAL = 30.0  # curvature that is added to each cell, in tolerances
 _DEAREST_AT_FIRST = 1e6  # a cost above this is a penalty, and does not set the first gap
 _RATE_MARGIN = 0.1  # what it may cost, as a share of the tolerance
 _OVERSTATEMENT = 5  # by which the estimate usually exceeds the certified width
 
 
-class _Unknowns(NamedTuple):
+class Unknowns(NamedTuple):
     """A point, or a step. `joint` pairs with `reduced_costs`, and `multipliers` with `slacks`."""
 
     joint: Array
@@ -36,8 +39,8 @@ class _Unknowns(NamedTuple):
     potentials: Array
     output_prices: Array
 
-    def plus(self, step: "_Unknowns", length: float) -> "_Unknowns":
-        return _Unknowns(*(v + length * d for v, d in zip(self, step, strict=True)))
+    def plus(self, step: "Unknowns", length: float) -> "Unknowns":
+        return Unknowns(*(v + length * d for v, d in zip(self, step, strict=True)))
 
 
 class _Blocks(NamedTuple):
@@ -70,9 +73,10 @@ class JointMethod(PrimalDual):
         self.allowed = np.ones((m, n)) if form.forbidden is None else 1.0 * ~form.forbidden
         self.n_pairs = self.allowed.sum() + self.loose.sum()
         self.narrowest, self.idle_steps, self.tol = np.inf, 0, tol
-        self._move_to(self._first_point(1.0))
+        self.best = self._first_point(1.0)
+        self._move_to(self.best)
 
-    def _first_point(self, gap: float) -> _Unknowns:
+    def _first_point(self, gap: float) -> Unknowns:
         """Near the central path at about this gap, with the costly cells rare."""
         form, (m, n) = self.form, self.allowed.shape
         multipliers = (
@@ -89,9 +93,9 @@ class JointMethod(PrimalDual):
         if form.output is None:
             joint *= self.prior / (joint * self.allowed).sum(axis=1, keepdims=True)
         slacks = np.where(self.loose, np.maximum(mu / multipliers, self.limits / 2), 0.0)
-        return _Unknowns(joint, mu / joint, multipliers, slacks, np.zeros(m), np.zeros(n))
+        return Unknowns(joint, mu / joint, multipliers, slacks, np.zeros(m), np.zeros(n))
 
-    def _move_to(self, x: _Unknowns) -> None:
+    def _move_to(self, x: Unknowns) -> None:
         self.x, self.joint = x, x.joint * self.allowed
         self.output = self.joint.sum(axis=0)
         self.posteriors = self.joint / self.output
@@ -130,9 +134,18 @@ class JointMethod(PrimalDual):
 
     def factorise(self) -> bool:
         self.idle_steps = 0 if self.error < _PROGRESS * self.narrowest else self.idle_steps + 1
-        self.narrowest = self.narrowest if self.idle_steps else self.error
-        if self.idle_steps > _PATIENCE or not np.isfinite(self.error):
+        if not self.idle_steps:
+            self.narrowest, self.best = self.error, self.x
+        # Near the end, it is rounding that stops the progress, and further steps add to it.
+        patience = _PATIENCE if self.narrowest > _NEAR_END * self.tol else _LAST_PATIENCE
+        if self.idle_steps > patience or not np.isfinite(self.error):
+            if not self.error < self.narrowest:
+                self._move_to(self.best)
             return False
+        self._linearise()
+        return True
+
+    def _linearise(self) -> None:
         self.blocks = blocks = self._blocks() if self.form.side is None else self._side_blocks()
         diagonal, roots = (
             blocks.diagonal.sum(axis=1),
@@ -141,7 +154,6 @@ class JointMethod(PrimalDual):
         self.solve = invert(diagonal, roots, blocks.lowered, 1e-14 * diagonal)
         if len(self.limits):
             self._border()
-        return True
 
     def _border(self) -> None:
         """Eliminate the labels from the system in the limits."""
@@ -161,8 +173,10 @@ class JointMethod(PrimalDual):
     def _blocks(self) -> _Blocks:
         """The lowered term moves mass among an action's labels, and the raised one adds to it."""
         x, w, bends = self.x, self.posteriors, self.tau * self.elasticities
-        shares = self.allowed / (bends + x.reduced_costs)
-        diagonal, held = x.joint * shares, w * x.reduced_costs * shares
+        # Nothing else curves the scale of an action, and limits that repeat would drown in it.
+        barrier = x.reduced_costs + _PROXIMAL * min(self.tol, DEFAULT_TOL)
+        shares = self.allowed / (bends + barrier)
+        diagonal, held = x.joint * shares, w * barrier * shares
         totals, spare = diagonal.sum(axis=0), held.sum(axis=0)
         self.growth = w * bends * shares + diagonal * (spare / totals)
         stiffness = (held * bends).sum(axis=0) / self.output + spare * spare / totals
@@ -181,13 +195,22 @@ class JointMethod(PrimalDual):
         roots = np.linalg.solve(np.linalg.cholesky(small), side.T[None]).transpose(1, 2, 0)
         return _Blocks(diagonal, [*(np.sqrt(self.tau) * diagonal * roots)], None)
 
-    def _direction(self, products: Any, limit_products: Any, rounds: int = 1) -> _Unknowns:
+    def _direction(self, products: Any, limit_products: Any, rounds: int = 1) -> Unknowns:
         """The step towards these products of the pairs. Further rounds undo its rounding errors."""
+        x = self.x
+        pulls = products / x.joint - self.reduced
+        d_joint, d_multipliers, d_potentials, d_prices = self._solve(pulls, limit_products, rounds)
+        ratios = np.where(self.loose, 1 / x.multipliers, 0)
+        d_slacks = ratios * (limit_products - x.slacks * d_multipliers) - x.slacks
+        d_reduced = (products - x.reduced_costs * (x.joint + d_joint)) / x.joint * self.allowed
+        return Unknowns(d_joint, d_reduced, d_multipliers, d_slacks, d_potentials, d_prices)
+
+    def _solve(
+        self, pulls: Array, limit_products: Any, rounds: int
+    ) -> tuple[Array, Array, Array, Array]:
+        """The changes in the joint, the multipliers, the potentials and the output's prices."""
         x, wanted = self.x, self.form.output
-        pulls, ratios = (
-            products / x.joint - self.reduced,
-            np.where(self.loose, 1 / x.multipliers, 0),
-        )
+        ratios = np.where(self.loose, 1 / x.multipliers, 0)
         d_joint = self.blocks.respond(pulls)
         if wanted is not None:
             d_joint += self.growth * (wanted - self.output)
@@ -203,13 +226,11 @@ class JointMethod(PrimalDual):
             d_joint += self.blocks.respond(change)
             pulls += change
             d_potentials, d_multipliers = d_potentials + potentials, d_multipliers + multipliers
-        d_slacks = ratios * (limit_products - x.slacks * d_multipliers) - x.slacks
         pushed = x.reduced_costs * d_joint / x.joint
-        d_reduced = (products / x.joint - x.reduced_costs - pushed) * self.allowed
         d_prices = (self.posteriors * (pushed - pulls)).sum(axis=0) * (wanted is not None)
-        return _Unknowns(d_joint, d_reduced, d_multipliers, d_slacks, d_potentials, d_prices)
+        return d_joint, d_multipliers, d_potentials, d_prices
 
-    def _longest(self, step: _Unknowns) -> float:
+    def _longest(self, step: Unknowns) -> float:
         x, loose = self.x, self.loose
         cells = (x.joint, step.joint), (x.reduced_costs, step.reduced_costs)
         limits = (
@@ -218,7 +239,7 @@ class JointMethod(PrimalDual):
         )
         return longest_step(*cells, *limits)
 
-    def _gap(self, x: _Unknowns) -> float:
+    def _gap(self, x: Unknowns) -> float:
         return float(np.vdot(x.joint * self.allowed, x.reduced_costs) + x.multipliers @ x.slacks)
 
     def predict(self) -> tuple[float, float]:

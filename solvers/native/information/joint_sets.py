@@ -3,25 +3,36 @@
 import numpy as np
 
 from ....core.arrays import Array
+from ....core.limits import MAX_CELLS
 from ...forms import DISTORTION, SourceCoding
 from ...program import Pair, Points
 from ...run import Run, WorkingSet
 from ...side_pricing import side_prices
+from .cell_method import CellMethod, suits_cells
 from .joint_method import JointMethod
 
 _MANY_STRATEGIES, _MANY_LIMITS = 300, 200
 _LEAST_BATCH = 64
+_MOST_SIDE_CELLS = 1_000_000  # for a solve on all the strategies
 
 
 def solve_joint(form: SourceCoding, run: Run) -> Points:
     goal = form.goal
     if form.side is not None and form.costs.shape[1] > _MANY_STRATEGIES:
         yield from run.work_through(_Strategies(form))
-    if np.count_nonzero(~goal.exact[goal.limited]) > _MANY_LIMITS:
+    if not suits_cells(form) and np.count_nonzero(~goal.exact[goal.limited]) > _MANY_LIMITS:
         yield from run.work_through(_Limits(form))
-    if form.side is None or form.costs.matrix.size < 1_000_000:
-        method = JointMethod(form, run.tol)
+    if _is_tractable(form) and (form.side is None or form.costs.matrix.size < _MOST_SIDE_CELLS):
+        method = _method_for(form, run)
         yield from run.follow(method.gaps(), method.points)
+
+
+def _is_tractable(form: SourceCoding) -> bool:
+    return suits_cells(form) or len(form.goal.limited) ** 2 <= MAX_CELLS
+
+
+def _method_for(form: SourceCoding, run: Run) -> JointMethod:
+    return (CellMethod if suits_cells(form) else JointMethod)(form, run.tol)
 
 
 class _Strategies(WorkingSet):
@@ -63,7 +74,9 @@ class _Limits(WorkingSet):
     def solve(self, aim: float, run: Run) -> bool:
         goal = self.form.goal
         limits = np.where(self.kept, goal.limits, np.inf)
-        self.method = JointMethod(self.form._replace(goal=goal._replace(limits=limits)), run.tol)
+        if not _is_tractable(part := self.form._replace(goal=goal._replace(limits=limits))):
+            return False
+        self.method = _method_for(part, run)
         run.reach(self.method.gaps(), aim)
         means = np.append(0.0, self.form.costs.means(self.method.joint))
         self.excess: Array = np.where(self.kept, -np.inf, means - goal.limits)

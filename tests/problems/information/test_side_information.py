@@ -186,3 +186,25 @@ def test_the_unique_command_reads_three_columns(lecam):
     assert (report["value"], report["synergy"]) == pytest.approx((0, 0.5), abs=1e-7)
     assert "0.311278" in lecam("unique gate.csv --a left --b right --y both --bits")
     lecam("unique gate.csv --a left --b left --y both", code=2)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_more_limits_than_cells_give_what_the_other_system_does(seed, monkeypatch):
+    """Limits that bind repeat each other here. Some runs have an output, an equality or a ban."""
+    rng = np.random.default_rng(seed)
+    loss, matrix = rng.random((2, 5, 5))
+    loss[0, 4] = np.inf if seed == 3 else loss[0, 4]
+    equality = LinearConstraint(matrix.ravel(), *[matrix.mean()] * 2)
+    options = {"f": ("mutual", "hellinger")[seed // 4], "rate": 0.03, "solver": "native"}
+    options["constraints"] = [local_privacy(5, 1.0)] + [equality] * (seed % 4 == 1)
+    options["output_prior"] = np.ones(5) if seed % 4 == 2 else None
+    found = lecam.distortion_bound(np.ones(5), loss, **options)
+    monkeypatch.setattr("lecam.solvers.native.information.cell_method._MOST_CELLS", 0)
+    other = lecam.distortion_bound(np.ones(5), loss, tol=1e-6, **options)
+    assert found.converged and found.lower <= other.upper and other.lower <= found.upper
+
+
+def test_a_repair_of_too_many_limits_falls_back_on_a_safe_point(monkeypatch):
+    monkeypatch.setattr("lecam.solvers.polytope._MOST_HELD", 0)
+    found = lecam.distortion_bound([1] * 5, "zero-one", rate=1, constraints=local_privacy(5, 1.0))
+    assert found.lower <= 4 / (4 + np.e) <= found.upper

@@ -1,15 +1,17 @@
 """Log-loss groups against sib-clustering, the exact methods at scale, and the bottleneck."""
 
+import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from common import agree, count_tables, heading, timed
 from scipy.sparse import csr_matrix
+from scipy.special import logsumexp
 
 import lecam
 
-K = 8
+K, PEER_SECONDS = 8, 10.0
 
 
 def bumps(n_rows: int, means: list[float]) -> np.ndarray:
@@ -90,8 +92,49 @@ def near_critical() -> None:
         print(f"| {beta} | {found.rate:.8f} | {found.converged} | {seconds:.3f} |")
 
 
+def _iterate_with_momentum(joint: np.ndarray, beta: float, aim: float) -> tuple[float, float]:
+    """Blahut-Arimoto from a feature at each row: its seconds and objective at the aim or limit."""
+    joint = joint / joint.sum()
+    mass, start = joint.sum(axis=1), time.perf_counter()
+    rows = joint / mass[:, None]
+    own = beta * (joint * np.log(rows)).sum()
+    ahead = logs = np.log(0.9 * joint + 0.1 * np.outer(mass, joint.sum(axis=0)))
+    best, streak = np.inf, 0
+    while best > aim and time.perf_counter() - start < PEER_SECONDS:
+        sizes = logsumexp(ahead, axis=1, keepdims=True)
+        logits = (sizes - logsumexp(sizes) + beta * (ahead - sizes)) @ rows.T
+        peaks = logits.max(axis=0)
+        weights = np.exp(np.maximum(logits - peaks, -300))
+        value = own - mass @ (peaks + np.log(totals := weights.sum(axis=0)))
+        if value > best and streak > 1:  # the momentum overshot
+            ahead, streak = logs, 0
+            continue
+        logs, before = np.log(weights / totals @ joint), logs
+        ahead, best, streak = logs + streak / (streak + 3) * (logs - before), value, streak + 1
+    return time.perf_counter() - start, float(best)
+
+
+def soft_bottleneck() -> None:
+    heading("The bottleneck with a feature for each row, against Blahut-Arimoto with momentum")
+    print("| table | seconds | features | peer's seconds | its excess |\n|---|---|---|---|---|")
+    for n in (150, 330):
+        x = np.linspace(-3, 3, n)
+        gaussian = np.exp(-(x[:, None] ** 2 - 1.6 * np.outer(x, x) + x**2) / 0.72)
+        random = np.random.default_rng(0).dirichlet(np.ones(10), n)
+        for kind, joint, beta in (("Gaussian", gaussian, 5.0), ("random", random, 10.0)):
+            seconds, found = timed(partial(lecam.bottleneck, joint, n, beta))
+            value = found.rate + beta * found.gap
+            theirs, reached = _iterate_with_momentum(joint, beta, value + 1e-8)
+            agree(found.converged and value < reached + 1e-7, f"{value} and {reached}")
+            print(
+                f"| {kind}, {n} | {seconds:.2f} | {np.count_nonzero(found.masses)} | "
+                f"{theirs:.2f} | {reached - value:.0e} |"
+            )
+
+
 def run(tables: Path | None) -> None:
     against_sib(tables)
     exact_methods()
     lloyd_max()
     near_critical()
+    soft_bottleneck()

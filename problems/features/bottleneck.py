@@ -1,6 +1,7 @@
 """The information bottleneck for any loss (section 7.2): one beta, or the whole trade-off."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -16,6 +17,7 @@ from ...core.parallel import parallel_map, track
 from ...core.results import Result
 from ...core.settings import DEFAULT_TOL, Settings, as_count, as_number
 from ...solvers.search.seeding import draw_rows
+from .bottleneck_growth import grow
 from .bottleneck_iteration import Iterate, Iteration
 from .one_loss.methods import best_groups
 from .spec import MapSpec
@@ -90,15 +92,17 @@ def bottleneck(
 ) -> Bottleneck:
     """The feature map that minimises I(X;Z) + beta * gap (Theorem 16).
 
-    With log loss this is the information bottleneck of Tishby, Pereira and Bialek. The problem is
-    not convex: the result is the best fixed point reached from several starts, and is no worse
-    than the best hard groups or than a single feature.
+    With log loss this is the information bottleneck of Tishby, Pereira and Bialek. Features are
+    added for as long as one is found that gains. If `n_features` stops that, the problem is not
+    convex: the result is then the best fixed point reached from several starts, among them the
+    best hard groups.
 
     Args:
         n_features: The most features to use.
         beta: The price of a unit of gap, in nats; 0 or more.
-        tol: The estimated L1 distance of P(z, y) from the fixed point at which to stop.
-        max_iter: The most extrapolated steps from any one start.
+        tol: The estimated L1 distance of P(z, y) from the fixed point at which to stop. Where a
+            continuum of maps tie, it stops once 100 steps have gained under a tenth of this.
+        max_iter: The most quasi-Newton steps from any one start.
         time_limit: Seconds after which the best map so far is returned, with a warning.
 
     >>> round(bottleneck([[0.45, 0.05], [0.05, 0.45]], 2, 1.6).rate, 6)
@@ -107,9 +111,15 @@ def bottleneck(
     settings = Settings.read("auto", tol, time_limit, random_state, n_jobs, progress)
     beta = as_number(beta, "beta", 0)
     problem = _Problem(joint, n_features, loss, max_iter, settings)
-    jobs = [(i, start, [beta]) for i, start in enumerate(problem.starts())]
-    found = parallel_map(problem.anneal, jobs, settings, "starts", at_least=2)
-    result = problem.finish(problem.best_of([path[0] for path in found], beta).state, beta)
+    problem.deadline = settings.deadline.share(0.5)
+    best, is_complete = grow(problem, beta, settings.generator())
+    problem.deadline = settings.deadline
+    if not is_complete:
+        jobs = [(i, start, [beta]) for i, start in enumerate([*problem.starts(), best.state])]
+        found = parallel_map(problem.anneal, jobs, settings, "starts", at_least=2)
+        state = problem.best_of([path[0] for path in found], beta).state
+        best = problem.settle(state, beta, problem.tol)
+    result = problem.finish(best, beta)
     _warn_if_unsettled([result])
     return result
 
@@ -149,10 +159,11 @@ def bottleneck_curve(
     grid = None if betas is None else np.sort(as_weights(betas, "betas", 1).values)
     n_maps = n_points if grid is None else len(grid)
     problem = _Problem(joint, n_features, loss, max_iter, settings, n_maps)
+    hard = problem.hard
     problem.deadline = settings.deadline.share(0.3)
     grid = problem.choose_betas(n_points) if grid is None else grid
     problem.deadline = settings.deadline.share(0.7)
-    sweeps = [(0, problem.hard, grid[::-1].tolist()), (1, problem.prior[None], grid.tolist())]
+    sweeps = [(0, hard, grid[::-1].tolist()), (1, problem.prior[None], grid.tolist())]
     down, up = parallel_map(problem.anneal, sweeps, settings, "sweeps", at_least=2)
     maps = problem.finish_curve(grid.tolist(), down[::-1], up)
     _warn_if_unsettled(maps)
@@ -195,13 +206,19 @@ class _Problem(Iteration):
         rows, self.places = merge_equal_posteriors(table.values)
         k = min(self.n_features, len(rows))
         super().__init__(rows, bound, k, as_count(max_iter, "max_iter"), settings)
-        run = best_groups(rows, MapSpec(k, bound), settings.share(0.3))
-        self.hard, self.hard_gap = sum_by_group(rows, run.primal, run.primal.max() + 1), run.upper
-        if np.isinf(self.hard_gap):
+
+    @cached_property
+    def hard(self) -> Array:
+        """The state of the best hard groups."""
+        run = best_groups(self.rows, MapSpec(self.k, self.loss), self.settings.share(0.3))
+        if np.isinf(run.upper):
             raise InputError(
-                f"With n_features={size}, some feature mixes labels for which loss forbids "
-                "every action. Allow more features, or add an action that is finite for all labels."
+                f"With n_features={self.n_features}, some feature mixes labels for which loss "
+                "forbids every action. Allow more features, or add an action that is finite for "
+                "all labels."
             )
+        self.hard_gap = run.upper
+        return sum_by_group(self.rows, run.primal, run.primal.max() + 1)
 
     def starts(self) -> list[Array]:
         """One feature; the hard groups, sharp and smoothed; and features at random rows."""
@@ -260,12 +277,11 @@ class _Problem(Iteration):
             states = [self.prior[None], self.hard, *(sweep[i].state for sweep in sweeps)]
             tried = chain(states, self.in_time(others))
             scored = [Iterate(state, self.encode(state, beta)[1], False) for state in tried]
-            point = self.finish(self.best_of(scored, beta).state, beta)
+            point = self.finish(self.settle(self.best_of(scored, beta).state, beta, self.tol), beta)
             maps[i] = replace(point, converged=point.converged and annealed)
         return [maps[i] for i in range(last + 1)]
 
-    def finish(self, state: Array, beta: float) -> Bottleneck:
-        solution = self.settle(state, beta, self.tol)
+    def finish(self, solution: Iterate, beta: float) -> Bottleneck:
         merged = self.encode(solution.state, beta)[0]
         rate, gap = self.measure(merged)
         padded = np.zeros((self.n_features, merged.shape[1]))

@@ -5,6 +5,7 @@ masses and posteriors, and then the joint that this encoder gives.
 """
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -14,12 +15,18 @@ from ...core.arrays import EPS, Array, expected_costs, normalise_rows, sum_by_gr
 from ...core.divergences import quiet
 from ...core.losses import TINIEST, Loss, finite_risks
 from ...core.settings import Settings
+from ...solvers.search.quasi_newton import Probe, descend
 from ...solvers.search.seeding import choose_exchange
 
-_HUGE = 1e300
+HUGE = 1e300
 _SPLIT_ROUNDS = 8
 _EXCHANGES = 2
-_NEWTON_CELLS = 400
+_BANNED = -1e100  # a logit so low that no step changes it, and whose square is finite
+_INVISIBLE = -300  # the log weight below which subnormal numbers would slow every later step
+_REST, _DRIFT, _LITTLE = 5, 50, 0.1
+_STEPS_BETWEEN_MERGES = 16
+_CLOSE = 1e-3
+_MOST_FALL = 2.0  # in a feature's mean logit, in one step
 
 
 class Iterate(NamedTuple):
@@ -28,6 +35,82 @@ class Iterate(NamedTuple):
     state: Array
     score: float
     converged: bool
+
+
+class _Path:
+    """The length of each quasi-Newton step and the objective after it, which tell when to stop.
+
+    Attributes:
+        at_rest: The last few steps were short. Near a critical beta plain steps are short while
+            the fixed point is still far, but these steps learn that within a few tries.
+        is_adrift: Many steps have neither gained nor shrunk, as on a table so smooth that a
+            continuum of maps tie.
+    """
+
+    def __init__(self, tol: float) -> None:
+        self.tol, self.at_rest, self.is_adrift = tol, False, False
+        self.moves: list[float] = []
+        self.values: list[float] = []
+
+    def add(self, move: float, value: float) -> None:
+        moves, values = self.moves, self.values
+        moves.append(move)
+        values.append(value)
+        self.at_rest = len(moves) >= _REST and sum(moves[-_REST:]) <= self.tol
+        self.is_adrift = (
+            len(moves) >= 2 * _DRIFT
+            and values[-2 * _DRIFT] - value < _LITTLE * self.tol
+            and sum(moves[-_DRIFT:]) > _LITTLE * sum(moves[-2 * _DRIFT : -_DRIFT])
+        )
+
+
+def softmax(table: Array, axis: int) -> tuple[Array, Array]:
+    """Normalise `exp(table)` along an axis, in place. Returns it and the logs of its sums."""
+    peaks = table.max(axis=axis, keepdims=True)
+    table -= peaks
+    if table.min() > _INVISIBLE:
+        np.exp(table, out=table)
+    else:
+        visible = table > _INVISIBLE
+        np.exp(np.maximum(table, _INVISIBLE, out=table), out=table)
+        table *= visible
+    totals = table.sum(axis=axis, keepdims=True)
+    table *= 1 / totals
+    return table, (peaks + np.log(totals)).ravel()
+
+
+def _longest_step(here: Probe, direction: Array) -> float:
+    """A feature whose logits leapt down would have no gradient left to bring it back."""
+    changes = np.einsum("zy,zy->z", here.state, direction.reshape(here.state.shape))
+    fall = -(changes / np.maximum(here.state.sum(axis=1), TINIEST)).min()
+    return _MOST_FALL / max(float(fall), EPS)
+
+
+def _ever_fewer(sizes: Array, within: float) -> Iterator[Array]:
+    """The places of the sizes that are this small, and then of ever fewer of the smallest."""
+    order, count = sizes.argsort(), np.count_nonzero(sizes <= within)
+    while count:
+        yield order[:count]
+        count = (count + 2) // 4
+
+
+def _without_the_light(state: Array, within: float) -> Iterator[Array]:
+    for light in _ever_fewer(state.sum(axis=1), within):
+        if len(light) < len(state):
+            yield np.delete(state, light, axis=0)
+
+
+def _with_the_close_joined(state: Array, within: float) -> Iterator[Array]:
+    """Each feature that is close to an earlier one joins the nearest such."""
+    roots = np.sqrt(normalise_rows(state))
+    apart = np.sqrt(np.maximum(8 - 8 * (roots @ roots.T), 0.0))  # at least the L1 distance
+    apart[np.tri(len(state), dtype=bool)] = np.inf
+    nearest = apart.argmin(axis=0)
+    for close in _ever_fewer(apart.min(axis=0), within):
+        joined = state.copy()
+        for z in np.sort(close)[::-1]:
+            joined[nearest[z]] += joined[z]
+        yield np.delete(joined, close, axis=0)
 
 
 class Iteration:
@@ -47,37 +130,38 @@ class Iteration:
     def in_time(self, items: Iterable[Any]) -> Iterator[Any]:
         return takewhile(lambda _: not self.deadline.passed, items)
 
-    def losses(self, state: Array) -> Array:
-        """The expected loss `[z, x]` of feature z's Bayes act at x, capped to stay finite."""
+    def costs(self, state: Array) -> Array:
         # A label that a feature has lost must be able to come back.
         forecasts = np.maximum(
             normalise_rows(state, self.prior), 1e-99 * self.smoothing * self.prior
         )
         with quiet():
-            costs = self.loss.costs(forecasts)
-        if np.abs(costs).max() < _HUGE:
-            return np.asarray(costs @ self.posteriors)
-        return np.minimum(expected_costs(self.posteriors.T, costs.T).T, _HUGE, order="C")
+            return self.loss.costs(forecasts)
 
-    def encode(self, state: Array, beta: float) -> tuple[Array, float]:
-        """The best encoder `[z, x]` for a state, and the score that the pair attains."""
+    def losses(self, state: Array) -> Array:
+        """The expected loss `[z, x]` of feature z's Bayes act at x, capped to stay finite."""
+        costs = self.costs(state)
+        if np.abs(costs).max() < HUGE:
+            return np.asarray(costs @ self.posteriors)
+        return np.minimum(expected_costs(self.posteriors.T, costs.T).T, HUGE, order="C")
+
+    def weigh(self, state: Array, beta: float) -> tuple[Array, Array, Array]:
+        """The best encoder `[z, x]`, each row's least loss, and the log of its total weight."""
         masses, table = state.sum(axis=1), self.losses(state)
-        table[masses <= 0] = _HUGE
+        table[masses <= 0] = HUGE
         least = table.min(axis=0)
         table -= least
         with quiet():
             table *= -beta
-        # Subnormal numbers would slow every later step.
-        visible = table > -300
-        np.exp(np.maximum(table, -300, out=table), out=table)
-        table *= visible * (masses / masses.sum())[:, None]
-        totals = table.sum(axis=0)
-        if not totals.all():
-            table[:, totals == 0] = masses[:, None]
-            totals = table.sum(axis=0)
-        table /= totals
+            table += np.log(masses / masses.sum())[:, None]
+        encoder, log_totals = softmax(table, axis=0)
+        return encoder, least, log_totals
+
+    def encode(self, state: Array, beta: float) -> tuple[Array, float]:
+        """The best encoder for a state, and the score that the pair attains."""
+        encoder, least, log_totals = self.weigh(state, beta)
         gap = float(self.mass @ least) - self.base
-        return table, gap * (beta / (1 + beta)) - float(self.mass @ np.log(totals)) / (1 + beta)
+        return encoder, gap * (beta / (1 + beta)) - float(self.mass @ log_totals) / (1 + beta)
 
     def step(self, state: Array, beta: float) -> tuple[Array, float]:
         encoder, score = self.encode(state, beta)
@@ -93,83 +177,60 @@ class Iteration:
         return 8 * EPS * (self.scale * (beta / (1 + beta)) + 1 / (1 + beta))
 
     def converge(self, state: Array, beta: float, tol: float) -> Iterate:
-        """Iterate to a fixed point, extrapolating from each pair of steps (SQUAREM).
-
-        Near a critical beta, steps are tiny while the fixed point is still far. The ratio of first
-        to second differences estimates how many steps' worth remain, and the test includes it.
-        """
-        max_length, step_lengths, noise = 4.0, [np.inf], self.noise(beta)
-        first, score = self.step(state, beta)
+        """Iterate to a fixed point. Plain steps test what the quasi-Newton steps find."""
+        path = _Path(tol)
         for _ in range(self.max_iter):
-            change = first - state
-            size = float(np.abs(change).sum())
-            if size <= 8 * EPS or size * max(step_lengths[-8:]) <= tol:
+            image, score = self.step(state, beta)
+            change = float(np.abs(image - state).sum())
+            if change <= 8 * EPS or (path.at_rest and change <= tol) or path.is_adrift:
                 return Iterate(state, score, True)
-            if self.deadline.passed:
+            if len(path.moves) >= self.max_iter or self.deadline.passed:
                 break
-            second, first_score = self.step(first, beta)
-            curvature = second - first - change
-            step_lengths.append(max(size / max(float(np.abs(curvature).sum()), EPS / 4), 1.0))
-            length = min(step_lengths[-1], max_length)
-            max_length *= 4 if length == max_length else 1
-            for _attempt in range(3):
-                leap = np.maximum(state + 2 * length * change + length**2 * curvature, second / 100)
-                landing = self.step(leap, beta)[0]
-                after, landing_score = self.step(landing, beta)
-                if landing_score <= first_score + noise:
-                    state, first, score = landing, after, landing_score
-                    break
-                length = max(length / 4, 1.0)
-                max_length = max(4.0, 2 * length)
-            else:
-                state, (first, score) = second, self.step(second, beta)
-            fewer = self.merge(state, beta, score, 1e-3) if len(step_lengths) % 16 == 0 else state
-            if len(step_lengths) % max(32, state.size) == 0 and state.size <= _NEWTON_CELLS:
-                fewer = self.newton(fewer, beta)
-            if fewer is not state:
-                state, (first, score) = fewer, self.step(fewer, beta)
-        return Iterate(state, score, False)
+            with quiet():
+                trial = self.leap(image[image.any(axis=1)], beta, path)
+            state = trial if self.encode(trial, beta)[1] <= score + self.noise(beta) else image
+        return Iterate(state, self.encode(state, beta)[1], False)
 
-    def newton(self, state: Array, beta: float) -> Array:
-        """Damped Newton steps on the fixed-point equation, for several slow modes at once."""
-        image, score = self.step(state, beta)
-        # Each column is the response to a relative change in one entry, which keeps zeros zero.
-        response = np.zeros((state.size, state.size))
-        for cell, nudge in enumerate(self.in_time(1e-5 * np.eye(state.size))):
-            up, down = (state * (1 + sign * nudge.reshape(state.shape)) for sign in (1, -1))
-            response[:, cell] = (self.step(up, beta)[0] - self.step(down, beta)[0]).ravel() / 2e-5
-        sizes = np.maximum(np.maximum(state, image).ravel(), 1e-200)
-        system = np.eye(state.size) - response / sizes[:, None]
-        residual, best = (image - state).ravel() / sizes, state
-        for damping in self.in_time(10.0 ** -np.arange(2, 8, 0.5)):
-            change = np.linalg.solve(system + damping * np.eye(state.size), residual)
-            trial = state * np.clip(1 + change, 0.01, 100).reshape(state.shape)
-            for _ in range(8):
-                trial, trial_score = self.step(trial, beta)
-            if trial_score < score:
-                best, score = trial, trial_score
-        return best
+    def leap(self, state: Array, beta: float, path: _Path) -> Array:
+        """Quasi-Newton steps, until they end or features merge."""
+        probe, noise = partial(self.probe, beta=beta), self.noise(beta) * (1 + beta)
+        for found in descend(probe, _longest_step, self.logits(state, beta).ravel(), noise):
+            path.add(float(np.abs(found.state - state).sum()), found.value)
+            state, n_steps = found.state, len(path.moves)
+            if n_steps % _STEPS_BETWEEN_MERGES == 0:
+                state = self.merge(state, beta, self.encode(state, beta)[1], _CLOSE)
+            is_over = path.at_rest or path.is_adrift or n_steps >= self.max_iter
+            if is_over or len(state) < len(found.state) or self.deadline.passed:
+                return state
+        path.at_rest = True
+        return state
+
+    def logits(self, state: Array, beta: float) -> Array:
+        """`[z, y]`. Their mean under a row's posterior is the log weight of z in its encoder."""
+        masses = np.maximum(state.sum(axis=1, keepdims=True), TINIEST)
+        return np.asarray(np.maximum(np.log(masses) - beta * self.costs(state), _BANNED))
+
+    def probe(self, point: Array, beta: float) -> Probe:
+        """The objective of the encoder with these logits, up to a constant, and its gradient."""
+        logits = point.reshape(-1, len(self.prior))
+        encoder, log_totals = softmax(logits @ self.posteriors, axis=0)
+        state = encoder @ self.rows
+        step = self.logits(state, beta) - logits
+        pulls = step @ self.posteriors
+        pulls -= np.einsum("zx,zx->x", encoder, pulls)
+        pulls *= encoder
+        value = -float(np.vdot(state, step) + self.mass @ log_totals)
+        return Probe(point, value, -(pulls @ self.rows).ravel(), step.ravel(), state)
 
     def merge(self, state: Array, beta: float, score: float, within: float) -> Array:
-        """Join features this close, and drop ones this light, if that costs nothing."""
-        from scipy.spatial.distance import cdist
-
+        """Drop features this light, and join ones this close, as many as cost nothing."""
         ceiling, state = score + self.noise(beta), state[state.any(axis=1)]
-        while len(state) > 1 and not self.deadline.passed:
-            masses, forecasts = state.sum(axis=1), normalise_rows(state)
-            apart = cdist(forecasts, forecasts, "cityblock")
-            np.fill_diagonal(apart, np.inf)
-            trials = []
-            if apart.min() <= within:
-                keep, drop = divmod(int(apart.argmin()), len(state))
-                trials.append(np.delete(state, drop, axis=0))
-                trials[0][keep] += state[drop]
-            if masses.min() <= within:
-                trials.append(np.delete(state, masses.argmin(), axis=0))
-            fewer = next((t for t in trials if self.encode(t, beta)[1] <= ceiling), None)
-            if fewer is None:
-                break
-            state = fewer
+        size = len(state) + 1
+        while 1 < len(state) < size:
+            size = len(state)
+            for reductions in (_without_the_light, _with_the_close_joined):
+                trials = self.in_time(reductions(state, within))
+                state = next((t for t in trials if self.encode(t, beta)[1] <= ceiling), state)
         return state
 
     def split(self, state: Array, beta: float, rng: np.random.Generator) -> Array:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from joblib import parallel_config
 from loss_cases import LOSSES, awkward_tables, make_loss, random_joint
 from scipy.optimize import brentq, minimize
-from scipy.special import entr
+from scipy.special import entr, rel_entr
 
 from lecam import (
     ConvergenceWarning,
@@ -16,6 +16,7 @@ from lecam import (
     bottleneck_curve,
     feature_gap,
     information,
+    rate_distortion,
 )
 from lecam.figures import plot_bottleneck_curve
 from lecam.figures.canvas import new_figure
@@ -175,3 +176,24 @@ def test_a_curve_out_of_time_builds_only_its_ends():
     gaps = [feature_gap(joint, point.encoder, "log") for point in curve.maps]
     assert curve.gaps == pytest.approx(gaps)
     assert (np.diff(curve.gaps) <= 0).all()
+
+
+@pytest.mark.parametrize("beta", [4, 15, 60])
+def test_with_a_feature_for_each_row_no_forecast_on_a_grid_does_better(beta):
+    """With no limit on features, this is the rate-distortion problem of all forecasts."""
+    joint = random_joint(np.random.default_rng(1), 25, 3, 0.5)
+    posteriors = joint / joint.sum(axis=1, keepdims=True)
+    result = bottleneck(joint, 25, beta)
+    grid = np.vstack([np.random.default_rng(0).dirichlet([0.5] * 3, 3000), result.posteriors])
+    regrets = rel_entr(posteriors[:, None], grid).sum(axis=2)
+    best = rate_distortion(joint.sum(axis=1), regrets, slope=beta)
+    assert result.rate + beta * result.gap == pytest.approx(
+        best.value + beta * best.distortion, abs=2e-8
+    )
+
+
+def test_a_smooth_table_converges_near_the_gaussian_closed_form():
+    """For a correlation of 0.8, the best rate at beta is log((beta - 1) 16 / 9) / 2."""
+    x = np.linspace(-5, 5, 60)
+    result = bottleneck(np.exp(-(x[:, None] ** 2 - 1.6 * np.outer(x, x) + x**2) / 0.72), 60, 3)
+    assert result.converged and result.rate == pytest.approx(np.log(32 / 9) / 2, abs=1e-3)

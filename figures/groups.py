@@ -18,11 +18,13 @@ from ..core.errors import InputError
 from .canvas import BLUE, axes_or_new, legend_beside, plain
 
 WIDTH = 9.0
+FEW_TICKS = 5
+"""Long names of groups can leave the numbers little room."""
 
 _NAME_HEIGHT, _TALLEST = 0.16, 14.0
 """Inches, for one line of a group's name and for a whole plot."""
 
-_LINE, _TWO_LINE_GROUPS = 34, 8
+_LINE, _TWO_LINE_GROUPS, _LETTERS_PER_INCH = 34, 8, 11
 _LEADING_NUMBER = re.compile(r"[\[(]?([-+]?(?:\d*\.?\d+(?:e[-+]?\d+)?|inf\b))")
 
 
@@ -62,7 +64,9 @@ def plot_features(
     name, step = column or profiles.column, math.ceil(len(places) * _NAME_HEIGHT / inches)
     ax.set_yticks(places[::step], _group_names(profiles)[::step], fontsize="small")
     ax.set_ylim(len(places) - 0.4, -0.6)
-    ax.set_ylabel(f"Groups of {plain(shorten([name], _LINE)[0])}" if name else "Groups")
+    title = f"Groups of {shorten([name], _LINE)[0]}" if name else "Groups"
+    ax.set_ylabel(plain(textwrap.fill(title, max(int(inches * _LETTERS_PER_INCH), _LINE // 2))))
+    ax.locator_params(axis="x", nbins=FEW_TICKS)
     return ax
 
 

@@ -54,9 +54,8 @@ class Output(NamedTuple):
 
     def emit(self, groups: Array) -> Array:
         """What stands for each of these groups, or for -1, `[row, name]`."""
-        values = (
-            np.arange(len(self.grouping.masses))[:, None] if self.values is None else self.values
-        )
+        numbers = np.arange(len(self.grouping.masses))[:, None]
+        values = numbers if self.values is None else self.values
         unseen = values[self.grouping.fallback] if self.unseen is None else self.unseen
         return np.asarray(np.vstack([values, unseen])[groups])
 

@@ -21,7 +21,7 @@ NUMBER, TIME, CLOCK, DURATION = SCALES = "number", "time", "time of day", "durat
 OF_DTYPE = {"i": NUMBER, "u": NUMBER, "f": NUMBER, "M": TIME, "m": DURATION}
 """The scale of each kind of dtype that has one."""
 
-_PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+_PLAIN_OR_WORD = re.compile(r"(?P<number>-?[0-9]+(?:\.[0-9]+)?)|(?!inf)[a-z].*", re.IGNORECASE)
 _DAY = 86_400
 _ROUND_UNITS = _DAY, 3600, 60, 1
 _EPOCH = datetime(1970, 1, 1)
@@ -35,8 +35,9 @@ def as_numbers(names: Sequence[Hashable]) -> Array:
 def _as_number(name: Hashable) -> float | None:
     if isinstance(name, float):
         return name
-    is_plain = isinstance(name, str) and _PLAIN.fullmatch(name)  # most cells, and quick to read
-    return float(str(name)) if is_plain else any_number(clean(name))
+    if isinstance(name, str) and (quick := _PLAIN_OR_WORD.fullmatch(name)):  # as most cells are
+        return float(name) if quick["number"] else None
+    return any_number(clean(name))
 
 
 def positions_of(names: Sequence[Hashable], scale: str) -> Array:

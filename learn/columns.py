@@ -63,6 +63,11 @@ class Column(NamedTuple):
         whole = line.scale == NUMBER and bool((numbers == np.round(numbers)).all())
         return self._replace(line=line, absent=absent, may_be_codes=whole and not cut)
 
+    def under(self, trend: str | None, n_columns: int) -> "Column":
+        """A direction that can be meant for no other column says that this one has an order."""
+        is_told = n_columns == 1 and trend not in (None, "auto")
+        return self._replace(may_be_codes=self.may_be_codes and not is_told)
+
     def as_categories(self) -> Layout:
         return Layout(np.arange(len(self.values)), tuple(self.values))
 
@@ -87,9 +92,8 @@ class Column(NamedTuple):
 def _sort_names(values: Sequence[Hashable]) -> list[int]:
     """Numbers by value, then other text, then what is missing."""
     texts = [name if type(name) is str else clean(name) for name in values]
-    keys = (
-        texts if set(map(type, values)) == {str} else [*zip(texts, map(repr, values), strict=True)]
-    )
+    is_all_text = set(map(type, values)) == {str}  # otherwise 7 and "7" would tie
+    keys = texts if is_all_text else [*zip(texts, map(repr, values), strict=True)]
     order = np.array(sorted(range(len(texts)), key=keys.__getitem__))
     is_blank = np.array([not text for text in texts])
     return list(order[np.lexsort((as_numbers(texts)[order], is_blank[order]))].tolist())

@@ -40,12 +40,12 @@ def cross_fit(
     mean the same in every fold, so it is that of the whole fit's group that best suits the row.
     """
     rows, final = whole.places[codes], Output.of(whole.grouping, output)
-    if whole.spec.choices and whole.sums.is_coarse:
+    if whole.spec.choices and whole.sums.is_coarse:  # folds would add more noise than they remove
         return final.emit(whole.grouping.groups[rows])
     found, varies = final.emit(np.full(len(rows), -1)), len(whole.grouping.masses) > 1
     splits = split_table(whole.sums.table, rows, sample, folds)
     for i, (fold, split) in enumerate(zip(folds, splits, strict=True) if varies else ()):
-        train = whole.sums._replace(table=split.training_table(whole.sums.table), observed=None)
+        train = whole.sums.training(split)
         if not train.table.values.any():
             continue
         share, own = settings.share(1 / (len(folds) - i)), rows[fold.rows]
@@ -71,9 +71,8 @@ def _match_runs(whole: ColumnFit, train: Sums, settings: Settings) -> Array:
     own, grouping = _refit(whole, train, settings), whole.fit.grouping
     overlaps = np.zeros((len(own.masses), len(grouping.masses)), dtype=bool)
     overlaps[own.groups, grouping.groups] = True
-    risks = expected_costs(
-        own.posteriors, whole.costs(np.vstack([grouping.posteriors, train.prior])).T
-    )
+    costs = whole.costs(np.vstack([grouping.posteriors, train.prior])).T
+    risks = expected_costs(own.posteriors, costs)
     risks[:, :-1][~overlaps] = np.inf
     return _best_or_own(risks[own.groups], grouping.groups)
 

@@ -13,14 +13,17 @@ from .columns import Column, Layout
 from .grouping import Fit, Spec, fit_table
 from .held_out import CLOSE, Gain, Trials
 from .sample import Fold, Sample
-from .sums import Sums
+from .sums import FEW_RANGES, Sums
 from .targets import Target
 
 _CLEARLY = 0.01
 """The least share of the gain of intervals by which codes must beat them, however much data."""
 
-_FEW_GROUPS, _OVER_INTERVALS, _OVER_TREND = 3, 0.5, 1.0
-"""Under a trend, so many groups of codes must beat any intervals, and its own, by these shares."""
+_FEW_GROUPS, _FAR = 3, 0.5
+"""A trend is dropped if, in this many groups, codes beat intervals by this share of their gain."""
+
+_RECURRING = 10
+"""It is kept if most values have fewer observations than this, as amounts do."""
 
 _READING_TIME, _CHOOSING_TIME = 0.3, 0.6
 
@@ -95,50 +98,57 @@ def fit_column(
         codes, sample = sample.in_cells(codes, len(column.values))
         folds = sample.deal(spec.n_folds, settings.generator())
 
-    def add_up(layout: Layout) -> tuple[Array, Sums]:
-        return layout.places, Sums.of(layout, codes, sample, folds)
+    masses = np.bincount(codes, sample.weights, len(column.values))
 
-    if column.line is None:
-        places, sums = add_up(column.as_categories())
-    else:
-        masses = np.bincount(codes, sample.weights, len(column.values))
-        places, sums = add_up(
-            column.as_runs(masses, len(masses) if sample.is_exact else spec.max_bins)
-        )
-        if column.may_be_codes:
-            other = add_up(column.as_categories())
-            if _are_codes(other[1], sums, spec, settings.share(_READING_TIME)):
-                places, sums = other
-    gain = None
+    def add_up(layout: Layout) -> Sums:
+        return Sums.of(layout, codes, sample, folds)
+
+    layout = column.as_categories()
+    if column.line is not None:
+        layout = column.as_runs(masses, len(masses) if sample.is_exact else spec.max_bins)
+    sums, gain = add_up(layout), None
+    if column.may_be_codes:
+        other = add_up(column.as_categories())
+        if _are_codes(other, sums, spec, settings.share(_READING_TIME)):
+            layout, sums = column.as_categories(), other
     if spec.choices:
         sums = sums._replace(dependent=sums.dependent and independent)
-        trials = Trials(sums, spec)
-        size = trials.choose(trials.run(spec.choices, settings.share(_CHOOSING_TIME)))
-        spec, gain = replace(spec, n_features=size), trials.gain(size)
-    return ColumnFit(sums, spec, fit_table(sums, spec, settings), places, gain)
+        size, gain = _choose(sums, spec, choosing := settings.share(_CHOOSING_TIME))
+        # A search for cuts follows the noise of a modest signal, which fixed ranges cannot do.
+        if sums.order and sums.dependent and spec.smoothing and not gain.is_clear:
+            ranges = column.as_runs(masses, min(FEW_RANGES, spec.max_bins))
+            coarse = add_up(ranges)._replace(dependent=True)
+            n_ranges, rival = _choose(coarse, spec, choosing)
+            if size == 1 or rival.value + rival.error > gain.value:
+                layout, sums, size, gain = ranges, coarse, n_ranges, rival
+        spec = replace(spec, n_features=size)
+    return ColumnFit(sums, spec, fit_table(sums, spec, settings), layout.places, gain)
+
+
+def _choose(sums: Sums, spec: Spec, settings: Settings) -> tuple[int, Gain]:
+    trials = Trials(sums, spec)
+    size = trials.choose(trials.run(spec.choices, settings))
+    return size, trials.gain(size)
 
 
 def _are_codes(codes: Sums, runs: Sums, spec: Spec, settings: Settings) -> bool:
-    """Whether the order of whole numbers means nothing.
+    """Whether the order of whole numbers means nothing, whatever constraints the groups will meet.
 
     Intervals are easier to read and place every new number, so codes must be clearly better. The
     intervals may be as many as it takes to follow the codes' groups down and up again.
     """
     assert runs.order is not None
-    free, n_bins = replace(spec, monotone=None), int(runs.order.inside.sum())
-    sizes = (_FEW_GROUPS,) if spec.monotone else spec.choices or (spec.n_features,)
+    sizes, margin = spec.choices or (spec.n_features,), _CLEARLY
+    if spec.monotone:
+        sizes, margin = (_FEW_GROUPS,), _FAR
+        if np.median(codes.table.values.sum(axis=1)) < _RECURRING:
+            return False
+    spec, n_bins = replace(spec, monotone=None, min_share=0.0), int(runs.order.inside.sum())
     if not codes.dependent or n_bins <= max(sizes[0], _FEW_GROUPS):
         return False
-    merged = Trials(codes, free)
+    merged, cut = Trials(codes, spec), Trials(runs, spec)
     n_groups = merged.choose(merged.run(sizes, settings.share(0.5)))
-    (gain, error), most = merged.gain(n_groups), min(2 * n_groups - 1, sizes[-1])
-
-    def beats(rival: Spec, margin: float) -> bool:
-        cut = Trials(runs, rival)
-        tried = cut.run(sorted({most, *(size for size in sizes if size < most)}), settings)
-        best = max(0.0, *(cut.gain(size).value for size in tried))
-        return gain - best > max(CLOSE * error, margin * best)
-
-    if spec.monotone:
-        return beats(free, _OVER_INTERVALS) and beats(spec, _OVER_TREND)
-    return most < n_bins and beats(spec, _CLEARLY)
+    most = min(2 * n_groups - 1, sizes[-1])
+    tried = cut.run(sorted({most, *(size for size in sizes if size < most)}), settings)
+    (gain, error), rival = merged.gain(n_groups), max(0.0, *(cut.gain(k).value for k in tried))
+    return most < n_bins and gain - rival > max(CLOSE * error, margin * rival)

@@ -238,10 +238,8 @@ def _forecast(sums: Sums, encoder: Array, merged: Array, strength: float) -> Gro
     ranked = np.r_[np.arange(n_runs), ranked[ranked >= n_runs]].astype(int)
     masses, posteriors, soft = masses[ranked], posteriors[ranked], encoder.ndim == 2
     encoder = encoder[:, ranked] if soft else ranked.argsort()[encoder]
-    fallback, unseen = (
-        nearest_prior(posteriors, masses, prior),
-        np.flatnonzero(~inside & (sizes == 0)),
-    )
+    fallback = nearest_prior(posteriors, masses, prior)
+    unseen = np.flatnonzero(~inside & (sizes == 0))
     groups = encoder.argmax(axis=1) if soft else encoder
     groups[unseen] = fallback
     observed = None if soft else sums.observed

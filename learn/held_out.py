@@ -11,7 +11,7 @@ from ..core.arrays import Array, expect, normalise_rows
 from ..core.parallel import parallel_map
 from ..core.settings import Settings
 from .grouping import Spec, fit_table
-from .sums import Sums
+from .sums import Split, Sums
 
 AUTO_SIZES = (1, 2, 3, 4, 5, 6, 8, 12, 16)
 """The numbers of groups that `"auto"` tries."""
@@ -26,7 +26,8 @@ CLOSE = 1.5
 _LEAST_GIVEN_UP, _MOST_GIVEN_UP = 0.001, 0.05
 """Bounds on that shortfall as a share of the best gain, whatever the size of the sample."""
 
-_COARSE_GIVEN_UP = 0.02
+_COARSE_GIVEN_UP = 0.01
+"""The share of a coarse table's observed gain that fewer groups may give up."""
 
 _PATIENCE = 3
 """The choice ends after this many numbers of groups that do no better."""
@@ -79,7 +80,7 @@ class Trials:
     def __init__(self, sums: Sums, spec: Spec) -> None:
         self.sums, self.spec, self._loss = sums, spec, spec.scorer(sums)
         self.weights = np.concatenate([split.test for split in sums.splits])
-        self.folds = [training_fold(sums, spec, i) for i in range(len(sums.splits))]
+        self.folds = [_training_fold(sums, spec, split) for split in sums.splits]
         nothing = np.full(len(sums.table.values), -1), sums.table.values[:0]
         self.blind = self.pay([Forecasts(*nothing)] * len(self.folds))
         self.paid: dict[int, Paid] = {1: self.blind}
@@ -114,23 +115,19 @@ class Trials:
         gains = {size: self.gain(size) for size in tried[: next(ends, None)] if size > 1}
         if not gains:
             return tried[0]
+        if self.sums.is_coarse:  # folds are too noisy to tell which of so few rates differ
+            kept = {size: self.blind.training - self.paid[size].training for size in gains}
+            most = max(kept.values())
+            return next(k for k in kept if most - kept[k] <= _COARSE_GIVEN_UP * abs(most))
         best = max(gains, key=lambda size: gains[size].value)
         value, error = gains[best]
         if not (gains[best].is_clear or (self.sums.dependent and value > -CLOSE * error)):
             return tried[0]
 
-        if self.sums.is_coarse:  # folds are too noisy to tell which of so few rates differ
-            kept = {size: self.blind.training - self.paid[size].training for size in gains}
-            return next(
-                k for k in kept if max(kept.values()) - kept[k] <= _COARSE_GIVEN_UP * abs(kept[k])
-            )
-
         def is_close(size: int) -> bool:
             lead, error = self.lead(self.paid[best], self.paid[size])
-            allowed = np.clip(
-                CLOSE * error, _LEAST_GIVEN_UP * abs(value), _MOST_GIVEN_UP * abs(value)
-            )
-            return bool(lead <= allowed)
+            least, most = _LEAST_GIVEN_UP * abs(value), _MOST_GIVEN_UP * abs(value)
+            return bool(lead <= np.clip(CLOSE * error, least, most))
 
         return next(filter(is_close, gains))
 
@@ -152,11 +149,8 @@ class Trials:
 
     def risk(self, paid: Paid) -> float:
         """The mean loss on held-out observations."""
-        return (
-            np.inf
-            if paid.ruled_out
-            else float(expect(self.weights, paid.cells) / self.weights.sum())
-        )
+        mean = expect(self.weights, paid.cells) / self.weights.sum()
+        return np.inf if paid.ruled_out else float(mean)
 
     def pay(self, learnt: Sequence[Forecasts]) -> Paid:
         """Score what each fold has learnt.
@@ -166,10 +160,8 @@ class Trials:
         """
         cells, slopes, training, ruled_out = [], [], [], False
         half, prior = 0.0 if self.sums.exact else 0.5, self.sums.prior
-        for split, (fold, _), (groups, merged) in zip(
-            self.sums.splits, self.folds, learnt, strict=True
-        ):
-            train = fold.table.values
+        tables = (fold.table.values for fold, _ in self.folds)
+        for split, train, (groups, merged) in zip(self.sums.splits, tables, learnt, strict=True):
             own = normalise_rows(train.sum(axis=0), prior)
             new = half * ((own == 0) & (prior > 0)) / max(train.sum(), 1.0)
             costs, plain = (
@@ -181,16 +173,13 @@ class Trials:
             slopes.append(difference(costs[:, -1], costs[:, 0])[groups])
             training.append(expect(train, plain[groups]).sum() / (train.sum() or 1.0))
             ruled_out |= bool(np.isinf(plain[groups[x], y])[split.test > 0].any())
-        return Paid(
-            np.concatenate(cells), np.concatenate(slopes), float(np.mean(training)), ruled_out
-        )
+        mean = float(np.mean(training))
+        return Paid(np.concatenate(cells), np.concatenate(slopes), mean, ruled_out)
 
 
-def training_fold(sums: Sums, spec: Spec, i: int) -> tuple[Sums, Spec]:
+def _training_fold(sums: Sums, spec: Spec, split: Split) -> tuple[Sums, Spec]:
     """What a fold learns from, and how. Categories are smoothed alike for any number of groups."""
-    fold = Sums(
-        sums.splits[i].training_table(sums.table), sums.order, sums.target, exact=sums.exact
-    )
+    fold = sums.training(split)
     if sums.order is None and fold.table.values.any():
         spec = replace(spec, smoothing=spec.strength(fold, fold.table.values))
     return fold, spec

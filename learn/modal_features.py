@@ -165,7 +165,7 @@ def _column_modes(
     projection = found.y_features[:, :count] / correlations[:count]
     cross_fitted = np.zeros((len(codes) if folds else 0, n_modes))
     for fold, split in zip(folds, sums.splits, strict=True):
-        train = split.training_table(sums.table).values
+        train = sums.training(split).table.values
         rows = normalise_rows(train + strength * prior) @ projection
         rows[~train.any(axis=1)] = 0.0
         cross_fitted[fold.rows, :count] = rows[codes[fold.rows]]

@@ -130,7 +130,7 @@ def make_plans(
         asked = [name for name, value in (("monotone", trend), ("special", codes)) if value]
         named = [name for name in asked if isinstance(given[name], Mapping)]
         insist = cut is None and bool(named) and isinstance(parts[0].dtype, pd.CategoricalDtype)
-        column = read_column(parts, codes, insist or cut)
+        column = read_column(parts, codes, insist or cut).under(trend, len(columns))
         # A column of only codes and gaps has no order to break.
         is_bare = cut is not False and all(v is None or v in codes for v in column.values)
         lacks_order = column.line is None and not is_bare

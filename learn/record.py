@@ -67,9 +67,8 @@ def to_record(fit: ColumnFit) -> ColumnRecord:
 def from_record(record: ColumnRecord, grouping: Grouping) -> ColumnFit:
     target, inside, bins = Target(**record["target"]), grouping.in_order, record["bins"]
     table = Counts(record["counts"], grouping.x_labels, target.classes)
-    order = (
-        None if inside is None else Order(inside, bins, None if bins is None else grouping.scale)
-    )
+    scale = None if bins is None else grouping.scale
+    order = None if inside is None else Order(inside, bins, scale)
     sums = Sums(table, order, target, [Split(**fold) for fold in record["folds"]], record["exact"])
     prior = None if grouping.prior is None else sums.prior
     grouping = replace(grouping, posteriors=record["posteriors"], prior=prior, means=None)

@@ -157,9 +157,8 @@ class Sample(NamedTuple):
         if part is not None:
             codes, labels, weights = codes[part.rows], labels[part.rows], part.weights
         if self.target.family:
-            return np.stack(
-                [np.bincount(codes, weights * u, size) for u in (1 - labels, labels)], 1
-            )
+            shares = 1 - labels, labels
+            return np.column_stack([np.bincount(codes, weights * u, size) for u in shares])
         check_size("The table of categories by classes", size, width)
         return np.bincount(codes * width + labels, weights, size * width).reshape(size, width)
 

@@ -95,9 +95,8 @@ def _differences(fit: ColumnFit, rows: Array, groups: Array, labels: Array) -> d
         costs = fit.costs(np.vstack(forecasts))
         if sums.target.family is None:
             return np.asarray(costs[places, labels])
-        return np.asarray(
-            sums.target.unit * (costs[places, 0] + labels * np.diff(costs)[places, 0])
-        )
+        low, high = sums.target.unit * costs[places, 0], sums.target.unit * costs[places, 1]
+        return np.asarray(low + labels * (high - low))
 
     blind, own = losses([prior], np.zeros_like(rows)), losses([grouped, unseen], groups)
     ungrouped = losses([normalise_rows(apart, prior), prior], rows)

@@ -19,7 +19,7 @@ their groups cannot overfit much, and so cost less than a modest signal that is 
 
 _FEW_RATES = 4
 
-_TESTED_BINS = 4
+FEW_RANGES = 4
 """Ordered values are tested in this many ranges. Finer structure must show on held-out rows."""
 
 
@@ -35,11 +35,6 @@ class Split(NamedTuple):
     train: Array
     test: Array
     overlap: Array | None
-
-    def training_table(self, table: Counts) -> Counts:
-        train = table.values.copy()
-        train.ravel()[self.cells] = self.train
-        return table._replace(values=train)
 
 
 class Sums(NamedTuple):
@@ -72,9 +67,14 @@ class Sums(NamedTuple):
         splits, exact = list(split_table(table, rows, sample, folds)), sample.is_exact
         tested = rows if layout.order is None else _in_ranges(table, layout.order)[rows]
         dependent = exact or _shows_dependence(tested, sample)
-        return cls(
-            table, layout.order, target, splits, exact, dependent, None if exact else observed
-        )
+        counted = None if exact else observed
+        return cls(table, layout.order, target, splits, exact, dependent, counted)
+
+    def training(self, split: Split) -> "Sums":
+        """What a fold learns from."""
+        counts = self.table.values.copy()
+        counts.ravel()[split.cells] = split.train
+        return Sums(self.table._replace(values=counts), self.order, self.target, exact=self.exact)
 
     @property
     def prior(self) -> Array:
@@ -107,12 +107,12 @@ def split_table(
 
 def _in_ranges(table: Counts, order: Order) -> Array:
     """Each row's place among a few ranges of about equal weight, and the rows outside the order."""
-    if order.inside.sum() <= _TESTED_BINS:
+    if order.inside.sum() <= FEW_RANGES:
         return np.arange(len(table.values))
     masses = table.values.sum(axis=1) * order.inside
     middles = (masses.cumsum() - masses / 2) / max(masses.sum(), TINY)
-    ranges = np.minimum(_TESTED_BINS * middles, _TESTED_BINS - 1).astype(int)
-    return np.asarray(np.where(order.inside, ranges, _TESTED_BINS + np.cumsum(~order.inside)))
+    ranges = np.minimum(FEW_RANGES * middles, FEW_RANGES - 1).astype(int)
+    return np.asarray(np.where(order.inside, ranges, FEW_RANGES + np.cumsum(~order.inside)))
 
 
 def _shows_dependence(rows: Array, sample: Sample) -> bool:

@@ -87,7 +87,7 @@ def load_columns(args: argparse.Namespace) -> list[Loaded]:
         warn_of_lookalikes(labels, f"{args.table}: the labels")
         numbers = as_numbers(labels)
         warn_if_quantity(numbers[~np.isnan(numbers)], f"--y {args.y}", "--loss squared")
-    return found
+    return [one._replace(column=one.column.under(args.monotone, len(found))) for one in found]
 
 
 def _load_cells(cells: pd.DataFrame, args: argparse.Namespace) -> Loaded:
@@ -101,18 +101,15 @@ def _load_cells(cells: pd.DataFrame, args: argparse.Namespace) -> Loaded:
         target = Target.of_numbers(cells["y"].to_numpy(), args.family)
         labels = target.fractions(cells["y"].to_numpy())
     else:
-        target, labels = (
-            Target(tuple(cells["y"].cat.categories)),
-            cells["y"].cat.codes.to_numpy(int),
-        )
+        classes = cells["y"].cat
+        target, labels = Target(tuple(classes.categories)), classes.codes.to_numpy(int)
     weights, squares, counts = (cells[name].to_numpy(float) for name in ("mass", "squares", "used"))
     sample = Sample.weighed(target, labels, weights, weighting, (squares, counts))
     codes, values = pd.factorize(cells["x"])
     column = Column.of_categories(codes, values.tolist(), len(names))
-    is_plain = len(names) == 1 or args.ordered
-    return Loaded(
-        _in_order(column, args, cells.attrs["sep"]) if is_plain else column, sample, names
-    )
+    if len(names) == 1 or args.ordered:
+        column = _in_order(column, args, cells.attrs["sep"])
+    return Loaded(column, sample, names)
 
 
 def _load_table(args: argparse.Namespace) -> Loaded:
@@ -146,11 +143,8 @@ def _in_order(column: Column, args: argparse.Namespace, sep: str) -> Column:
     needs_categories = args.soft or args.method or args.floor or args.prove
     if args.ordered is False or (needs_categories and not is_asked):
         return column
-    special, texts, insist = (
-        tuple(args.special or ()),
-        list(map(str, column.values)),
-        bool(args.ordered),
-    )
+    special, insist = tuple(args.special or ()), bool(args.ordered)
+    texts = list(map(str, column.values))
     line_of = partial(find_line, special=special, insist=insist, as_listed=insist and not args.y)
     line, has_marks = line_of(texts), args.decimal or sep != "," or "," in "".join(texts)
     needs_mark = has_marks and (insist or (line and line.scale == NUMBER))

@@ -87,11 +87,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     draws = "estimate the deficiency in the population (default: if that is quick; 0: do not)"
     add("--estimate", type=from_zero, nargs="?", const=20, metavar="DRAWS", help=draws)
     add("--held-out", action="store_true", help="the cross-validated risk of the groups")
-    add(
-        "--choose-k",
-        action="store_true",
-        help="let held-out risk choose the number of groups, up to -k or 16",
-    )
+    add("--choose-k", action="store_true", help="choose k by held-out risk, up to -k or 16")
     add("--score", metavar="LOSS", help="the loss paid on held-out data (default: --loss, or log)")
     add("--folds", type=partial(_count, least=2), metavar="N", help="(default: 5)")
     add = parser.add_argument_group("output and effort").add_argument
@@ -190,14 +186,11 @@ def run(args: argparse.Namespace) -> Report:
         found, wording = means.study_means(args), means
     else:
         found, wording = study.study(args), report
+    fitted = found.grouper if _is_ranking(args) else found.grouping
     return Report(
         fields=wording.as_fields(found, unit) if args.json else {},  # either can be long to make
         text="" if args.json else wording.as_text(found, unit),
-        save=partial(
-            save_grouping,
-            found.grouper if _is_ranking(args) else found.grouping,
-            dialect=args.dialect,
-        ),
+        save=partial(save_grouping, fitted, dialect=args.dialect),
         draw=partial(_draw, found),
     )
 

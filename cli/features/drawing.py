@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 from ...core.display.names import names_of, shorten
 from ...figures.canvas import BLUE, plain
 from ...figures.features import plot_feature_path, plot_held_out_risk
-from ...figures.groups import WIDTH, height_for, plot_features
+from ...figures.groups import FEW_TICKS, WIDTH, height_for, plot_features
 from ...formats.grouping import Grouping
 from .means import MeanFindings
 from .ranking import Ranked, Ranking
@@ -76,6 +76,7 @@ def _plot_gains(columns: list[Ranked], ax: Axes) -> None:
     ax.set_yticks(places, list(map(plain, names)), fontsize="small")
     ax.set(ylim=(len(columns) - 0.4, -0.6), xlabel="Fall in the loss on held-out data")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.locator_params(axis="x", nbins=FEW_TICKS)
     ax.margins(x=0.15)
 
 

@@ -88,10 +88,5 @@ def as_text(findings: MeanFindings, _unit: float) -> str:
         f"the categories {whole / (variance or 1.0):.1%}.",
         f"On held-out observations, the groups explain {gain:.1%} (standard error {error:.1%}).",
     )
-    sections = (
-        paragraph(answer),
-        groups_table(grouping),
-        evidence,
-        CUT_SHORT * (not findings.finished),
-    )
-    return "\n\n".join(filter(None, sections))
+    late = [] if findings.finished else [CUT_SHORT]
+    return "\n\n".join([paragraph(answer), groups_table(grouping), evidence, *late])

@@ -62,10 +62,8 @@ def as_text(ranking: Ranking, unit: float) -> str:
 
 
 def _answer(ranking: Ranking, best: Ranked) -> str:
-    useful, target = (
-        sum(column.gain.is_clear for column in ranking.columns),
-        target_name(ranking.args),
-    )
+    useful = sum(column.gain.is_clear for column in ranking.columns)
+    target = target_name(ranking.args)
     if not useful:
         return paragraph(f"No column alone clearly helps to forecast {target} on new data.")
     gain = f"{best.share:.0%}" if 0.1 <= best.share <= _LEAK else f"{best.share:.1%}"

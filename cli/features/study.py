@@ -69,9 +69,8 @@ def study(args: argparse.Namespace) -> Findings:
     cells = len(column.values) * len(sample.target.classes)
     quick = cells <= QUICK_CELLS and not sample.is_exact and validation.can_resample(sample.weights)
     shuffles = int(quick and not args.method) if args.noise_floor is None else args.noise_floor
-    draws = (
-        min(DRAWS, 1 + _ESTIMATE_CELLS // cells) * quick if args.estimate is None else args.estimate
-    )
+    unasked = min(DRAWS, 1 + _ESTIMATE_CELLS // cells) if quick else 0
+    draws = unasked if args.estimate is None else args.estimate
     sizes = [k for k in spec.choices if k <= len(column.values)] or [spec.n_features]
     _check_sampled(args, sample.is_exact)
     searches = {
@@ -89,23 +88,18 @@ def study(args: argparse.Namespace) -> Findings:
         return overall.share(own / (own + sum(searches.values())))
 
     found = fit_column(column, sample, spec, settings("map"))
-    (sums, fit), held_out, path, noise, estimate = _unbinned(loaded, found), None, None, None, None
-    table = sums.table
+    sums, fit = _unbinned(loaded, found)
+    table, held_out, path, noise, estimate = sums.table, None, None, None, None
     if searches["held_out"]:
         held_out = validation.cross_validate(found.sums, spec, sizes, settings("held_out"))
         held_out = replace(held_out, chosen=found.spec.n_features)  # even if time ran out
     deficiency = validation.observed_deficiency(table, fit, settings("deficiency"))
     if args.path:
-        wanted = {
-            "hard": spec.hard,
-            "loss": spec.loss,
-            "ordered": bool(sums.order),
-            "method": spec.method,
-        }
+        wanted = {"hard": spec.hard, "loss": spec.loss, "method": spec.method}
         effort = solver_settings(args)
         effort["time_limit"] = settings("path").deadline.remaining
         effort |= {"random_state": args.seed, "n_jobs": args.jobs, "progress": overall.progress}
-        path = feature_path(table, sizes[-1], **wanted, **effort)
+        path = feature_path(table, sizes[-1], ordered=bool(sums.order), **wanted, **effort)
     if shuffles and (args.noise_floor or deficiency.upper > args.tol):
         plain = replace(found.spec, method="auto", floor=False, prove=False)
         noise = validation.shuffled_floor(sums, plain, shuffles, settings("noise"))
@@ -143,9 +137,9 @@ def _check_sampled(args: argparse.Namespace, is_exact: bool) -> None:
 def _unbinned(loaded: Loaded, found: ColumnFit) -> tuple[Sums, Fit]:
     """The table and the map by value. A bound on a table of bins would not hold for the values."""
     column, sample, _ = loaded
-    if found.sums.order is None or len(column.values) <= found.spec.max_bins:
+    layout = found.sums.order and column.as_runs(np.ones(len(column.values)), len(column.values))
+    if layout is None or layout.names == found.sums.table.rows:
         return found.sums, found.fit
-    layout = column.as_runs(np.ones(len(column.values)), len(column.values))
     sums = Sums.of(layout, column.codes, sample, ())
     groups = np.zeros(len(sums.table.values), dtype=int)
     groups[layout.places] = found.grouping.groups[found.places]

@@ -49,12 +49,9 @@ def order_by_risk(masses: Array, posteriors: Array) -> Array:
         scale = np.sqrt(np.where(prior > 0, prior, 1.0))
         deviations = (posteriors - prior) / scale
         mode = np.linalg.svd(deviations * np.sqrt(masses[:, None]), full_matrices=False)[2][0]
-        towards_last = (mode * scale) @ np.arange(len(mode))
-        scores = (
-            deviations
-            @ mode
-            * math.copysign(1.0, round(towards_last, 9) or mode[np.abs(mode).round(9).argmax()])
-        )
+        towards_last = round((mode * scale) @ np.arange(len(mode)), 9)
+        sign = np.sign(towards_last or mode[np.abs(mode).round(9).argmax()])
+        scores = sign * deviations @ mode
     return np.argsort((scores / (np.abs(scores).max() or 1.0)).round(12), kind="stable")
 
 

@@ -1,8 +1,11 @@
 """The plot of groups says what they are."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 
 from lecam.figures import plot_features
 from lecam.figures.canvas import new_figure
@@ -39,3 +42,34 @@ def test_ordered_labels_darken_in_order(labels, given, order):
 def test_an_order_must_have_every_label():
     with pytest.raises(ValueError, match="each of the labels"):
         drawn(list("abc"), label_order=["a", "b"])
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--y amount --loss gamma -k 2",
+        "--y amount --loss gamma -k 9",
+        "--y bought --x when -k 40 --loss log --noise-floor 0 --estimate 0 --held-out",
+    ],
+)
+def test_no_label_overprints_another(lecam, monkeypatch, flags):
+    rng, boxes, draw = np.random.default_rng(0), {}, Text.draw
+    age, kind = rng.random(1000), rng.integers(12, size=1000)
+    rows = pd.DataFrame({"when": pd.to_datetime((1e8 * age).round(), unit="s")})
+    for name in (
+        "the name of the product, as its maker spells it",
+        "the name that the shop gives it",
+    ):
+        rows[name] = [f"A product with a very long description, number {n}" for n in kind]
+    rows["amount"] = 4e5 + 1e5 * (age + kind % 2) + rng.gamma(2, 1e4, 1000)
+    rows.assign(bought=rng.random(1000) < age).to_csv("rows.csv", index=False)
+
+    def note(text, renderer):
+        draw(text, renderer)
+        if text.get_visible() and text.get_text():
+            boxes[text] = text.get_window_extent(renderer).padded(-1)
+
+    monkeypatch.setattr(Text, "draw", note)
+    lecam(f"features rows.csv {flags} --plot groups.png")
+    assert len(boxes) > 20
+    assert not [(a, b) for a, b in itertools.combinations(boxes, 2) if boxes[a].overlaps(boxes[b])]

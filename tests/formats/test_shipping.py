@@ -82,6 +82,20 @@ def test_a_whole_grouper_gives_one_answer(lecam, output, loss, n_classes):
     assert all(name.endswith(output) for name in added)
 
 
+@pytest.mark.parametrize("zone", [None, "America/New_York"])
+def test_intervals_of_times_give_one_answer(lecam, zone):
+    times = pd.Series(pd.date_range("2024-03-01", periods=300, freq="97min", tz=zone))
+    X = times.mask(times.index % 7 == 0).to_frame("when")
+    fitted = FeatureGrouper(3, output="woe").fit(X[50:250:5], np.repeat([0, 1, 0, 0], 10))
+    assert len(fitted.groupings_[0].edges) > 0
+    check_every_route(lecam, fitted, X)
+    save_grouping(fitted.groupings_[0], "map.csv")
+    lecam("apply map.csv new.csv --out out.csv")
+    assert (
+        pd.read_csv("out.csv")["group"].tolist() == fitted.groupings_[0].assign(X["when"]).tolist()
+    )
+
+
 def test_laying_out_a_query_changes_no_text():
     for odd in "a\n  b", "a\r\nb", Generator.SENTINEL_LINE_BREAK:
         X = pd.DataFrame({odd: [odd, "a\nb", "c"] * 9})

@@ -10,9 +10,10 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError
-from ..core.inputs import Labelled, as_channel
+from ..core.inputs import Labelled, as_array, as_channel
 from ..core.losses import NAMED as LOSSES
 from ..formats.options import DECIMALS, TOTALS, FileOptions
+from ..formats.sparse import SPARSE_SUFFIXES, read_sparse
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,6 +82,8 @@ def load_matrix(args: argparse.Namespace, path: str, name: str) -> "pd.DataFrame
     """A channel, experiment or cost matrix: a file, or typed as in `0,1;4,0`."""
     import pandas as pd
 
+    if path.lower().endswith(SPARSE_SUFFIXES):
+        return pd.DataFrame(as_array(read_sparse(path), name, 2).values)
     if _is_typed(path):
         return pd.DataFrame(_typed_rows(path, name))
     from ..formats.tables import read_matrix

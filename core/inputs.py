@@ -132,7 +132,7 @@ def as_array(data: Any, name: str, ndim: int) -> Labelled:
     if is_sparse(data):
         if data.ndim != ndim:
             raise InputError(f"{name} must have {ndim} axes; got shape {data.shape}.")
-        data = widened(data).toarray()
+        data = widened(data.reshape(-1, data.shape[-1])).toarray().reshape(data.shape)
     refuse_masked(data, name)
     raw = rectangular(data, name)
     if raw.ndim != ndim:

@@ -42,9 +42,12 @@ def plot_atoms(
     if at is not None:
         actions = align(as_finite(at, "at", 1), "at", len(masses), names, f"{noun.lower()}s").values
     used = np.flatnonzero(masses > _LEAST_SHOWN * masses.max())
-    if actions is None or actions.dtype.kind == "i":  # listed actions, or a decoder's strategies
+    if actions is not None and actions.dtype.kind == "i":
+        names = tuple(", ".join(str(names[a] if names else a) for a in row) for row in actions)
+        noun, actions = "Strategy: the action for each value of S", None
+    if actions is None:
         _draw_stems(ax, used, masses[used], noun, color)
-        _name_ticks(ax, len(masses), names if actions is None else None)
+        _name_ticks(ax, len(masses), names)
     elif actions.ndim == 1:
         _draw_stems(ax, actions[used], masses[used], noun, color)
     elif _are_forecasts(result, actions):

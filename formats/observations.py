@@ -162,7 +162,7 @@ def list_cells(
             found = f"if({cell} = '', 'empty', chr(39) || {cell} || chr(39)), ' (row ', line, ')'"
             fault = f"if(isfinite({mass}) AND {mass} >= 0, NULL, concat({found}))"
         if label in places:
-            raise InputError(f"--x and --y both name {y!r}. The label must be another column.")
+            raise InputError(f"--y names {y!r}, which is also a feature. Give another column.")
         number = numbers_sql(source, label, records.query, options) if numeric else "NULL"
         others = [i for i, name in enumerate(records.names) if name and i not in records.places]
         choices = [places, [*places, *others]] if x else [others]

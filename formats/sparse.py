@@ -17,5 +17,7 @@ def read_sparse(path: str) -> Any:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}") from None
     except (ValueError, KeyError, EOFError, BadZipFile) as error:
-        kind = "that scipy.sparse.save_npz wrote" if is_scipy else "in Matrix Market's format"
-        raise InputError(f"{path} is not a matrix {kind}: {error}") from None
+        # NumPy's own message would advise unpickling the file.
+        kind = "that scipy.sparse.save_npz wrote."
+        kind = kind if is_scipy else f"in Matrix Market's format: {error}"
+        raise InputError(f"{path} is not a matrix {kind}") from None

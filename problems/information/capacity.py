@@ -16,7 +16,7 @@ from ...core.settings import DEFAULT_TOL, Settings, as_count, as_number
 from ...core.sparse_inputs import as_any_channel
 from ...solvers import Backend
 from ...solvers.forms import ChannelCoding
-from ...solvers.run import Start, judge_curve, warn_if_wide
+from ...solvers.run import Run, Start, judge_curve, warn_if_wide
 from ...solvers.solving import refine
 from ..arguments import check_budget
 from .programs.capacity import BudgetedCapacity, CapacityProgram, channel_coding
@@ -166,7 +166,7 @@ class _CostFunction:
 def _useful_spending(function: _CostFunction, cheapest: Capacity, settings: Settings) -> float:
     """About the least budget, above the cheapest input's cost, that attains the whole capacity."""
     free = function.at(np.inf, settings)
-    if free.upper <= cheapest.lower + 2 * settings.tol:
+    if free.upper <= cheapest.lower + 2 * Run.between(free.lower, free.upper, settings).tol:
         return 0.0
     # Several input distributions may attain it, and the one found need not be the cheapest.
     short, enough = 0.0, float(free.input_prior @ function.costs)

@@ -134,6 +134,12 @@ class BudgetedCapacity(CapacityProgram):
     def _check_feasible(self) -> None:
         check_feasible(self.polytope, self.units, self.given, [*range(len(self.units))], [])
 
+    def _trivial(self) -> Points:
+        """The cheapest input meets one budget, however many decades the costs span."""
+        yield from super()._trivial()
+        for cheapest in self.form.costs.argmin(axis=1):
+            yield None, np.eye(1, self.channel.shape[0], cheapest)[0]
+
     def _radii(self, centre: Centre) -> Array:
         charged = centre.multipliers @ self.form.costs * (1 - 4 * EPS)
         refund = centre.multipliers @ self.form.budgets * (1 + 2 * ALLOWANCE)

@@ -30,6 +30,7 @@ from ....solvers.forms import (
 from ....solvers.polytope import ALLOWANCE
 from ....solvers.pricing import price
 from ....solvers.program import Master, Pair, Points, Program, Solution
+from ....solvers.run import Run
 from ....solvers.solving import refine
 from ..sources.finite import FiniteSource, Source
 from .ratio_columns import RatioColumns, transport_at_knots
@@ -45,6 +46,7 @@ GENTLE, NEARLY_FREE_RATE = 1e-4, 1e-12
 _STEEPEST = 1e100
 _AMPLE_RATE, _FAINT = 20.0, 1e-10
 _ANCHOR_TOL = 1e-11
+_STRAY_SHARE = 1e-6  # an action that no label takes more often than this may be left over
 
 
 def steep_slope(rate: float) -> float:
@@ -226,6 +228,16 @@ class RateProgram(GoalProgram[FiniteSource]):
                 )
         elif not len(self.goal.limited) and self._may_be_blind():
             yield source.blind_channel(), source.blind_dual(self.goal.slope)
+
+    def tidy(self, solution: Solution, settings: Settings) -> Solution:
+        """Without the actions that only the barrier keeps in use, if the bracket can bear it."""
+        if not (self.source.hides_unused and solution.status == "optimal"):
+            return solution
+        channel, run = solution.primal, Run(settings)
+        run.prove(solution.lower, solution.dual)
+        run.origin = self._origin(channel)
+        run.attain(*self._primal_bound(channel * (channel.max(axis=0) > _STRAY_SHARE)))
+        return run.finish(self, solution.solver) if run.done else solution
 
     def _may_be_blind(self) -> bool:
         """A cheap test, against a few rivals, of whether the optimum at a slope has rate 0."""

@@ -63,7 +63,8 @@ class ConstrainedSource(FiniteSource):
                     units, limit = Units(weights[seen], costs.min(axis=1)), given.limits[part][j]
                     if units.reaches(limit) and units.to_standard(limit) <= 0:
                         forbidden[seen] |= costs > units.minima[:, None]
-                        self.pinned.add(part.start + int(j))
+                        if (stack[j] > units.minima[:, None]).any():  # or else it rules out nothing
+                            self.pinned.add(part.start + int(j))
         return np.where(forbidden & seen[:, None], np.inf, loss)
 
     def with_loss(self, loss: Array, full_support: bool) -> "ConstrainedSource":

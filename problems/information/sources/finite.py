@@ -171,6 +171,8 @@ class FiniteSource(Source):
     output: Array | None = None
     side: Array | None = None
     is_finite = True
+    hides_unused = False
+    """Whether a result lists only the actions in use."""
 
     def __init__(
         self,

@@ -9,12 +9,23 @@ from ....core.arrays import Array, expected_costs
 from ....core.divergences import Divergence
 from ....core.limits import MAX_STRATEGY_CELLS, check_size
 from ....core.settings import Deadline
+from ....core.units import Units
 from ....solvers.forms import Goal, SourceDual
 from ....solvers.side_pricing import side_prices
 from .finite import FiniteSource
 
 _NEGLIGIBLE_USE = 1e-13  # the probability of a strategy that is left out of a result
 _PRICING_PRECISION = 1e-11
+
+
+def _regrets(weights: Array, loss: Array) -> tuple[Array, Array, Units]:
+    """Each cost over its label's least, those least costs, and the units of the loss as given.
+
+    Products with the side channel round, which must not touch a large offset.
+    """
+    plain = FiniteSource(weights, loss)
+    minima = plain.embed(plain.units.minima)
+    return loss - minima[:, None], minima, plain.units
 
 
 class SideSource(FiniteSource):
@@ -26,6 +37,11 @@ class SideSource(FiniteSource):
         super().__init__(weights, loss, False, deadline)
         self.given_side, seen = side, side[self.labels]
         self.side = seen[:, self.prior @ seen > 0]
+
+    def _restore_offsets(self, minima: Array, given: Units) -> None:
+        """For a source that was built from `_regrets`."""
+        units = self.units
+        units.minima, units.origin, units.blur = minima[self.labels], given.origin, given.blur
 
     def with_loss(self, loss: Array, full_support: bool) -> FiniteSource:
         return SideSource(self.given_weights, loss, self.given_side, self.deadline)
@@ -45,6 +61,8 @@ class SideSource(FiniteSource):
 class DecoderSideSource(SideSource):
     """Wyner and Ziv's problem. An action is a strategy: a reproduction for each value of S."""
 
+    hides_unused = True
+
     def __init__(self, weights: Array, loss: Array, side: Array, deadline: Deadline) -> None:
         (m, self.n_reproductions), self.values = loss.shape, np.flatnonzero(weights @ side > 0)
         check_size(
@@ -54,11 +72,12 @@ class DecoderSideSource(SideSource):
             limit=MAX_STRATEGY_CELLS,
             remedy="Merge values of the side information, or offer fewer actions.",
         )
-        costs = np.zeros((m, 1))
+        costs, (regrets, minima, given) = np.zeros((m, 1)), _regrets(weights, loss)
         for chances in side.T[self.values]:
-            part = chances[:, None] * np.where(chances[:, None] > 0, loss, 0.0)
+            part = chances[:, None] * np.where(chances[:, None] > 0, regrets, 0.0)
             costs = (costs[:, :, None] + part[:, None]).reshape(m, -1)
         super().__init__(weights, costs, side, deadline)
+        self._restore_offsets(minima, given)
 
     def as_channel(self, weights: Array) -> Array:
         channel = super().as_channel(weights)
@@ -78,8 +97,10 @@ class SharedSideSource(SideSource):
     def __init__(self, weights: Array, loss: Array, side: Array, deadline: Deadline) -> None:
         self.shape = m, k = side.shape
         check_size("The table of labels, side values and actions", m * k, loss.shape[1], k)
-        pairs = (weights[:, None] * side).ravel(), np.repeat(loss, k, axis=0)
+        regrets, minima, given = _regrets(weights, loss)
+        pairs = (weights[:, None] * side).ravel(), np.repeat(regrets, k, axis=0)
         super().__init__(*pairs, np.tile(np.eye(k), (m, 1)), deadline)
+        self._restore_offsets(np.repeat(minima, k), given)
         costs = self.loss if self.forbidden is None else np.where(self.forbidden, np.inf, self.loss)
         means = expected_costs(self.side.T * self.prior, costs)
         self.blind_actions = means.argmin(axis=1)[self.side.argmax(axis=1)]

@@ -23,6 +23,7 @@ _PROGRESS, _PATIENCE = 0.7, 25  # stop after this many steps that narrow nothing
 _NEAR_END, _LAST_PATIENCE = 10, 5  # the same, within this multiple of the tolerance
 _MOST_GROWTH, _MAX_HALVINGS = 30, 30  # of the error in one step
 _LEAST_LIMIT = 1e-18
+_LEAST_MASS = 1e-100  # of a label, so that its square is still a float
 _PROXIMAL = 30.0  # curvature that is added to each cell, in tolerances
 _DEAREST_AT_FIRST = 1e6  # a cost above this is a penalty, and does not set the first gap
 _RATE_MARGIN = 0.1  # what it may cost, as a share of the tolerance
@@ -65,6 +66,7 @@ class JointMethod(PrimalDual):
     least_centring = 1e-3
 
     def __init__(self, form: SourceCoding, tol: float) -> None:
+        form = form._replace(prior=np.maximum(form.prior, _LEAST_MASS))
         goal, (m, n) = form.goal, form.costs.shape
         self.form, self.prior, self.limits = form, form.prior[:, None], goal.limits[goal.limited]
         self.rate_is_limited = RATE in goal.limited  # its row is then the rate's gradient

@@ -130,3 +130,22 @@ def test_rtol_gives_a_faint_capacity_its_digits():
     """A Z channel that passes a share e of its ones has the capacity e / exp(1), to first order."""
     found = lecam.capacity([[1, 0], [1 - 2.0**-30, 2.0**-30]], rtol=1e-4)
     assert [found.lower, found.upper] == pytest.approx([2.0**-30 / np.e] * 2, rel=2e-4, abs=0)
+
+
+def test_a_curve_heeds_rtol_in_finding_its_end():
+    curve = lecam.capacity_curve([[0.5, 0.5], [0.50001, 0.49999]], [0, 1], n_points=3, rtol=1e-3)
+    assert curve.capacities[-1] == pytest.approx(5e-11, rel=2e-3, abs=0)
+
+
+def test_stopped_at_once_the_prior_keeps_a_budget_on_costs_of_many_decades():
+    rng = np.random.default_rng(0)
+    channel, cost = rng.dirichlet(np.ones(5), 400), np.logspace(0, 26, 400)
+    with pytest.warns(lecam.ConvergenceWarning):
+        recheck(lecam.capacity(channel, cost=cost, budget=5, time_limit=0), channel, cost, 5)
+
+
+def test_a_bound_reads_a_sparse_file(tmp_path, capsys):
+    sparse.save_npz(tmp_path / "z.npz", sparse.csr_array([[1, 0], [0.25, 0.75]]))
+    given = ["--loss", "0,1;1,0", "--channel", str(tmp_path / "z.npz"), "--input-prior", "worst"]
+    assert main(["bound", *given]) == 0
+    assert "0.09159196" in capsys.readouterr().out

@@ -208,3 +208,36 @@ def test_a_repair_of_too_many_limits_falls_back_on_a_safe_point(monkeypatch):
     monkeypatch.setattr("lecam.solvers.polytope._MOST_HELD", 0)
     found = lecam.distortion_bound([1] * 5, "zero-one", rate=1, constraints=local_privacy(5, 1.0))
     assert found.lower <= 4 / (4 + np.e) <= found.upper
+
+
+@pytest.mark.parametrize("known_to", ["decoder", "both"])
+@pytest.mark.parametrize("offsets", [(1e9, 1e9), (2.0**40, 0)])
+def test_offsets_in_the_loss_do_not_move_the_rate(known_to, offsets):
+    given = {"side_information": [[0.7, 0.2, 0.1], [0.15, 0.3, 0.55]], "known_to": known_to}
+    loss = 1 - np.eye(2)
+    plain = rate_distortion([1, 1], loss, 0.125, **given)
+    moved = rate_distortion([1, 1], loss + np.c_[[*offsets]], 0.125 + np.mean(offsets), **given)
+    assert moved.converged and moved.lower <= plain.upper and plain.lower <= moved.upper
+
+
+@pytest.mark.parametrize("known_to", ["decoder", "both"])
+def test_a_label_in_the_far_tail_changes_nothing(known_to):
+    given = {"side_information": [*NOISY, [0.5, 0.5]], "known_to": known_to, "solver": "native"}
+    truth = wyner_ziv(0.1) if known_to == "decoder" else h(0.25) - h(0.1)
+    holds(rate_distortion([0.5, 0.5, 1e-200], "zero-one", 0.1, **given), truth)
+
+
+def test_only_the_strategies_in_use_are_listed_and_drawn():
+    from matplotlib.figure import Figure
+
+    from lecam.figures import plot_atoms
+
+    loss = pd.DataFrame(1 - np.eye(2), columns=["no", "yes"])
+    found = rate_distortion([1, 1], loss, 0.1, side_information=NOISY)
+    ticks = plot_atoms(found, Figure().gca()).get_xticklabels()
+    assert [tick.get_text() for tick in ticks] == ["no, no", "no, yes", "yes, yes"]
+
+
+def test_a_limit_that_rules_out_nothing_is_worth_nothing():
+    whole = LinearConstraint(np.ones(4), ub=1)
+    assert rate_distortion([1, 1], "zero-one", 0.1, constraints=whole).multipliers == [0]

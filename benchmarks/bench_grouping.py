@@ -38,6 +38,7 @@ def against_sib(tables: Path | None) -> None:
     if tables is None:
         cases |= {"word_counts": word_counts(10_000, 8), "bumps": bumps(2000, [-3, -1, 1, 3])}
     lecam.learn_features(word_counts(100, 8), K, loss="log")  # compiles the search
+    sib_groups(word_counts(100, 8))  # imports sib
     print("| table | rows x labels | nats kept | over sib | seconds | sib | times faster |")
     print("|---|---|---|---|---|---|---|")
     for name, counts in cases.items():

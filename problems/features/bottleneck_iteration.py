@@ -16,7 +16,7 @@ from ...core.divergences import quiet
 from ...core.losses import TINIEST, Loss, finite_risks
 from ...core.settings import Settings
 from ...solvers.search.quasi_newton import Probe, descend
-from ...solvers.search.seeding import choose_exchange
+from ...solvers.search.seeding import Choices, choose_exchange
 
 HUGE = 1e300
 _SPLIT_ROUNDS = 8
@@ -274,7 +274,8 @@ class Iteration:
         failures = 0
         while failures < _EXCHANGES and len(best.state) == self.k > 2 and not self.deadline.passed:
             regrets = (self.losses(best.state) - self.own) * self.mass
-            fewer = np.delete(best.state, choose_exchange(regrets.T[None], rng)[0], axis=0)
+            dissolved = choose_exchange(Choices.of(regrets[None]), self.k, rng)[0]
+            fewer = np.delete(best.state, dissolved, axis=0)
             trial = self.settle(self.split(self.step(fewer, beta)[0], beta, rng), beta, rough)
             if trial.score < best.score - self.noise(beta) - 1e-6 * abs(best.score):
                 best = trial

@@ -5,7 +5,7 @@ are weighted by the rows' masses.
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -49,7 +49,7 @@ def k_means_plus_plus(
     """
     seeds = [draw_rows(masses, 1, rng)]
     groups, regrets = nearest(seeds[0])
-    for fresh in np.array_split(np.arange(1, k), rounds):
+    for fresh in np.array_split(np.arange(1, k), min(rounds, k)):
         if not len(fresh):
             break
         seeds.append(draw_rows(regrets, len(fresh), rng))
@@ -61,13 +61,40 @@ def k_means_plus_plus(
     return np.hstack(seeds), groups
 
 
-def choose_exchange(regrets: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """For each member, a group to dissolve and a row at which to found another.
+def least_and_place(table: Array) -> tuple[Array, Array]:
+    """`min` and `argmin` over axis 1 of three, several times quicker if that axis is short."""
+    least, count = table.min(axis=1), table.shape[1]
+    places = np.arange(count, dtype=np.min_scalar_type(count))[:, None]
+    return least, ((table == least[:, None]) * places).max(axis=1)
 
-    From `regrets[member, x, group]`, the group is likely to be one whose rows have a good second
-    choice, and the row one that is badly served.
+
+class Choices(NamedTuple):
+    """Each row's best and second best group, and its regrets there, all `[member, x]`."""
+
+    least: Array
+    best: Array
+    second_least: Array
+    second_best: Array
+
+    @classmethod
+    def of(cls, regrets: Array) -> "Choices":
+        """From `regrets[member, group, x]`."""
+        least, best = least_and_place(regrets)
+        is_best = best[:, None] == np.arange(regrets.shape[1], dtype=best.dtype)[:, None]
+        return cls(least, best, *least_and_place(np.where(is_best, np.inf, regrets)))
+
+    def take(self, members: Array) -> "Choices":
+        return Choices(*(part[members] for part in self))
+
+
+def choose_exchange(choices: Choices, k: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """For each member, one of its k groups to dissolve and a row at which to found another.
+
+    The group is likely to be one whose rows have a good second choice, and the row one that is
+    badly served.
     """
-    least, second = np.moveaxis(np.partition(regrets, 1)[..., :2], -1, 0)
-    pairs = zip(regrets.argmin(axis=2), second - least, strict=True)
-    missed = np.array([np.bincount(*pair, regrets.shape[2]) for pair in pairs])
-    return np.argmin(missed * rng.random(missed.shape), axis=1), draw_rows(least, 1, rng)[:, 0]
+    size, shortfalls = len(choices.best), choices.second_least - choices.least
+    cells = choices.best + k * np.arange(size)[:, None]
+    missed = np.bincount(cells.ravel(), shortfalls.ravel(), size * k).reshape(size, k)
+    dissolved = np.argmin(missed * rng.random(missed.shape), axis=1)
+    return dissolved, draw_rows(choices.least, 1, rng)[:, 0]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lecam.core.settings import Deadline
-from lecam.solvers.search.seeding import choose_exchange, draw_rows, k_means_plus_plus
+from lecam.solvers.search.seeding import Choices, choose_exchange, draw_rows, k_means_plus_plus
 
 
 def test_rows_are_drawn_in_proportion_and_once_each():
@@ -26,6 +26,6 @@ def test_each_distant_cluster_gets_one_seed():
 
 def test_an_exchange_dissolves_a_twin_and_founds_at_the_outlier():
     regrets = (np.array([0.0, 0, 5, 9])[:, None] - [0, 0, 5]) ** 2
-    dissolved, founder = choose_exchange(regrets[None], np.random.default_rng(0))
+    dissolved, founder = choose_exchange(Choices.of(regrets.T[None]), 3, np.random.default_rng(0))
     assert dissolved[0] in (0, 1)
     assert founder[0] == 3

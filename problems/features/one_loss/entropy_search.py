@@ -53,6 +53,9 @@ class EntropySearch(Search):
 
     population_size, threads = 12, True
 
+    def count_seeding_rounds(self) -> int:
+        return min(1 + self.k // 4, super().count_seeding_rounds())
+
     def count_restarts(self) -> int:
         small = len(self.rows) <= 2 * self.n_cells
         return min(1 + self.k // 10, 4) if small else super().count_restarts()

@@ -5,6 +5,7 @@ move rows by their exact effect on the risk, which frees heavy rows and those he
 forecast; and dissolve one group to found another. Large tables are searched in a coarse form first.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,15 +15,22 @@ from ....core.arrays import EPS, TINY, Array, sum_by_group
 from ....core.losses import Loss
 from ....core.settings import Deadline, Settings
 from ....solvers.run import Run
-from ....solvers.search.seeding import best_restart, choose_exchange, k_means_plus_plus
+from ....solvers.search.seeding import (
+    Choices,
+    best_restart,
+    choose_exchange,
+    k_means_plus_plus,
+    least_and_place,
+)
 from .shares import Shares
 
-GENERATIONS = 4
-"""How often each member of a population dissolves a group and founds another."""
+GENERATIONS, PATIENCE = 6, 2
+"""How often members dissolve a group and found another: at most, and in a row without gain."""
 
 FINALISTS = 3
 """How many members go on from the coarse table to the full one."""
 
+_CHILDREN = 3  # of each parent
 _COARSE_ROWS = 128
 _BATCH_CELLS = 200_000
 
@@ -76,21 +84,28 @@ class Search:
         per_cell = len(self.rows) / self.n_cells
         return 4 if per_cell <= 4 else 2 if per_cell <= 16 else 3
 
+    def count_seeding_rounds(self) -> int:
+        """The first groups are drawn in rounds, each away from those of earlier rounds."""
+        return 32
+
     def restart(self, index: int, settings: Settings) -> Run:
         run, rng = Run(settings), settings.generator(index)
         coarse, cells = self.coarsen(rng)
         entries = len(coarse.rows) * max(self.k, len(self.prior))
         size = min(self.population_size, 1 + 10 * _BATCH_CELLS // entries)
-        maps, risks = coarse.descend(coarse.seed(size, coarse.k, 32, rng, self.deadline), 2e-3)
+        seeded = coarse.seed(size, coarse.k, self.count_seeding_rounds(), rng, self.deadline)
+        maps, risks = coarse.descend(seeded, 2e-3)
         run.attain(risks.min(), maps[risks.argmin(), cells])
-        for _ in range(GENERATIONS if coarse.k > 1 else 0):
-            if self.deadline.passed:
+        records = [risks.min()]
+        while len(records) <= GENERATIONS and coarse.k > 1 and not self.deadline.passed:
+            if len(records) > PATIENCE and records[-1] > records[-1 - PATIENCE] - coarse.slack:
                 break
-            parents = np.argsort(risks, kind="stable")[np.arange(size) // 3 % len(maps)]
-            trials, trial_risks = coarse.descend(coarse.perturb(maps[parents], rng), 2e-3)
-            risks, distinct = np.unique(np.r_[risks, trial_risks], return_index=True)
-            maps = np.r_[maps, trials][distinct]
+            parents = maps[risks.argsort(kind="stable")[: math.ceil(size / _CHILDREN)]]
+            trials, trial_risks = coarse.descend(coarse.perturb(parents, size, rng), 2e-3)
+            risks, distinct = np.unique(np.append(risks, trial_risks), return_index=True)
+            maps = np.concatenate([maps, trials])[distinct]
             run.attain(risks[0], maps[0, cells], coarse.slack)
+            records.append(risks[0])
         if coarse is not self:
             # The coarse table can rank two basins wrongly, so a few unlike ones are compared.
             maps, risks = self.descend(_diverse(maps, risks, coarse.mass)[:, cells], 1e-4)
@@ -135,13 +150,9 @@ class Search:
         best = np.empty((len(costs), len(self.rows)), dtype=int)
         least = np.empty(best.shape)
         step = 1 + _BATCH_CELLS // costs[..., 0].size
-        places = np.arange(costs.shape[1], dtype=np.min_scalar_type(costs.shape[1]))[:, None]
         for first in range(0, len(self.rows), step):
             part = slice(first, first + step)
-            table = costs @ self.columns[:, part]
-            least[:, part] = table.min(axis=1)
-            # Several times quicker than argmin along a short axis.
-            best[:, part] = ((table == least[:, None, part]) * places).max(axis=1)
+            least[:, part], best[:, part] = least_and_place(costs @ self.columns[:, part])
         return best, least - self.own
 
     def seed(
@@ -155,13 +166,17 @@ class Search:
         masses = np.tile(self.mass, (size, 1))
         return k_means_plus_plus(nearest, masses, n_groups, rng, deadline, rounds)[1]
 
-    def perturb(self, maps: Array, rng: np.random.Generator) -> Array:
-        """Dissolve one group of each member, and found one elsewhere."""
-        costs = self.costs(self.measure(maps).sums)
-        regrets = self.rows @ costs.transpose(0, 2, 1) - self.own[:, None]
-        dissolved, seeds = choose_exchange(regrets, rng)
-        costs[np.arange(len(maps)), dissolved] = self.costs(self.rows[seeds])
-        return self.nearest(costs)[0]
+    def perturb(self, parents: Array, size: int, rng: np.random.Generator) -> Array:
+        """Children of these maps, each with one group dissolved and one founded elsewhere."""
+        regrets = self.costs(self.measure(parents).sums) @ self.columns - self.own
+        choices = Choices.of(regrets).take(np.arange(size) // _CHILDREN % len(parents))
+        dissolved, seeds = choose_exchange(choices, self.k, rng)
+        stays = choices.best != dissolved[:, None]
+        offers = self.costs(self.rows[seeds]) @ self.columns - self.own
+        joins = offers < np.where(stays, choices.least, choices.second_least)
+        return np.where(
+            joins, dissolved[:, None], np.where(stays, choices.best, choices.second_best)
+        )
 
     def descend(self, maps: Array, tol: float, thorough: bool = False) -> tuple[Array, Array]:
         """Improve maps until steps gain under `tol` of the gap or, if thorough, nothing."""

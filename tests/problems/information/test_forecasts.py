@@ -136,3 +136,15 @@ def test_the_atoms_are_drawn():
     listed = rate_distortion([1, 1], [[0, 1, 9], [1, 0, 9]], 0.1)
     (stems,) = plot_atoms(listed, new_figure().gca(), at=[5, 6, 7]).lines
     assert stems.get_xdata().tolist() == [5, 6]
+
+
+def test_points_in_many_dimensions_start_from_few_seeds(monkeypatch):
+    """Each of these points has an orthant to itself, which no grid with a corner there merges."""
+    from lecam.problems.information.sources.points import PointSource
+
+    sides, cells = [], PointSource._cells
+    monkeypatch.setattr(PointSource, "_cells", lambda *a: sides.append(a[1]) or cells(*a))
+    loss = lecam.SquaredError(np.random.default_rng(0).normal(size=(1800, 30)))
+    with pytest.warns(lecam.ConvergenceWarning):
+        lecam.distortion_bound(np.ones(1800), loss, rate=2, time_limit=0)
+    assert 0 < len(sides) < 50

@@ -76,12 +76,14 @@ def _posteriors(prior: Array, side: Array, scores: Array, guess: Array) -> tuple
     best, bounds, attained = np.zeros(scores.shape), np.full(scores.shape[1], np.inf), -np.inf
     live, used = np.arange(scores.shape[1]), np.flatnonzero(guess.any(axis=0))
     logs = np.log(np.maximum(prior, TINY))[:, None] + scores
+    last = bounds.copy()
     for sweep in range(_MAX_SWEEPS):
         allowed = scores[:, live] > -np.inf
         logs = np.where(allowed, np.fmax(logs - logs.max(axis=0), _LEAST_LOG), -np.inf)
         gains = np.where(allowed, scores[:, live] - _gradient(prior, side, logs), -np.inf)
         highest, weights = gains.max(axis=0), np.exp(logs)
-        better, is_still = highest < bounds[live], np.abs(highest - bounds[live]) < _STILL
+        better, is_still = highest < bounds[live], np.abs(highest - last[live]) < _STILL
+        last[live] = highest
         best[:, live[better]], bounds[live[better]] = logs[:, better], highest[better]
         means = (weights * np.where(allowed, gains, 0.0)).sum(axis=0) / weights.sum(axis=0)
         attained = np.fmax.reduce(means, initial=attained)

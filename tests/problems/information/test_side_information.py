@@ -241,3 +241,10 @@ def test_only_the_strategies_in_use_are_listed_and_drawn():
 def test_a_limit_that_rules_out_nothing_is_worth_nothing():
     whole = LinearConstraint(np.ones(4), ub=1)
     assert rate_distortion([1, 1], "zero-one", 0.1, constraints=whole).multipliers == [0]
+
+
+def test_verify_prices_a_strategy_that_is_used_blindly():
+    problem = [3, 2], [[3, 2], [0, 1]]
+    given = {"rate": 0.23927, "side_information": [[0.8, 0.16, 0.04], [0.05, 0.23, 0.72]]}
+    proof = lecam.verify(distortion_bound(*problem, **given), *problem, **given)
+    assert proof.upper - proof.lower < 1e-7

@@ -1,6 +1,6 @@
 """The weighted deficiency with few features: every row uses them all, and rows fill SIMD lanes.
 
-A row's block has order min(k, m).
+A row's block has order k or m.
 """
 
 from itertools import pairwise
@@ -30,7 +30,8 @@ class AllFeatures(DecodingMethod):
         """A feasible, well centred point: every feature decodes to the marginal of x."""
         mass, centres = self.feature_masses, self.centres
         (k, m), chunks = centres.shape, len(self.masses)
-        keeps_s = k <= 2 * m
+        # Blocks in w take less work from k = 1.5 m, and those in s are the more accurate.
+        keeps_s = k <= (1.5 if self.lenient else 2) * m
         coupling = centres if keeps_s else np.ascontiguousarray(-centres.T)
         order = len(coupling)
         packed = order * (order + 1) // 2

@@ -59,6 +59,8 @@ class WorkingSets(DecodingMethod):
     def __init__(self, target: Array, map_blocks: MapBlocks = map, worst: bool = False) -> None:
         super().__init__(target, map_blocks)
         self.posteriors, self.worst = normalise_rows(target), worst
+        # A worst prior can put all its weight of m on one label, and w then ranges as widely.
+        self.dual_ridge = DUAL_RIDGE / target.shape[1] if worst else DUAL_RIDGE
 
     def _start(self) -> None:
         """Each row takes its nearest features, and a monotone coupling makes the masses fit."""
@@ -158,7 +160,7 @@ class WorkingSets(DecodingMethod):
         self.ratios = Parts(s / slacks.s, u / slacks.u, v / slacks.v)
         self.row_residuals = self._unexplained(s) - u + v
         self.dual_residuals = _moved(self._slacks(w, multipliers, prior), slacks, -1.0)
-        self.weights = 1 / (self.ratios.u + self.ratios.v + DUAL_RIDGE)
+        self.weights = 1 / (self.ratios.u + self.ratios.v + self.dual_ridge)
         self.factors, inverses = np.empty((2, self.sets.offsets[-1]))
         diagonal = 1 / self.ratios.s + PRIMAL_RIDGE
 
@@ -186,8 +188,8 @@ class WorkingSets(DecodingMethod):
         work = np.empty((np.diff(self.sets.starts[rows[0] : rows[1] + 1]).max(), m))
         tilts = (a - b) * weights
         kernel.add_prior_terms(rows, self.sets, self.factors, tilts, self.mass, schur, work)
-        diagonal = np.arange(k, k + m)
-        schur[diagonal, diagonal] += self.mass[own] @ ((4 * a * b + DUAL_RIDGE * (a + b)) * weights)
+        diagonal, curvatures = np.arange(k, k + m), 4 * a * b + self.dual_ridge * (a + b)
+        schur[diagonal, diagonal] += self.mass[own] @ (curvatures * weights)
 
     def _row_step(self, targets: Parts, residuals: Array | float) -> tuple[Parts, Array]:
         """The primal step and dw that each row takes alone, while the shared unknowns stay put."""

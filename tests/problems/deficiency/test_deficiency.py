@@ -222,3 +222,9 @@ def test_labels_that_the_worst_prior_leaves_out_add_no_rounding():
     rates = np.linspace(0.45, 0.55, 20_000)[:, None]
     pair = [binom.pmf(np.arange(n + 1), n, rates) for n in (5, 6)]
     assert deficiency(*pair, "worst", solver="native").converged
+
+
+def test_a_worst_prior_that_falls_on_few_of_many_labels_converges():
+    rates = np.linspace(0.3, 0.7, 20_000)[:, None]
+    pair = [binom.pmf(np.arange(n + 1), n, rates) for n in (40, 41)]
+    assert deficiency(*pair, "worst", solver="native").converged

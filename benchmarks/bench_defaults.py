@@ -61,7 +61,7 @@ def second_groups(weights: str) -> None:
     counted = []
     for seed in range(NOISE_SAMPLES):
         rng = np.random.default_rng(seed)
-        X = names(rng.integers([2, 5, 30, 500], size=(2000, 4)))
+        X = names(rng.integers([2, 3, 30, 500], size=(2000, 4)))
         X = X.assign(amount=rng.random(2000), count=rng.poisson(3, 2000))
         weight = {
             "none": None,
@@ -109,7 +109,7 @@ def run(tables: Path | None = None) -> None:
     heading(f"800 rows of 20 modest signals: logistic regression, mean of {SAMPLES} samples")
     for kind in "categories", "numbers":
         against_optbinning(kind)
-    heading("Noise with a second group: 2, 5, 30 and 500 categories, amounts, counts (target 20%)")
+    heading("Noise with a second group: 2, 3, 30 and 500 categories, amounts, counts (target 20%)")
     for weights in "none", "whole", "log-normal":
         second_groups(weights)
     heading("The default loss's time to fit 8 groups, against log loss's (target 3)")

@@ -68,6 +68,15 @@ class Column(NamedTuple):
         is_told = n_columns == 1 and trend not in (None, "auto")
         return self._replace(may_be_codes=self.may_be_codes and not is_told)
 
+    def distinct_values(self) -> tuple[Array, Array]:
+        """One spelling of each value, along the line if there is one; and each value's place there.
+
+        So `1.5` and `1.50`, or one time in two zones, are counted together, as they are if typed.
+        """
+        if self.line is None or self.may_be_codes:
+            return np.arange(len(self.values)), np.arange(len(self.values))
+        return np.unique(self.line.positions, True, True, equal_nan=False)[1:]
+
     def as_categories(self) -> Layout:
         return Layout(np.arange(len(self.values)), tuple(self.values))
 

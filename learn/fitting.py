@@ -95,8 +95,9 @@ def fit_column(
     """
     codes, independent = column.codes, folds is None
     if folds is None:
-        codes, sample = sample.in_cells(codes, len(column.values))
-        folds = sample.deal(spec.n_folds, settings.generator())
+        firsts, places = column.distinct_values()
+        cells, sample = sample.in_cells(places[codes], len(firsts))
+        codes, folds = firsts[cells], sample.deal(spec.n_folds, settings.generator())
 
     masses = np.bincount(codes, sample.weights, len(column.values))
 

@@ -141,7 +141,8 @@ def _shows_dependence(rows: Array, sample: Sample) -> bool:
     centring = n_contrasts * np.average(paired, weights=counts)
     spread = np.sqrt(pairs.sum() / paired.sum()) / n_contrasts
     statistic = 1 + (products + centring) / spread / freedom
-    level = min(_LEVEL + 2 * (_LEVEL_OF_FEW - _LEVEL) / freedom, _LEVEL_OF_FEW)
+    # Two values need less than three: one contrast is the easiest to detect.
+    level = _LEVEL + (_LEVEL_OF_FEW - _LEVEL) * min(2 / freedom, freedom / 2)
     # The cube root of a chi-squared is nearly normal (Wilson and Hilferty).
     skew = 2 / (9 * freedom)
     return bool(np.cbrt(statistic) > 1 - skew + NormalDist().inv_cdf(1 - level) * np.sqrt(skew))

@@ -68,6 +68,16 @@ def test_the_same_rows_and_settings_give_the_same_groups(lecam, seed):
     assert getattr(found, forecasts) == pytest.approx(getattr(expected, forecasts))
 
 
+def test_a_number_with_two_spellings_is_one_value(lecam):
+    rng = np.random.default_rng(0)
+    x = rng.integers(40, size=500) / 2
+    y, spelt = rng.random(500) < x / 20, [f"{v:.{rng.integers(1, 4)}f}" for v in x]
+    pd.DataFrame({"x": spelt, "y": y}).to_csv("rows.csv", index=False)
+    (found,) = lecam("features rows.csv --y y --json")["columns"]
+    expected = FeatureGrouper("auto", "log").fit(x[:, None], y).summary()
+    assert found["gain"] == pytest.approx(expected["gain"].item(), rel=1e-9)
+
+
 def test_a_table_of_counts_is_its_rows_and_a_distribution_is_exact(lecam):
     rng = np.random.default_rng(0)
     shop = rng.integers(60, size=600)

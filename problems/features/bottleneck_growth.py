@@ -20,6 +20,7 @@ _STEPS_BETWEEN_THINNING, _MOST_ROUNDS = 4, 40
 _ALIKE, _SAME = 0.9, 0.999  # overlaps between the rows that two forecasts draw
 _MOST_NOISE = 1e-8  # in nats, for gains to be seen
 _NUDGE, _PARTING = 1e-4, 0.2  # relative changes in a forecast, to test it and to split it
+_MOST_GROWTH = 1e-2  # of a forecast that is left out; it bounds the objective's excess, in nats
 _STILL = 1e-6  # an ascent ends when no probability moves by more
 _TRIAL_MASSES = 0.25 ** np.arange(1, 16)
 
@@ -47,16 +48,21 @@ def grow(problem: Iteration, beta: float, rng: np.random.Generator) -> tuple[Ite
             state = np.vstack([best.state, prices.gainful(effort, rng)])
             if len(state) == len(best.state) and effort is not _ROUGH:
                 state = prices.with_the_unstable_split(effort, rng)
-            if is_complete := len(state) == len(best.state):
+            # A very light row can draw every ascent to itself, and so hide features that gain.
+            is_calm = prices.fastest_growth < _MOST_GROWTH
+            if len(state) == len(best.state):
+                is_complete = is_calm
                 break
             if len(state := state[:most]) == len(best.state):
                 return best, False
             trial = problem.settle(state / state.sum(), beta, effort.tol)
             if len(trial.state) > problem.k:
+                is_complete = False
                 break
             gain = (best.score - trial.score - problem.noise(beta)) * (1 + beta)
             best = trial if gain > 0 else best
-            if is_complete := gain < problem.tol:
+            is_complete = is_calm and gain < problem.tol
+            if is_complete or gain <= 0:
                 break
     can_tell = (
         not problem.deadline.passed
@@ -73,6 +79,7 @@ class _Prices:
         self.problem, self.state, self.beta = problem, state, beta
         self.encoder, self.least, log_totals = problem.weigh(state, beta)
         self.offsets = np.log(problem.mass) - log_totals
+        self.fastest_growth = 0.0
 
     def draw(self, forecasts: Array) -> tuple[Array, Array]:
         """Each row's share `[z, x]` in what each draws, and the log of the growth in its mass."""
@@ -89,6 +96,7 @@ class _Prices:
         least_gain = effort.least_gain + problem.noise(self.beta) * (1 + self.beta)
         for seeds in own, own + problem.smoothing * problem.prior, own + 2 * served:
             shares, growths = self.ascend(seeds, effort.ascent_steps)
+            self.fastest_growth = float(growths.max(initial=self.fastest_growth))
             shares, growths = shares[growths > 0], growths[growths > 0]
             masses, gains = self.best_masses(shares, growths)
             if kept := [z for z in _unlike(shares, gains, _ALIKE) if gains[z] > least_gain]:

@@ -197,3 +197,9 @@ def test_a_smooth_table_converges_near_the_gaussian_closed_form():
     x = np.linspace(-5, 5, 60)
     result = bottleneck(np.exp(-(x[:, None] ** 2 - 1.6 * np.outer(x, x) + x**2) / 0.72), 60, 3)
     assert result.converged and result.rate == pytest.approx(np.log(32 / 9) / 2, abs=1e-3)
+
+
+def test_a_very_light_row_does_not_hide_a_feature():
+    joint = [[0.6, 0.2], [0.05, 0.15], [0, 1e-14]]
+    result = bottleneck(joint, 2, 1e4, loss="zero-one")
+    assert result.rate + 1e4 * result.gap == pytest.approx(entr([0.8, 0.2]).sum())

@@ -10,7 +10,8 @@ from ....solvers.run import Run
 _ROWS, _ROWS_PER_GROUP = 32, 3
 """The size of the coarse table that is searched. Finer rows would mostly add their noise."""
 
-_SOLVES, _PRECISION = 12, 1e-3
+_SOLVES, _PRECISION = 4, 1e-3
+"""The first few moves gain most, and more would take longer than the rest of the fit."""
 
 _USUAL_GAIN = 0.02
 """About the share of their deficiency that groups of log loss can shed. If the sampling error is

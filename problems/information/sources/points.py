@@ -68,7 +68,7 @@ class PointSource(ProperSource):
         return np.asarray(offsets @ self.axes / np.sqrt(self.units.scale))
 
     def _cells(self, side: float) -> Array:
-        """The number of each label's cell in a grid. The mean is a centre, so a wide cell has all."""
+        """The number of each label's cell in a grid. The mean is a centre, so one may hold all."""
         cells = np.rint(self.points / max(side, 1e-150))
         return np.unique(cells, axis=0, return_inverse=True)[1].ravel()
 

@@ -19,6 +19,7 @@ at the end itself may be infinite.
 """
 
 _SHORT = 6  # digits
+_BLUR = 1e-6  # as a share of the room: what the linear program's own slack can move a limit
 _BLOCK_CELLS = 1 << 18
 _MOST_NAMED = 4
 
@@ -92,7 +93,7 @@ class Limits(NamedTuple):
 def unmet(name: str, others: Sequence[str], nearest: float, room: float) -> InputError:
     """The limit that it names is `room` further on, unless it is exactly a short decimal."""
     text = f"{nearest + 0.0:.{_SHORT}g}"
-    if abs(float(text) - nearest) > 4 * EPS * abs(nearest):
+    if abs(float(text) - nearest) > 4 * EPS * abs(nearest) + _BLUR * abs(room):
         roomy = Decimal(nearest) + Decimal(room)
         digits = min(max(roomy.adjusted() - Decimal(room).adjusted(), 0) + 1, 17) if room else 17
         text = repr(float(Context(digits, ROUND_FLOOR if room < 0 else ROUND_CEILING).plus(roomy)))

@@ -150,8 +150,9 @@ def test_constraints_that_conflict_name_the_nearest_limit():
     hamming = 1 - np.eye(2)
     with pytest.raises(InputError, match=r"distortion .* with constraints\[0\].* is 0\.3"):
         rate_distortion([1, 1], hamming, 0.1, constraints=[(1 - hamming, 0.7)])
-    with pytest.raises(InputError, match=r"distortion .* with output_prior.* is 0\.4"):
+    with pytest.raises(InputError, match=r"distortion .* with output_prior.* is 0\.4\.$"):
         rate_distortion([1, 1], hamming, 0.1, output_prior=[0.9, 0.1])
+    assert rate_distortion([1, 1], hamming, 0.4, output_prior=[0.9, 0.1]).converged
     with pytest.raises(InputError, match=r"A rate of 0\.01 cannot .* is 0\.368"):
         distortion_bound([1, 1], hamming, rate=0.01, constraints=[(hamming, 0.1)])
 

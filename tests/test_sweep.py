@@ -10,3 +10,12 @@ PROBLEMS = 150
 def test_brackets_hold_and_converge(kind):
     outcomes = [check_one(kind, seed) for seed in range(round(PROBLEMS * KINDS[kind][1]))]
     assert not [what for what, early, converged in outcomes if not (early or converged)]
+
+
+@pytest.mark.parametrize("seed", [2036, 2141, 2536])
+def test_a_steep_slope_does_not_magnify_rounding_into_the_bracket(seed):
+    assert "slope" in check_one("constrained", seed)[0]
+
+
+def test_a_rate_of_1e12_converges():
+    assert check_one("rate", 2532) == ("distortion, reverse-chi2", False, True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Array, Labels
+from ...core.arrays import EPS, Array, Labels
 from ...core.divergences import MUTUAL, NAMED, Divergence
 from ...core.errors import InputError
 from ...core.inputs import align, as_array, as_channel, as_prior
@@ -200,6 +200,8 @@ def read_point(program: GoalProgram[Any], inner: Solution, settings: Settings) -
     if goal.minimises_rate:
         spent = goal.slope * standard
         rate = max(inner.upper - spent, 0.0) if spent < _CANCELS else program.rate(inner.primal)
+        if spent > _CANCELS:  # such a slope magnifies the rounding in the channel's marginals
+            rate += 4 * EPS * (spent + float(source.prior @ np.abs(inner.dual.potentials)))
         tangent = inner.lower - (goal.slope and goal.slope * source.units.to_standard(distortion))
         run = Run.between(max(tangent, 0.0), rate, settings)
         lower, upper = run.ends(max(spent, 1.0))

@@ -65,7 +65,8 @@ class JointMethod(PrimalDual):
 
     least_centring = 1e-3
 
-    def __init__(self, form: SourceCoding, tol: float) -> None:
+    def __init__(self, form: SourceCoding, tol: float, size: float = 1.0) -> None:
+        """`size` is about that of the objective, if that is large."""
         form = form._replace(prior=np.maximum(form.prior, _LEAST_MASS))
         goal, (m, n) = form.goal, form.costs.shape
         self.form, self.prior, self.limits = form, form.prior[:, None], goal.limits[goal.limited]
@@ -75,15 +76,14 @@ class JointMethod(PrimalDual):
         self.allowed = np.ones((m, n)) if form.forbidden is None else 1.0 * ~form.forbidden
         self.n_pairs = self.allowed.sum() + self.loose.sum()
         self.narrowest, self.idle_steps, self.tol = np.inf, 0, tol
-        self.best = self._first_point(1.0)
+        self.best = self._first_point(size)
         self._move_to(self.best)
 
     def _first_point(self, gap: float) -> Unknowns:
         """Near the central path at about this gap, with the costly cells rare."""
         form, (m, n) = self.form, self.allowed.shape
-        multipliers = (
-            self.loose / np.maximum(self.limits, _LEAST_LIMIT) / max(self.loose.sum() / 3, 1)
-        )
+        charge = gap / max(self.loose.sum() / 3, 1)
+        multipliers = charge * self.loose / np.maximum(self.limits, _LEAST_LIMIT)
         prices = self.costs + self.given_rows.charge(multipliers[self.rate_is_limited :])
         if self.rate_is_limited:
             multipliers[0] = np.sqrt(multipliers[0])

@@ -32,7 +32,7 @@ def _is_tractable(form: SourceCoding) -> bool:
 
 
 def _method_for(form: SourceCoding, run: Run) -> JointMethod:
-    return (CellMethod if suits_cells(form) else JointMethod)(form, run.tol)
+    return (CellMethod if suits_cells(form) else JointMethod)(form, run.tol, max(run.lower, 1.0))
 
 
 class _Strategies(WorkingSet):

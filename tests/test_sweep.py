@@ -19,3 +19,7 @@ def test_a_steep_slope_does_not_magnify_rounding_into_the_bracket(seed):
 
 def test_a_rate_of_1e12_converges():
     assert check_one("rate", 2532) == ("distortion, reverse-chi2", False, True)
+
+
+def test_a_joint_whose_rows_nearly_sum_to_one_is_verified():
+    assert check_one("deficiency", 1887)[2]

@@ -19,7 +19,6 @@ from ...core.divergences import quiet
 from ...core.errors import InputError
 from ...core.inputs import Labelled, align
 from ...core.losses.squared_error import SquaredError
-from ...core.rounding import ROUNDING
 from ...core.settings import as_choice
 from .arithmetic import ONE, ZERO, check_exact_size, totals, working_precision
 from .proposals.side import coupling_points
@@ -123,8 +122,10 @@ def _is_of_a_map(result: Any, problem: tuple[Any, ...], options: Fields) -> bool
     first, second = entries_of(problem[0], "source"), entries_of(problem[1], "target")
     if second.ndim != 2:
         return True
-    sums = floats(read_table(problem[0], "source", inputs.as_joint).values).sum(axis=1)
-    if np.abs(sums - 1).max() > ROUNDING:
+    table = floats(read_table(problem[0], "source", inputs.as_joint).values)
+    try:
+        inputs.as_channel(table)
+    except InputError:
         return True
     # A joint's rows can sum to 1 too. It is taken for one only if that alone explains the result.
     fits = np.shape(result.witness) == first.shape[::-1]

@@ -50,11 +50,11 @@ def _large() -> None:
 
 
 def _tiny() -> None:
-    from qif.measure.shannon import add_capacity
+    from qif.measure import shannon
 
     heading("500 channels of 4 x 4, against libqif at the same accuracy")
     channels = np.random.default_rng(0).dirichlet(np.ones(4), (500, 4))
-    peer = partial(add_capacity, md=GAP / np.log(2), mrd=0.0)
+    peer = partial(shannon.add_capacity, md=GAP / np.log(2), mrd=0.0)
     theirs, answers = timed(lambda: [peer(channel)[0] * np.log(2) for channel in channels])
     for state, repeats in (("the first time", 1), ("once compiled", 9)):
         seconds, values = timed(lambda: [lecam.capacity(c).value for c in channels], repeats, 9.0)

@@ -1,5 +1,6 @@
 """Side information, unique information and constraints in bulk."""
 
+import multiprocessing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ import lecam
 
 CLARABEL = {"solver": "CLARABEL"}
 N_RANDOM = 300
+DIT_PATIENCE = 60.0  # seconds
 
 
 def _with_zeros(rng: np.random.Generator, *shape: int) -> np.ndarray:
@@ -93,15 +95,19 @@ def _by_dit(joint: np.ndarray) -> float:
 
 def _unique() -> None:
     heading("Unique information of a random table")
-    peers = {"Clarabel": partial(conic_unique_information, **CLARABEL), "dit": _by_dit}
-    for n in (12, 32):
+    for n in (32, 12):
         joint = np.random.default_rng(0).dirichlet(np.ones(n**3)).reshape(n, n, n)
         seconds, found = timed(partial(lecam.unique_information, joint))
         agree(found.converged, repr(found))
         print(f"{n} x {n} x {n}: {seconds:.3f} s", flush=True)
-        for name, peer in peers.items() if n == 12 else ():
-            theirs, value = timed(partial(peer, joint), 3)
-            print(f"  {name}: {theirs / seconds:.1f} times, off by {value - found.value:.0e}")
+    theirs, value = timed(partial(conic_unique_information, joint, **CLARABEL), 3)
+    print(f"  Clarabel: {theirs / seconds:.1f} times, off by {value - found.value:.0e}")
+    with multiprocessing.Pool(1) as pool:
+        try:
+            theirs, value = timed(partial(pool.apply_async(_by_dit, [joint]).get, DIT_PATIENCE), 1)
+            print(f"  dit: {theirs / seconds:.1f} times, off by {value - found.value:.0e}")
+        except multiprocessing.TimeoutError:
+            print(f"  dit: over {DIT_PATIENCE / seconds:.0f} times")
 
 
 def _large() -> None:

@@ -60,7 +60,7 @@ def _sweeps() -> None:
                 f"sweeps to gap {gap:.0e}: {'over ' * (gap > 1e-8)}{theirs / seconds:.1f} times",
                 flush=True,
             )
-    heading("Steep slopes, where it needs few sweeps: the target is 1.5 times its time plus 2 ms")
+    heading("Steep slopes, where it needs few sweeps")
     for n in SIZES:
         for name, (prior, loss), slope in (
             ("gaussian", source("gaussian", n, n), 0.1 * n * n),
@@ -73,7 +73,7 @@ def _sweeps() -> None:
             agree(abs(answer - value) < 2e-8, f"{answer} and {value}")
             print(
                 f"{name:8} {n:4}: {seconds * 1e3:5.1f} ms; {theirs * 1e3:5.1f} ms for {sweeps} "
-                f"sweeps: {seconds / (1.5 * theirs + 0.002):.2f} of the target"
+                f"sweeps: {theirs / seconds:.2f} times"
             )
     heading(
         "Against dit's Blahut-Arimoto (restarts=1), which gives no bracket, at its own accuracy"

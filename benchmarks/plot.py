@@ -27,7 +27,7 @@ def main() -> None:
         ax.annotate(peer, (max(ratios), place), (7, 0), textcoords="offset points", va="center")
     ax.set_yticks(range(len(rows)), [row[0] for row in rows])
     ax.axvline(1, color="black", lw=1)
-    ax.set(xscale="log", xlabel="Times faster than the peer that is named", xlim=(0.5, 3000))
+    ax.set(xscale="log", xlabel="Times faster than the peer that is named", xlim=(0.5, 20_000))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     ax.grid(axis="x", alpha=0.3)
     save_figure(figure, IMAGE)

@@ -48,10 +48,13 @@ def order_by_risk(masses: Array, posteriors: Array) -> Array:
         prior = masses @ posteriors
         scale = np.sqrt(np.where(prior > 0, prior, 1.0))
         deviations = (posteriors - prior) / scale
-        mode = np.linalg.svd(deviations * np.sqrt(masses[:, None]), full_matrices=False)[2][0]
-        towards_last = round((mode * scale) @ np.arange(len(mode)), 9)
-        sign = np.sign(towards_last or mode[np.abs(mode).round(9).argmax()])
-        scores = sign * deviations @ mode
+        _, sizes, modes = np.linalg.svd(deviations * np.sqrt(masses[:, None]), full_matrices=False)
+        # The labels' order picks the sign, and one of any tied modes, which LAPACK leaves open.
+        first = modes[sizes >= sizes[0] * (1 - 1e-9)]
+        weights = first @ (scale * np.arange(len(scale)))
+        if not weights.round(9).any():
+            weights = first[:, np.linalg.norm(first, axis=0).round(9).argmax()]
+        scores = deviations @ (weights @ first)
     return np.argsort((scores / (np.abs(scores).max() or 1.0)).round(12), kind="stable")
 
 

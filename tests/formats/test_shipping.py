@@ -128,7 +128,7 @@ def test_parquet_and_sql_tell_empty_text_from_missing(lecam):
     duckdb.from_df(X).to_parquet("new.parquet")
     lecam("apply all.json new.parquet --out out.csv")
     for result in pd.read_csv("out.csv"), *in_databases(fitted.to_sql(TABLE), X):
-        assert result["x_group"].tolist() == fitted.transform(X).ravel().tolist() == [1, 0, 2] * 9
+        assert result["x_group"].tolist() == fitted.transform(X).ravel().tolist() == [0, 1, 2] * 9
 
 
 def test_an_added_column_never_takes_an_inputs_name(lecam):

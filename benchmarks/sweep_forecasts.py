@@ -20,6 +20,8 @@ G: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "jensen-shannon": lambda t: (xlogy(t, 2 * t / (1 + t)) + np.log(2 / (1 + t))) / 2,
     "triangular": lambda t: (t - 1) ** 2 / (t + 1),
 }
+"""g(t) = t f(1/t) for each named f, written without lecam's own arithmetic."""
+
 _STEP, _STARTS = 1e-6, 4
 
 

@@ -3,18 +3,9 @@
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import xlogy
+from sweep_forecasts import G
 
-# g(t) = t f(1/t) for each named f, and its conjugate on t >= 0 with the pole of that.
-G = {
-    "mutual": lambda t: xlogy(t, t) - t + 1,
-    "hellinger": lambda t: (np.sqrt(t) - 1) ** 2,
-    "chi2": lambda t: (t - 1) ** 2,
-    "reverse-chi2": lambda t: (t - 1) ** 2 / t,
-    "reverse-kl": lambda t: t - 1 - np.log(t),
-    "variational": lambda t: np.abs(t - 1),
-    "jensen-shannon": lambda t: (xlogy(t, 2 * t / (1 + t)) + np.log(2 / (1 + t))) / 2,
-    "triangular": lambda t: (t - 1) ** 2 / (t + 1),
-}
+# The conjugate of each named g on t >= 0, with its pole.
 CONJUGATES = {
     "mutual": (np.expm1, 60.0),
     "hellinger": (lambda u: u / (1 - u), 1.0),

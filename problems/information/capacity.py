@@ -153,8 +153,8 @@ def capacity(
 class _CostFunction:
     """The capacity at any budget for one cost. Each solve starts from the last."""
 
-    def __init__(self, channel: Labelled, costs: Array) -> None:
-        self.channel, self.costs, self.free = channel, costs, channel_coding(channel.values)
+    def __init__(self, channel: Labelled, free: ChannelCoding, costs: Array) -> None:
+        self.channel, self.free, self.costs = channel, free, costs
         self.last: Capacity | None = None
 
     def at(self, budget: float, settings: Settings) -> Capacity:
@@ -205,7 +205,9 @@ def capacity_curve(
     costs, *others = _read_costs(table, cost).values
     if others:
         raise InputError("A curve is for one cost. Give cost as a vector, an entry for each input.")
-    function, above_least = _CostFunction(table, costs), _CostFunction(table, costs - costs.min())
+    free = channel_coding(table.values)
+    function = _CostFunction(table, free, costs)
+    above_least = _CostFunction(table, free, costs - costs.min())
     cheapest = function.at(costs.min(), settings.share(1 / count))
     reach = _useful_spending(above_least, cheapest, settings.share(1 / 3))
     budgets = np.unique(costs.min() + reach * np.linspace(0, 1, count) ** 2)

@@ -55,7 +55,8 @@ class CapacityProgram(Program):
         return float(self._radii(centre).max()), centre
 
     def _dual_bound(self, dual: Array) -> tuple[float, Array]:
-        return self._information(prior := _as_prior(dual)), prior
+        prior = normalise_rows(np.maximum(dual, 0.0))
+        return self._information(prior), prior
 
     def _information(self, prior: Array) -> float:
         """As the mean distance from the output, in which that output's rounding counts squared."""
@@ -146,7 +147,8 @@ class BudgetedCapacity(CapacityProgram):
         return np.asarray(super()._radii(centre) - charged + refund)
 
     def _dual_bound(self, dual: Array) -> tuple[float, Array]:
-        prior = self.polytope.repair((proposed := _as_prior(dual))[None])
+        proposed = normalise_rows(np.maximum(dual, 0.0))
+        prior = self.polytope.repair(proposed[None])
         if prior is None:
             self._check_feasible()
             return -np.inf, proposed
@@ -175,8 +177,3 @@ def channel_coding(channel: Any) -> ChannelCoding:
         blocks = (channel[rows] for rows in row_blocks(channel))
         entropies = -np.concatenate([np.vecdot(b, np.log(np.maximum(b, TINY))) for b in blocks])
     return ChannelCoding(channel, entropies, np.empty((0, len(entropies))), np.empty(0))
-
-
-def _as_prior(weights: Array) -> Array:
-    prior = np.maximum(weights, 0.0)
-    return np.asarray(prior / total if (total := prior.sum()) else normalise_rows(prior))

@@ -40,7 +40,7 @@ class _Strategies(WorkingSet):
 
     def __init__(self, form: SourceCoding) -> None:
         self.form, loss = form, -form.scores(np.zeros(len(form.prior)), np.ones(1))
-        self.kept = self.basic = np.union1d(loss.argmin(axis=1), (form.prior @ loss).argmin())
+        self.kept = np.union1d(loss.argmin(axis=1), (form.prior @ loss).argmin())
 
     def solve(self, aim: float, run: Run) -> bool:
         method = JointMethod(self.form.only(self.kept), run.tol)
